@@ -8,15 +8,12 @@ import pandas as pd
 
 from fairmiss_stats.auditing.recodings import originals, why_recoded
 from fairmiss_stats.auditing.roles import Table
-from fairmiss_stats.data.codebook import as_numbers, is_numeric
 from fairmiss_stats.data.covariates import Covariate, as_covariates, has_infinity, why_uninformative
 from fairmiss_stats.data.labels import exceeds_two_values
 from fairmiss_stats.estimate.sample import Sample
 
 PREDICTED = "(prediction)"
 _ROWS_COMPARED_FIRST = 200
-_FEW_HOLES = 0.1
-"""As a share of the unusable rows. Leaving a column out for so few would cost more bias than filling them does."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class Adjustment:
 
 
 def choose_covariates(table: Table, sample: Sample) -> Adjustment:
-    """Those that were named, exactly; or every all but fully observed column that can say something about a row."""
+    """Those that were named, exactly; or every fully observed column that can say something about a row."""
     options, named = table.options, table.options.covariates
     columns, outcome_name, prediction_name = _candidates(table, sample)
     left_out: dict[str, str] = {}
@@ -40,17 +37,9 @@ def choose_covariates(table: Table, sample: Sample) -> Adjustment:
         incomplete = originals(table, sample)
         for name, column in columns.items():
             is_role = name in (outcome_name, prediction_name, options.prediction)
-            if why := _why_left_out(table, sample, column, is_role) or (
-                not is_role and why_recoded(column, incomplete)
-            ):
+            if why := _why_left_out(table, column, is_role) or (not is_role and why_recoded(column, incomplete)):
                 left_out[str(name)] = why
         columns = {name: column for name, column in columns.items() if str(name) not in left_out}
-        for name, filled in _filled(columns, sample).items():
-            notes.append(
-                f"{str(name)!r} is missing in only {columns[name].isna().sum():,} of the rows, so it is kept as a "
-                "covariate. For that use alone, its holes were filled from the group's other rows."
-            )
-            columns[name] = filled
         if options.prediction is None:
             left_out.pop(prediction_name, None)
 
@@ -96,45 +85,14 @@ def _candidates(table: Table, sample: Sample) -> tuple[dict[Any, pd.Series], Any
     return columns, options.outcome, prediction_name
 
 
-def _why_left_out(table: Table, sample: Sample, column: pd.Series, is_role: bool) -> str | None:
+def _why_left_out(table: Table, column: pd.Series, is_role: bool) -> str | None:
     if table.roles.get(column.name) in ("weights", "strata", "cluster", "propensity"):
         return "part of the design"
-    if column.hasnans and column.isna().sum() > _FEW_HOLES * (sample.counted.sum() - len(sample.usable_rows)):
+    if column.hasnans:
         return "has missing values"
     if is_role:
         return None
     return "has infinite values" if has_infinity(column) else why_uninformative(column)
-
-
-def _filled(columns: dict[Any, pd.Series], sample: Sample) -> dict[Any, pd.Series]:
-    """The columns that have holes, with those spread evenly over the values of the row's group.
-
-    Rows take values in the order of a hash of their content, and levels go by frequency, so that neither the order
-    of the rows nor the names of levels matter.
-    """
-    holey = {name: column for name, column in columns.items() if column.hasnans}
-    if not holey:
-        return {}
-
-    def ranks(column: pd.Series) -> np.ndarray:
-        if is_numeric(column):
-            return as_numbers(column)
-        codes = pd.factorize(column)[0] + 1
-        return np.bincount(codes)[codes] + codes / (codes.max() + 1) * (column.name in holey)
-
-    rows = np.flatnonzero(np.logical_or.reduce([column.isna() for column in holey.values()]))
-    whole = (column for name, column in columns.items() if name not in holey)
-    rows = rows[np.argsort(sum((pd.util.hash_array(ranks(each)[rows]) for each in whole), np.zeros(len(rows), "u8")))]
-    filled, codes = {}, sample.groups.codes
-    for name, column in holey.items():
-        missing, values, source = column.isna().to_numpy(), ranks(column), np.arange(len(column))
-        for group in np.unique(codes[missing]):
-            takers, donors = rows[missing[rows] & (codes[rows] == group)], np.flatnonzero(~missing & (codes == group))
-            donors = donors if len(donors) else np.flatnonzero(~missing)
-            places = ((np.arange(len(takers)) + 0.5) * len(donors) / len(takers)).astype(np.intp)
-            source[takers] = donors[np.argsort(values[donors])[places]]
-        filled[name] = column.iloc[source].reset_index(drop=True)
-    return filled
 
 
 def _same(first: Covariate, second: Covariate) -> bool:
