@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -59,7 +59,7 @@ class Audit(Result):
     def run(self) -> Run:  # type: ignore[override]
         source, analysis = self._source, self._analysis
         tables = {name: self.table(name) for name in progress(self.table_names(), "Auditing")}
-        facts = analysis.facts() | ({"rehearsal": self._rehearsal.facts} if self._replicates else {})
+        facts = asdict(analysis.facts()) | ({"rehearsal": self._rehearsal.facts} if self._replicates else {})
         facts |= {
             "data": source.name,
             "credit": adult.CREDIT if source.preset_roles else None,

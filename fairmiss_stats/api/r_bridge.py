@@ -14,10 +14,10 @@ import pandas as pd
 import fairmiss_stats as fm
 from fairmiss_stats.api.results import Result
 from fairmiss_stats.api.sources import open_data
-from fairmiss_stats.auditing.options import as_list
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning, require_known
 from fairmiss_stats.base.files import write_text
 from fairmiss_stats.base.run import Run
+from fairmiss_stats.data.names import as_list
 from fairmiss_stats.reading.from_r import converted_by_package
 from fairmiss_stats.reading.r_columns import Wire, column_to_r, frame_from_r, frame_to_r
 from fairmiss_stats.store.runs import as_json

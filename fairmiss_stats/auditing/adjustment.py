@@ -1,98 +1,185 @@
-"""The covariates that one target is adjusted for."""
+"""What one target is adjusted for: its covariates, and the columns whose holes make a row unusable."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fairmiss_stats.auditing.recodings import originals, why_recoded
+from fairmiss_stats.auditing.derived_columns import Original, why_derived
 from fairmiss_stats.auditing.roles import Table
-from fairmiss_stats.data.covariates import Covariate, as_covariates, has_infinity, why_uninformative
+from fairmiss_stats.data.covariates import (
+    MOST_LEVELS,
+    Covariate,
+    as_covariate,
+    has_infinity,
+    missing_indicator,
+    why_uninformative,
+    with_dummies_merged,
+)
 from fairmiss_stats.data.labels import exceeds_two_values
-from fairmiss_stats.estimate.sample import Sample
+from fairmiss_stats.data.sample import Sample
+from fairmiss_stats.metrics import Role
+from fairmiss_stats.nuisance.expectations import group_covariate
+from fairmiss_stats.nuisance.stages import Stage, is_nested
 
 PREDICTED = "(prediction)"
 _ROWS_COMPARED_FIRST = 200
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Adjustment:
-    """`outcome` and `prediction` are those columns' values where they are among the covariates, and else None."""
+    """`covariates` are known for every row, some of them as seen. `stages` hold the roles that have holes, and any
+    covariate without which a role is never seen. `features` hold the model's inputs that have holes, by column.
+
+    `columns` are the table's columns behind the covariates. `derived` is the part of `left_out` that was judged from
+    the values, and that the user should check.
+    """
 
     covariates: tuple[Covariate, ...]
+    stages: tuple[Stage, ...]
+    features: dict[Any, Stage]
+    error: Covariate
+    columns: list[Any]
     left_out: dict[str, str]
-    outcome: np.ndarray | None
-    prediction: np.ndarray | None
+    derived: dict[str, str]
     notes: tuple[str, ...]
 
+    @property
+    def named(self) -> tuple[Covariate, ...]:
+        """Less the group, within which everything is compared."""
+        return tuple(each for each in self.covariates if each.role is not Role.GROUP)
 
-def choose_covariates(table: Table, sample: Sample) -> Adjustment:
-    """Those that were named, exactly; or every fully observed column that can say something about a row."""
-    options, named = table.options, table.options.covariates
-    columns, outcome_name, prediction_name = _candidates(table, sample)
+
+def choose_adjustment(table: Table, sample: Sample, needs_features: bool) -> Adjustment:
+    """The covariates that were named; or else every column that can say something about a row."""
+    options, frame = table.options, table.frame.reset_index(drop=True)
+    holey = [name for name in table.features if needs_features and name not in options.group and frame[name].hasnans]
+    features = {name: _stage(frame[name], frozenset({Role.PREDICTION})) for name in sorted(holey, key=str)}
+    covariates, stages = _roles(table, sample, frame)
+    columns = {name: frame[name] for name in _candidates(table, sample) if name not in features}
     left_out: dict[str, str] = {}
-    notes: list[str] = []
-    if named is None:
-        incomplete = originals(table, sample)
+    derived: dict[str, str] = {}
+    if options.covariates is None:
+        originals = _originals(table, sample, frame, holey)
         for name, column in columns.items():
-            is_role = name in (outcome_name, prediction_name, options.prediction)
-            if why := _why_left_out(table, column, is_role) or (not is_role and why_recoded(column, incomplete)):
+            if why := _why_left_out(table, column):
                 left_out[str(name)] = why
-        columns = {name: column for name, column in columns.items() if str(name) not in left_out}
-        if options.prediction is None:
-            left_out.pop(prediction_name, None)
+            elif name not in options.group and (why := why_derived(column, originals)):
+                left_out[str(name)] = derived[str(name)] = why
+        columns = {name: _as_design(table, each) for name, each in columns.items() if str(name) not in left_out}
 
-    covariates: list[Covariate] = []
-    known = {}
+    notes: list[str] = []
     for name, column in columns.items():
-        if name in (outcome_name, prediction_name) and not column.hasnans:
-            known[name] = values = column.to_numpy()
-            classes = sample.task == "classification"
-            covariates.append(Covariate(str(name), values.astype(np.int8) if classes else values, 2 * classes, classes))
+        seen = column.notna().to_numpy()
+        serves = frozenset(role for role in Role if column.hasnans and is_nested(seen, sample.seen(role)))
+        if serves or (name in options.group and column.hasnans):
+            stages.append(_stage(column, serves or frozenset({Role.GROUP})))
             continue
-        made, said = as_covariates(column)
+        covariate, said = as_covariate(column)
         notes += said
-        for covariate in made:
-            if twin := next((each for each in covariates if _same(each, covariate)), None):
-                left_out[covariate.name] = f"the same as {twin.name!r}"
+        if covariate.n_levels > MOST_LEVELS:
+            notes.append(f"ipw and mi pool the rarest of the {covariate.n_levels:,} levels of {covariate.name!r}.")
+        indicator = [missing_indicator(covariate.name, seen)] if column.hasnans and not covariate.n_levels else []
+        for each in (covariate, *indicator):
+            if twin := next((other for other in covariates if _same(other, each)), None):
+                left_out[each.name] = f"the same as {twin.name!r}"
             else:
-                covariates.append(covariate)
+                covariates.append(each)
     # In order of name, so that the order of the table's columns changes nothing.
-    covariates.sort(key=lambda covariate: covariate.name)
-    return Adjustment(tuple(covariates), left_out, known.get(outcome_name), known.get(prediction_name), tuple(notes))
+    covariates.sort(key=lambda each: each.name)
+    stages.sort(key=lambda each: each.name)
+    if options.covariates is None:
+        covariates = with_dummies_merged(covariates)
+    error = error_covariate(sample)
+    return Adjustment(tuple(covariates), tuple(stages), features, error, list(columns), left_out, derived, tuple(notes))
 
 
-def _candidates(table: Table, sample: Sample) -> tuple[dict[Any, pd.Series], Any, Any]:
-    """The columns to consider, with the outcome and the prediction as this target sees them; and those two's names."""
-    options, frame, named = table.options, table.frame.reset_index(drop=True), table.options.covariates
-    given = options.prediction
-    is_score = given is not None and sample.task == "classification" and exceeds_two_values(frame[given])
-    prediction_name = PREDICTED if given is None or is_score else given
-    columns = {
-        name: pd.Series(values, name=name, copy=False)
-        for name, source, values in (
-            (options.outcome, options.outcome, sample.outcome),
-            (prediction_name, given, sample.prediction),
-        )
-        if named is None or source in named
-    }
-    for name in frame.columns if named is None else named:
+def role_covariate(name: str, sample: Sample, role: Role) -> Covariate:
+    values, n_classes = sample.outcome if role is Role.OUTCOME else sample.prediction, sample.family.n_classes
+    if n_classes:
+        return Covariate(name, np.nan_to_num(values).astype(np.int8), n_classes, switch=True, role=role)
+    return replace(as_covariate(pd.Series(values, name=name))[0], role=role)
+
+
+def error_covariate(sample: Sample) -> Covariate:
+    known = ~np.isnan(sample.outcome + sample.prediction)
+    errors = np.abs(np.where(known, sample.outcome - sample.prediction, 0))
+    n_classes = sample.family.n_classes
+    return Covariate(
+        "(error)", errors.astype(np.int8) if n_classes else errors, n_classes, bool(n_classes), derived=True
+    )
+
+
+def _roles(table: Table, sample: Sample, frame: pd.DataFrame) -> tuple[list[Covariate], list[Stage]]:
+    """A role that has holes is a stage. One that has none is a covariate, unless covariates were named without it."""
+    options, named = table.options, table.options.covariates
+    is_score = (
+        options.prediction is not None and sample.family.n_classes and exceeds_two_values(frame[options.prediction])
+    )
+    predicted = PREDICTED if options.prediction is None or is_score else str(options.prediction)
+    prediction = [role_covariate(predicted, sample, Role.PREDICTION)]
+    if is_score:
+        prediction.append(as_covariate(frame[options.prediction].where(sample.seen(Role.PREDICTION)))[0])
+    roles = [
+        (Role.GROUP, None, [group_covariate(sample)]),
+        (Role.OUTCOME, options.outcome, [role_covariate(str(options.outcome), sample, Role.OUTCOME)]),
+        (Role.PREDICTION, options.prediction, prediction),
+    ]
+    covariates, stages = [], []
+    for role, column, shows in roles:
+        if not sample.seen(role)[sample.counted].all():
+            stages.append(Stage(f"the {role}", sample.seen(role), frozenset({role}), tuple(shows)))
+        elif role is Role.GROUP or named is None or column in named:
+            covariates += shows
+    return covariates, stages
+
+
+def _candidates(table: Table, sample: Sample) -> list[Any]:
+    options = table.options
+
+    def tells_something(name: Any) -> bool:
         # A group's own column says nothing within it, unless it was cut into bands or helps to tell an unknown group.
-        informative = name in options.cuts or (not sample.grouped.all() and len(options.group) > 1)
-        if name not in columns and (name not in options.group or informative):
-            columns[name] = frame[name].where(~np.isnan(sample.prediction)) if name == given else frame[name]
-    return columns, options.outcome, prediction_name
+        return (
+            name not in options.group or name in options.cuts or (not sample.grouped.all() and len(options.group) > 1)
+        )
+
+    names = table.frame.columns if options.covariates is None else options.covariates
+    return [name for name in names if name not in (options.outcome, options.prediction) and tells_something(name)]
 
 
-def _why_left_out(table: Table, column: pd.Series, is_role: bool) -> str | None:
-    if table.roles.get(column.name) in ("weights", "strata", "cluster", "propensity"):
+def _why_left_out(table: Table, column: pd.Series) -> str | None:
+    role = table.roles.get(column.name)
+    if role in ("cluster", "propensity"):
         return "part of the design"
-    if column.hasnans:
-        return "has missing values"
-    if is_role:
-        return None
+    if role in ("weights", "strata"):
+        return "constant" if column.nunique() == 1 else None
     return "has infinite values" if has_infinity(column) else why_uninformative(column)
+
+
+def _as_design(table: Table, column: pd.Series) -> pd.Series:
+    """Strata are levels however they are stored, and weights count on the log scale (Little and Vartivarian 2003)."""
+    role, weights = table.roles.get(column.name), table.design.weights
+    if role == "weights":
+        return pd.Series(np.log(np.maximum(weights, weights[weights > 0].min())), name=column.name)
+    return column.astype("category") if role == "strata" else column
+
+
+def _stage(column: pd.Series, serves: frozenset[Role]) -> Stage:
+    return Stage(str(column.name), column.notna().to_numpy(), serves, (as_covariate(column)[0],))
+
+
+def _originals(table: Table, sample: Sample, frame: pd.DataFrame, features: list[Any]) -> list[Original]:
+    options, outcome, prediction = table.options, pd.Series(sample.outcome), pd.Series(sample.prediction)
+    joint = (2 * outcome + prediction).astype("category") if sample.family.n_classes else abs(outcome - prediction)
+    found = [
+        Original(repr(str(options.outcome)), sample.seen(Role.OUTCOME), [outcome, joint], is_outcome=True),
+        Original("the prediction", sample.seen(Role.PREDICTION), [prediction, joint]),
+    ]
+    for name in (name for name in (*options.group, *features) if frame[name].hasnans):
+        source = frame[name].astype("category") if name in options.group and name not in options.cuts else frame[name]
+        found.append(Original(repr(str(name)), frame[name].notna().to_numpy(), [source]))
+    return [each for each in found if not each.seen.all()]
 
 
 def _same(first: Covariate, second: Covariate) -> bool:

@@ -1,15 +1,24 @@
 """An audit of one table. Roles are checked at once; each table is computed when it is first read."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fairmiss_stats.auditing import bounds, diagnostics, estimates, holes
+from fairmiss_stats.auditing.facts import AuditFacts, DesignFacts, PredictionFacts, TargetFacts
 from fairmiss_stats.auditing.full_data import errors
 from fairmiss_stats.auditing.options import AuditOptions
-from fairmiss_stats.auditing.predictions import DEFAULT_LEARNER, FOLDS, Predictions, predict
+from fairmiss_stats.auditing.predictions import (
+    COMPLETE_DATA,
+    DEFAULT_LEARNER,
+    DEPLOYED,
+    FOLDS,
+    Predictions,
+    predict_in_splits,
+)
 from fairmiss_stats.auditing.roles import assign_roles
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block, layout, tidy
@@ -20,15 +29,15 @@ _GAP = "target metric level reference"
 _ESTIMATE = "estimate std_error conf_low conf_high"
 _Recipe = tuple[Callable[..., Iterable[Block]], dict[str, str]]
 _BY_TARGET: dict[str, _Recipe] = {
-    "rates": (estimates.rates, layout("target metric level estimator", _ESTIMATE, note="text")),
-    "gaps": (estimates.gaps, layout(f"{_GAP} estimator", _ESTIMATE, verdict="text", note="text")),
+    "rates": (estimates.rates, layout("target metric level estimator", _ESTIMATE, note="text", status="text")),
+    "gaps": (estimates.gaps, layout(f"{_GAP} estimator", _ESTIMATE, verdict="text", note="text", status="text")),
     "parity": (
         estimates.parity,
-        layout("target criterion estimator", "estimate conf_low conf_high", verdict="text", note="text"),
+        layout("target criterion estimator", "estimate conf_low conf_high", verdict="text", note="text", status="text"),
     ),
     "bounds": (bounds.bounds, layout(f"{_GAP} method", "low high", informative="flag", assumes="text", note="text")),
     "sensitivity": (bounds.sensitivity, layout(_GAP, "gamma low high conf_low conf_high")),
-    "tipping": (bounds.tipping, layout(f"{_GAP} changes", "gamma", note="text")),
+    "tipping": (bounds.tipping, layout(f"{_GAP} changes", "gamma", note="text", status="text")),
     "gamma_scale": (bounds.gamma_scale, layout("target covariate", "gamma")),
     "ledger": (holes.ledger, layout("target level reason", n_rows="count")),
     "diagnostics": (diagnostics.diagnostics, layout("target estimator level name", "value", note="text")),
@@ -68,12 +77,16 @@ class Analysis:
         self._tables: dict[str, pd.DataFrame] = {}
 
     @cached_property
+    def splits(self) -> list[Predictions]:
+        return predict_in_splits(self.roles)
+
+    @property
     def predictions(self) -> Predictions:
-        return predict(self.roles)
+        return self.splits[0]
 
     @cached_property
     def targets(self) -> list[Target]:
-        return [Target(name, self.roles, self.predictions) for name in self.predictions.by_target]
+        return [Target(name, self.roles, self.splits) for name in self.predictions.by_target]
 
     def table_names(self) -> list[str]:
         return list(self._recipes)
@@ -86,62 +99,74 @@ class Analysis:
                 self._tables[name] = tidy(columns, (block for subject in subjects for block in build(subject)))
         return self._tables[name]
 
-    def facts(self) -> dict[str, Any]:
-        """What was decided or found that is no table."""
+    def facts(self) -> AuditFacts:
         table, options, predictions = self.roles, self.roles.options, self.predictions
-        if options.prediction is not None:
-            source = {"source": "column", "name": str(options.prediction)}
-        elif options.model is not None:
-            source = {"source": "model", "name": learner_name(options.model)}
-        else:
-            source = {
-                "source": "learner",
-                "name": learner_name(DEFAULT_LEARNER if options.learner is None else options.learner),
-            }
         propensity = None if options.propensity is None else learner_name(options.propensity)
-        return {
-            "n_rows": len(table.frame),
-            "task": table.outcome.task,
-            "outcome": str(options.outcome),
-            "positive": table.outcome.positive_name,
-            "group": [str(name) for name in options.group],
-            "levels": list(table.groups.names),
-            "reference": table.groups.names[table.groups.reference],
-            "prediction": source | {"threshold": predictions.threshold, "imputer": predictions.imputer, "folds": FOLDS},
-            "features": [str(name) for name in table.features],
-            "features_left_out": table.features_left_out,
-            "estimators": options.estimators,
-            "headline": options.headline,
-            "propensity": "known" if table.known_propensities is not None else propensity,
-            "imputations": len(options.completions or ()) or options.imputations,
-            "engine": options.engine if options.completions is None else "given",
-            "tolerance": table.tolerance,
-            "conf_level": options.conf_level,
-            "design": {
-                **{
-                    role: getattr(options, role) and str(getattr(options, role))
-                    for role in ("weights", "strata", "cluster")
-                },
-                "degrees_of_freedom": table.design.degrees_of_freedom,
-            },
-            "targets": {target.name: _target_facts(target) for target in self.targets},
-            "notes": [*table.notes, *predictions.notes],
-        }
+        weights, strata, cluster = (
+            None if name is None else str(name) for name in (options.weights, options.strata, options.cluster)
+        )
+        # Predictions that were made for every row are the ones that people met.
+        all_given = options.prediction is not None and not np.isnan(predictions.by_target.get(DEPLOYED, np.nan)).any()
+        return AuditFacts(
+            n_rows=len(table.frame),
+            task=table.family.task,
+            outcome=str(options.outcome),
+            positive=table.outcome.positive_name,
+            group=[str(name) for name in options.group],
+            levels=list(table.groups.names),
+            reference=table.groups.names[table.groups.reference],
+            prediction=self._prediction_facts(),
+            features=[str(name) for name in table.features],
+            features_left_out=table.features_left_out,
+            estimators=options.estimators,
+            headline=options.headline,
+            propensity="known" if table.known_propensities is not None else propensity,
+            imputations=len(options.completions or ()) or options.imputations,
+            engine=options.engine if options.completions is None else "given",
+            tolerance=table.tolerance,
+            conf_level=options.conf_level,
+            design=DesignFacts(weights, strata, cluster, table.design.degrees_of_freedom),
+            targets={target.name: _target_facts(target) for target in self.targets},
+            notes=[*table.notes, *predictions.notes],
+            leading_target=DEPLOYED if all_given else COMPLETE_DATA,
+            empty_features=table.empty_features,
+        )
+
+    def _prediction_facts(self) -> PredictionFacts:
+        options, predictions = self.roles.options, self.predictions
+        how = predictions.threshold, predictions.imputer, FOLDS, len(self.splits)
+        if options.prediction is not None:
+            return PredictionFacts("column", str(options.prediction), *how)
+        if options.model is not None:
+            return PredictionFacts("model", learner_name(options.model), *how)
+        return PredictionFacts(
+            "learner", learner_name(DEFAULT_LEARNER if options.learner is None else options.learner), *how
+        )
 
 
-def _target_facts(target: Target) -> dict[str, Any]:
-    options, sample = target.table.options, target.sample
-    overlap = zip(sample.groups.names, target.estimate(options.headline).overlap, strict=True)
-    facts = {"n_usable": len(sample.usable_rows), "overlap": {level: why for level, why in overlap if why}}
-    if not target.needs_adjusting:
-        return facts | {"adjusted": False, "covariates": [], "left_out": {}, "notes": [], "folds": None}
-    adjustment = target.adjustment
-    propensities = filter(None, map(target.propensity, options.estimators))
-    notes = [*adjustment.notes, *(note for propensity in propensities for note in propensity.notes.values())]
-    return facts | {
-        "adjusted": True,
-        "covariates": [covariate.name for covariate in adjustment.covariates],
-        "left_out": adjustment.left_out,
-        "notes": list(dict.fromkeys([*notes, *(target.imputed.notes if "mi" in options.estimators else ())])),
-        "folds": int(target.crossfit.folds.max()) + 1,
-    }
+def _target_facts(target: Target) -> TargetFacts:
+    estimators, fit, n_usable = target.table.options.estimators, target.fit, len(target.sample.usable_rows)
+    if not target.adjusted:
+        return TargetFacts(n_usable)
+    adjustment = fit.adjustment
+    weighted = [
+        part.propensity(name)
+        for name in ("ipw", "aipw")
+        if name in estimators
+        for part in fit.parts
+        if part.adjusts(name)
+    ]
+    notes = [*adjustment.notes, *(note for propensity in weighted for _, note in propensity.notes)]
+    notes += target.imputed.notes if "mi" in estimators else ()
+    facts = TargetFacts(
+        n_usable,
+        adjusted=True,
+        covariates=[covariate.name for covariate in adjustment.named],
+        left_out=adjustment.left_out,
+        derived=adjustment.derived,
+        notes=list(dict.fromkeys(notes)),
+    )
+    if "aipw" not in estimators:
+        return facts
+    filled = [str(name) for name in fit.plan.features.columns] if fit.plan.features else []
+    return replace(facts, stages=[stage.name for stage in fit.plan.stages], filled=filled, folds=fit.crossfit().n_folds)

@@ -5,26 +5,29 @@ from typing import Any
 
 import numpy as np
 
-from fairmiss_stats.auditing.estimates import sound_gaps
 from fairmiss_stats.auditing.model_range import NUMERIC_VALUES, model_range
+from fairmiss_stats.auditing.predictions import COMPLETE_DATA
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block, by_gap
-from fairmiss_stats.estimate.error_bounds import WeightedRows, fixed_model_limits, uniform_radius
-from fairmiss_stats.estimate.sensitivity import GAMMAS, LARGEST_GAMMA, REPORTED_GAMMAS, covariate_gammas
-from fairmiss_stats.estimate.worst_case import Ranges
-from fairmiss_stats.inference.intervals import verdicts
+from fairmiss_stats.bounds.finite_sample import WeightedRows, fixed_model_limits, uniform_radius
+from fairmiss_stats.bounds.gamma_scale import covariate_gammas
+from fairmiss_stats.bounds.sensitivity import GAMMAS, LARGEST_GAMMA, REPORTED_GAMMAS
+from fairmiss_stats.bounds.worst_case import Ranges
+from fairmiss_stats.inference.contrasts import OUTSIDE, WITHIN
+from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.learners.models import final_step
-from fairmiss_stats.metrics import rates_from_totals
+from fairmiss_stats.metrics import Span
 
 _NEEDS_RANGE = "Needs the range of the outcome: give --outcome-range."
 _UNDEFINED = "Undefined: a group has no usable rows for this metric."
 _INEXACT = "It holds every filling, but can be a little wider than exact, since rows of unknown group are shared out."
+_NO_OVERLAP = "Does not apply: it needs right weights, and overlap fails."
 _CLUSTERED = "Does not apply: it needs independent rows, and these are clustered."
 
 
 def bounds(target: Target) -> Iterator[Block]:
-    smallest, largest = _limits(target)
+    smallest, largest = target.table.family.row_limits(target.table.value_range, target.sample.prediction)
     for block in (*_identification_bounds(target), *_error_bounds(target, smallest, largest)):
         low, high = np.broadcast_arrays(block["low"], block["high"])
         widest = np.nan_to_num(largest - smallest, nan=np.inf)[: low.shape[1]]
@@ -35,23 +38,10 @@ def bounds(target: Target) -> Iterator[Block]:
         yield by_gap(target) | dict(block) | {"low": low, "high": high, "informative": informative, "note": note}
 
 
-def _limits(target: Target) -> tuple[np.ndarray, np.ndarray]:
-    """The least and greatest value that a row can give each metric."""
-    if target.sample.task == "classification":
-        return np.zeros(7), np.ones(7)
-    if target.table.options.outcome_range is None:
-        return np.full(3, np.nan), np.full(3, np.nan)
-    low, high = target.table.options.outcome_range
-    # A prediction may stray outside the outcome's range, and its loss must still be covered.
-    predictions = target.sample.prediction
-    width = max(high - np.nanmin(predictions, initial=low), np.nanmax(predictions, initial=high) - low)
-    return np.array([0, 0, -width]), np.array([width, width**2, width])
-
-
 def _identification_bounds(target: Target) -> Iterator[Block]:
     sample, others = target.sample, target.sample.groups.others
-    regression, stated = sample.task == "regression", target.table.options.outcome_range
-    unless = _NEEDS_RANGE if regression and stated is None else "Undefined however the holes are filled."
+    stated, bounded = target.table.options.outcome_range, np.isfinite(target.table.value_range).all()
+    unless = "Undefined however the holes are filled." if bounded else _NEEDS_RANGE
     in_range = f"Unknown values lie from {stated[0]:g} to {stated[1]:g}." if stated else ""
 
     def block(method: str, ranges: Ranges, assumes: str, note: str = "") -> Block:
@@ -60,34 +50,56 @@ def _identification_bounds(target: Target) -> Iterator[Block]:
         return ends | {"method": method, "assumes": assumes.strip(), "unless": unless, "note": notes}
 
     yield block("worst_case", target.worst_case, in_range or "Nothing.")
-    scorer = target.predictions.scorer
-    if scorer is not None and target.name == "complete_data" and not target.predictions.features_known.all():
-        found = model_range(target.table, scorer, target.span(sample.prediction))
+    scorers = [(fit.predictions.scorer, target.span(fit.sample.prediction)) for fit in target.fits]
+    if scorers[0][0] and target.name == COMPLETE_DATA and not target.fit.predictions.features_known.all():
+        ranges = [model_range(target.table, scorer, widest) for scorer, widest in scorers if scorer]
+        found = ranges[0]
         assumes = "A missing feature has one of its observed values."
         if found.thinned:
             assumes += f" The model is no more extreme between {NUMERIC_VALUES} quantiles of a number than at them."
         unscored = f"{found.n_unscored:,} rows had too many fillings to score, so any prediction is allowed there."
         note = unscored if found.n_unscored else ""
-        yield block("worst_case_model", target.ranges(found.span), f"{assumes} {in_range}", note)
+        yield block("worst_case_model", target.ranges([each.span for each in ranges]), f"{assumes} {in_range}", note)
+
+
+def fixed_model_bound(target: Target, smallest: np.ndarray, largest: np.ndarray) -> Span:
+    delta = 1 - target.table.options.conf_level
+    return target.gap.range(*fixed_model_limits(target.sample, target.weighted_rows, smallest, largest, delta))
+
+
+def uniform_bound_radius(target: Target, largest_loss: float, total_variation: np.ndarray | float) -> np.ndarray:
+    """For each gap in the first metric, as a column."""
+    radii = largest_loss * (uniform_radii(target, target.weighted_rows) + total_variation)
+    return np.add(*target.gap.sides(radii[:, None]))
 
 
 def _error_bounds(target: Target, smallest: np.ndarray, largest: np.ndarray) -> Iterator[Block]:
-    sample, options = target.sample, target.table.options
-    others, reference, delta = sample.groups.others, sample.groups.reference, 1 - options.conf_level
-    rows, usable = target.weighted_rows, np.nan if sample.design.clusters is not None else 1.0
-    unless = _CLUSTERED if np.isnan(usable) else _NEEDS_RANGE if np.isnan(largest[0]) else _UNDEFINED
+    """Both take the weights to be right, which they cannot be where overlap fails."""
+    sample, options, estimate = target.sample, target.table.options, target.estimate(target.weighting)
+    clustered = sample.design.clusters is not None
+    failed = np.isin(estimate.status, [Status.POOR_OVERLAP, Status.NEVER_SEEN])
+    # These bounds weight complete rows, so a metric that needs less still rests on their overlap.
+    failed |= failed[:, :1] & ~target.fit.main.metrics
+    withheld = np.where(np.logical_or(*target.gap.sides(failed)) | clustered, np.nan, 0)
+    general = _CLUSTERED if clustered else _NEEDS_RANGE if np.isnan(largest[0]) else _UNDEFINED
+    unless = np.where(np.isnan(withheld) & (not clustered), _NO_OVERLAP, general)
 
-    low, high = fixed_model_limits(sample, rows, smallest, largest, delta)
+    low, high = fixed_model_bound(target, smallest, largest)
     assumes = f"Rows are independent, and the model did not train on them. {_weight_assumption(target)}"
     if options.prediction is None and options.model is None:
         assumes += " Each fold's model trained on the other folds, so the bound is approximate: it takes them as fixed."
-    low, high = usable * (low[others] - high[reference]), usable * (high[others] - low[reference])
-    yield {"method": "fixed_model", "low": low, "high": high, "assumes": assumes, "unless": unless}
+    yield {
+        "method": "fixed_model",
+        "low": low + withheld,
+        "high": high + withheld,
+        "assumes": assumes,
+        "unless": unless,
+    }
 
-    d, radii = pseudo_dimension(target.table), uniform_radii(target, rows)
-    radius = usable * largest[0] * (radii[others] + radii[reference] + 2 * options.total_variation)[:, None]
-    rates = rates_from_totals(sample.task, rows.means)[:, :1]
-    gap = rates[others] - rates[reference]
+    d = pseudo_dimension(target.table)
+    radius = uniform_bound_radius(target, largest[0], options.total_variation) + withheld[:, :1]
+    gap = target.gap.of(sample.family.rates(target.weighted_rows.means))[:, :1]
+    lacks_d = "Needs --pseudo-dimension, which is known only for a linear model."
     yield {
         "metric": by_gap(target)["metric"][:1],
         "method": "uniform",
@@ -97,14 +109,12 @@ def _error_bounds(target: Target, smallest: np.ndarray, largest: np.ndarray) -> 
             f"Rows are independent, the model's class has pseudo-dimension {d or 'd'}, and each group's weighted "
             f"usable rows are within total variation {options.total_variation:g} of its population."
         ),
-        "unless": unless
-        if d or unless != _UNDEFINED
-        else "Needs --pseudo-dimension, which is known only for a linear model.",
+        "unless": unless[:, :1] if d or clustered or np.isnan(largest[0]) else lacks_d,
     }
 
 
 def _weight_assumption(target: Target) -> str:
-    if not target.needs_adjusting:
+    if not target.adjusted:
         return "No weight exceeds the largest seen." if target.sample.design.weighted else "Nothing is missing."
     if target.weighting == "complete_case":
         return "Rows are missing completely at random."
@@ -139,7 +149,9 @@ def _has_curves(target: Target) -> bool:
 def sensitivity(target: Target) -> Iterator[Block]:
     if _has_curves(target):
         at = np.searchsorted(GAMMAS, REPORTED_GAMMAS)
-        ends = {name: values[at] for name, values in vars(target.curves).items()}
+        # Without overlap, a bound that starts from the estimate holds no better than an interval would.
+        withheld = np.where(np.isnan(target.curves.conf_low[0]), np.nan, 0)
+        ends = {name: values[at] + withheld for name, values in vars(target.curves).items()}
         yield by_gap(target) | ends | {"gamma": GAMMAS[at, None, None]}
 
 
@@ -147,8 +159,8 @@ def tipping(target: Target) -> Iterator[Block]:
     if not _has_curves(target):
         return
     curves, tolerance = target.curves, target.table.tolerance
-    estimate = target.estimate(target.table.options.headline)
-    first = np.where(sound_gaps(target, estimate), verdicts(curves.conf_low[0], curves.conf_high[0], tolerance), "")
+    first, status = target.judgement(target.table.options.headline).gaps
+    certain = status == Status.WORST_CASE
     edge = np.nan if tolerance is None else tolerance
     beyond = np.maximum(curves.conf_low, -curves.conf_high)
     inside = edge - np.maximum(curves.conf_high, -curves.conf_low)
@@ -156,7 +168,7 @@ def tipping(target: Target) -> Iterator[Block]:
     margins = {
         "sign": np.maximum(curves.low, -curves.high),
         "significance": beyond,
-        "verdict": np.where(first == "outside", beyond - edge, np.where(first == "within", inside, 0)),
+        "verdict": np.where(first == OUTSIDE, beyond - edge, np.where(first == WITHIN, inside, 0)),
     }
     already = {
         "sign": "The estimate is 0.",
@@ -165,12 +177,16 @@ def tipping(target: Target) -> Iterator[Block]:
     }
     never = f"No gamma up to {LARGEST_GAMMA:,} changes it."
     for changes, margin in margins.items():
-        undefined = np.isnan(curves.low[0] + margin[0])
-        gamma = np.where(undefined, np.nan, _first_crossing(margin))
-        note = np.where(
-            undefined, _UNDEFINED, np.where(np.isnan(gamma), never, np.where(gamma == 1, already[changes], ""))
-        )
-        yield by_gap(target) | {"changes": changes, "gamma": gamma, "note": note}
+        settled = certain & (changes == "verdict")
+        undefined = np.isnan(curves.low[0] + curves.conf_low[0] + margin[0]) & ~settled
+        gamma = np.where(undefined | settled, np.nan, _first_crossing(margin))
+        cases = [undefined, np.isnan(gamma), gamma == 1]
+        yield by_gap(target) | {
+            "changes": changes,
+            "gamma": gamma,
+            "note": np.select(cases, ["Undefined: the gap has no interval.", never, already[changes]], ""),
+            "status": np.select(cases, ["undefined", "never", "already"], "ok"),
+        }
 
 
 def _first_crossing(margin: np.ndarray) -> np.ndarray:
@@ -182,8 +198,8 @@ def _first_crossing(margin: np.ndarray) -> np.ndarray:
 
 
 def gamma_scale(target: Target) -> Iterator[Block]:
-    if _has_curves(target) and (propensity := target.propensity("aipw")) is not None:
-        gammas = covariate_gammas(target.sample, propensity, target.crossfit.plain)
+    if _has_curves(target) and (chances := target.chances("aipw")) is not None:
+        covariates = target.fit.adjustment.named
+        gammas = covariate_gammas(target.sample, chances, covariates)
         order = np.argsort(-gammas, kind="stable")
-        names = [target.adjustment.covariates[at].name for at in order]
-        yield {"target": target.name, "covariate": names, "gamma": gammas[order]}
+        yield {"target": target.name, "covariate": [covariates[at].name for at in order], "gamma": gammas[order]}

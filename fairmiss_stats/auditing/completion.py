@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairmiss_stats.auditing.adjustment import PREDICTED, Adjustment
+from fairmiss_stats.auditing.adjustment import PREDICTED
+from fairmiss_stats.auditing.fit import Fit
 from fairmiss_stats.auditing.options import AuditOptions
-from fairmiss_stats.auditing.predictions import Scorer
-from fairmiss_stats.auditing.roles import Table
+from fairmiss_stats.auditing.predictions import COMPLETE_DATA, Scorer
 from fairmiss_stats.base.progress import progress
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.data.codebook import as_numbers
-from fairmiss_stats.estimate.sample import Sample
+from fairmiss_stats.data.sample import Sample
 
 TRACE_COLUMNS = ["stratum", "column", "chain", "iteration", "mean", "sd"]
 _OUTCOME, _GROUP, _ERROR = "(outcome)", "(group)", "(absolute error)"
+_LOG_ODDS = "(log odds of being seen)"
 _ROLES = (_GROUP, _OUTCOME, PREDICTED)
 _POOLED = "all rows"
 _FEWEST_ROWS = 30
@@ -25,32 +26,31 @@ _ROWS_PER_COLUMN = 3
 
 
 def draw_samples(
-    table: Table, sample: Sample, adjustment: Adjustment, target: str, scorer: Scorer | None
+    fit: Fit, scorer: Scorer | None, chains: np.ndarray
 ) -> tuple[Iterator[Sample], pd.DataFrame, tuple[str, ...]]:
     """The samples, their traces, and notes. With a `scorer`, predictions are made from the completed features."""
-    options = table.options
-    frame = _with_roles(_predictors(table, sample, adjustment, target), sample)
+    options, sample = fit.table.options, fit.sample
+    seed = derive_seed(options.seed, "mi", fit.target, int(chains[0]))
+    frame = _with_roles(_predictors(fit), sample)
     lacking = [name for name in _ROLES if frame[name].hasnans]
     first = frame if scorer is None else frame.drop(columns=PREDICTED)
-    completions, traces = _complete(
-        first, sample, options, options.imputations, derive_seed(options.seed, "mi", target)
-    )
+    completions, traces = _complete(first, sample, options, len(chains), seed)
 
     def samples() -> Iterator[Sample]:
-        for at, filled in enumerate(progress(completions, "Pooling", options.imputations)):
+        for at, filled in enumerate(progress(completions, "Pooling", len(chains))):
             each = _as_sample(sample, filled)
             each = each if scorer is None else rescored(each, scorer, filled)
             # Rows cannot be split by a role that has holes, nor by a prediction that is not made yet. So where there
             # are several such, each is drawn once more, now that the others are complete.
             for name in [name for name in lacking if name in first] if len(lacking) > 1 else []:
                 again = _with_roles(filled, each).assign(**{name: frame[name]})
-                (redrawn,), _ = _complete(again, sample, options, 1, derive_seed(options.seed, "mi", target, at, name))
+                (redrawn,), _ = _complete(again, sample, options, 1, derive_seed(seed, at, name))
                 each = _as_sample(each, redrawn)
             yield each
 
     pooled = sample.grouped.all() and (traces["stratum"] == _POOLED).any()
     note = "Groups with few complete rows were imputed from one model of all rows, with the group in it."
-    return samples(), traces, (note,) if pooled else ()
+    return samples(), traces.assign(chain=traces["chain"] + chains[0]), (note,) if pooled else ()
 
 
 def rescored(sample: Sample, scorer: Scorer, features: pd.DataFrame) -> Sample:
@@ -65,7 +65,7 @@ def _complete(
     """Each incomplete row is drawn in the finest stratum that has enough complete rows."""
     from fairmiss_stats.imputers.multiple import complete
 
-    if sample.task == "regression" and PREDICTED in frame:
+    if not sample.family.n_classes and PREDICTED in frame:
         error = (frame[_OUTCOME] - frame[PREDICTED]).abs()
         frame = frame if error.hasnans else frame.assign(**{_ERROR: error})
     whole = frame.notna().all(axis=1).to_numpy()
@@ -79,7 +79,7 @@ def _complete(
             own_seed = derive_seed(seed, int(rows[0]), len(rows))
             stratum = frame.iloc[rows]
             stratum = stratum.drop(columns=[name for name in _ROLES if name in frame and _is_constant(stratum[name])])
-            drawn = complete(stratum, m=m, engine=options.engine, seed=own_seed, always=(*_ROLES, _ERROR))
+            drawn = complete(stratum, m=m, engine=options.engine, seed=own_seed, always=(*_ROLES, _ERROR, _LOG_ODDS))
             parts.append((rows[wanted], wanted, drawn.frames))
             traces.append(drawn.traces.assign(stratum=label))
             waiting[rows] = False
@@ -100,25 +100,33 @@ def _merged(original: pd.DataFrame, filled: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([filled, original.drop(columns=filled.columns)], axis=1)[original.columns]
 
 
-def _predictors(table: Table, sample: Sample, adjustment: Adjustment, target: str) -> pd.DataFrame:
-    options, features = table.options, table.features if target == "complete_data" else []
-    taken = {*map(str, features), str(options.outcome), PREDICTED}
-    if adjustment.prediction is not None and not any(each.name == PREDICTED for each in adjustment.covariates):
-        taken.add(str(options.prediction))
+def _predictors(fit: Fit) -> pd.DataFrame:
+    """The covariates of the default, and its first propensity. That brings in the curves, interactions and sites which
+    bear on being seen, and which a linear imputation model would miss (Little and An 2004)."""
+    table = fit.table
+    features = table.features if fit.target == COMPLETE_DATA else []
+    taken = {*map(str, features), *(f"{name} is missing" for name in features)}
     columns: dict[Any, Any] = {
         each.name: pd.Categorical(each.values) if each.n_levels else each.values
-        for each in adjustment.covariates
-        if each.name not in taken
+        for each in fit.adjustment.covariates
+        if each.role is None and each.name not in taken
     }
     columns |= {name: table.frame[name].array for name in features}
-    if sample.design.weighted:
-        columns["(weight)"] = sample.design.weights
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(sample.usable)))
+    staged = {stage.name for stage in fit.adjustment.stages}
+    columns |= {name: table.frame[name].array for name in fit.adjustment.columns if str(name) in staged}
+    if fit.main.adjusts("aipw") and fit.plan.features is None:
+        propensity = fit.main.propensity("aipw")
+        hazards = (
+            h for step, h in zip(propensity.steps, propensity.hazards, strict=True) if not step.stage.whole_clusters
+        )
+        if (hazard := next(hazards, None)) is not None:
+            columns[_LOG_ODDS] = -np.log(1 / np.clip(hazard, 0.01, 0.99) - 1)
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(table.frame)))
 
 
 def _with_roles(frame: pd.DataFrame, sample: Sample) -> pd.DataFrame:
     def coded(values: np.ndarray) -> Any:
-        if sample.task == "regression":
+        if not sample.family.n_classes:
             return values
         return pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(np.int8), [0, 1])
 
@@ -128,7 +136,7 @@ def _with_roles(frame: pd.DataFrame, sample: Sample) -> pd.DataFrame:
 
 def _strata(sample: Sample, frame: pd.DataFrame) -> Iterator[tuple[str, np.ndarray, bool]]:
     """From the finest to the coarsest."""
-    classes = [_OUTCOME, PREDICTED] if sample.task == "classification" else []
+    classes = [_OUTCOME, PREDICTED] if sample.family.n_classes else []
     splits = [name for name in (_GROUP, *classes) if name in frame and not frame[name].hasnans]
     for depth in range(len(splits), 0, -1):
         for values, rows in frame.groupby(splits[:depth], observed=True).indices.items():

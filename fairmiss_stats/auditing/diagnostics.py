@@ -5,11 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from fairmiss_stats.auditing.bounds import pseudo_dimension, uniform_radii
+from fairmiss_stats.auditing.notes import status_notes
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block
-from fairmiss_stats.estimate.comparability import difference_test, standardised_differences
-from fairmiss_stats.estimate.error_bounds import error_floor
-from fairmiss_stats.estimate.estimators import effective_rows, small_propensity_shares, usable_weights
+from fairmiss_stats.bounds.finite_sample import error_floor
+from fairmiss_stats.inference.comparability import difference_test, standardised_differences
+from fairmiss_stats.inference.estimators import usable_weights
+from fairmiss_stats.inference.overlap import SMALL_PROPENSITY, effective_sizes
 
 _BINS = 20
 
@@ -21,20 +23,18 @@ def diagnostics(target: Target) -> Iterator[Block]:
         yield keys | {"name": name, "value": values}
     yield from _difference_tests(target)
     for estimator in _weighters(target):
-        propensity = target.propensity(estimator)
-        own = keys | {"estimator": estimator, "note": np.array(target.estimate(estimator).overlap, dtype=object)}
+        chances, own = target.chances(estimator), keys | {"estimator": estimator}
+        sizes = effective_sizes(sample.usable_groups, usable_weights(sample, chances), len(sample.groups))
         yield own | {
             "name": "effective_sample_size",
-            "value": effective_rows(sample, usable_weights(sample, propensity)),
+            "value": sizes,
+            "note": status_notes(target.estimate(estimator))[:, 0],
         }
-        if propensity is not None:
-            own["note"] = ""
-            least = [propensity.usable[rows].min(initial=1.0) for rows in sample.members]
+        if chances is not None:
+            least = [chances[rows].min(initial=1.0) for rows in sample.members]
+            small = [np.count_nonzero(chances[rows] < SMALL_PROPENSITY) / max(len(rows), 1) for rows in sample.members]
             yield own | {"name": "smallest_propensity", "value": least}
-            yield own | {
-                "name": "share_of_propensities_under_0.01",
-                "value": small_propensity_shares(sample, propensity),
-            }
+            yield own | {"name": "share_of_propensities_under_0.01", "value": small}
     rows = target.weighted_rows
     floor = np.where(np.arange(len(rows.n)) == sample.groups.reference, np.nan, error_floor(sample, rows))
     terms = {
@@ -57,7 +57,7 @@ def _difference_tests(target: Target) -> Iterator[Block]:
             "target": target.name,
             "level": sample.groups.names[group],
             "name": ["difference_chi_squared", "difference_degrees_of_freedom", "difference_p_value"],
-            "value": difference_test(target.adjustment.covariates, sample.members[group], sample.usable),
+            "value": difference_test(target.fit.adjustment.named, sample.members[group], sample.usable),
             "note": note,
         }
 
@@ -65,8 +65,8 @@ def _difference_tests(target: Target) -> Iterator[Block]:
 def overlap(target: Target) -> Iterator[Block]:
     sample, edges = target.sample, np.linspace(0, 1, _BINS + 1)
     for estimator in _weighters(target):
-        if (propensity := target.propensity(estimator)) is not None:
-            bins = np.minimum((propensity.usable * _BINS).astype(np.intp), _BINS - 1)
+        if (chances := target.chances(estimator)) is not None:
+            bins = np.minimum((chances * _BINS).astype(np.intp), _BINS - 1)
             keys = 2 * (_BINS * (sample.groups.codes + 1) + bins) + sample.usable
             counts = (
                 np.bincount(keys[sample.counted], minlength=2 * _BINS * (len(sample.groups) + 1))
@@ -85,11 +85,11 @@ def overlap(target: Target) -> Iterator[Block]:
 
 
 def balance(target: Target) -> Iterator[Block]:
-    if not target.needs_adjusting:
+    if not target.adjusted:
         return
     sample, estimators = target.sample, list(dict.fromkeys(["complete_case", *_weighters(target)]))
-    weightings = [usable_weights(sample, target.propensity(estimator)) for estimator in estimators]
-    for covariate in target.adjustment.covariates:
+    weightings = [usable_weights(sample, target.chances(estimator)) for estimator in estimators]
+    for covariate in target.fit.adjustment.named:
         yield {
             "target": target.name,
             "covariate": covariate.name,

@@ -4,108 +4,108 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fairmiss_stats.auditing import notes
+from fairmiss_stats.auditing.judgement import Judgement
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block, by_gap, by_rate, joined
-from fairmiss_stats.inference.intervals import Estimate, gap_interval, largest_difference_interval, rate_arms, verdicts
-from fairmiss_stats.metrics import CRITERIA, METRICS, parity_values
-
-_NO_TOLERANCE = "No verdict without a tolerance."
+from fairmiss_stats.inference.contrasts import (
+    OUTSIDE,
+    Difference,
+    largest_gap,
+    largest_gap_limits,
+    simultaneous_level,
+    verdicts,
+)
+from fairmiss_stats.inference.estimate import Status
+from fairmiss_stats.inference.intervals import confidence_limits
 
 
 def rates(target: Target) -> Iterator[Block]:
-    for name, estimate in _estimates(target):
-        arms = rate_arms(estimate, target.table.options.conf_level)
+    for name in target.table.options.estimators:
+        estimate = target.estimate(name)
+        limits = confidence_limits(estimate, target.table.options.conf_level)
         yield by_rate(target) | {
             "estimator": name,
-            "estimate": estimate.rates,
-            "std_error": np.where(_has_variance(estimate), np.sqrt(estimate.variances), np.nan),
-            "conf_low": estimate.rates - arms.below,
-            "conf_high": estimate.rates + arms.above,
-            "note": joined(estimate.notes, _overlap(estimate)),
+            "estimate": estimate.values,
+            "std_error": estimate.std_errors,
+            "conf_low": limits.low,
+            "conf_high": limits.high,
+            "note": _rate_notes(target, name),
+            "status": notes.status_codes(estimate.status),
         }
 
 
 def gaps(target: Target) -> Iterator[Block]:
-    groups, tolerance = target.sample.groups, target.table.tolerance
-    others, reference = np.array(groups.others), groups.reference
-    for name, estimate in _estimates(target):
-        arms = rate_arms(estimate, target.table.options.conf_level)
-        low, high = gap_interval(estimate, arms, arms, others, reference)
-        errors = np.where(_has_variance(estimate), np.sqrt(estimate.variances), np.nan)
-        shared = 2 * estimate.correlations[others, reference] * errors[others] * errors[reference]
-        overlap = _overlap(estimate)
-        notes = joined(estimate.notes[others], estimate.notes[reference], overlap[others], overlap[reference])
+    gap, table = target.gap, target.table
+    for name in table.options.estimators:
+        estimate, judgement = target.estimate(name), target.judgement(name)
+        low, high = judgement.interval(gap, table.options.conf_level)
+        verdict, status = judgement.gaps
+        said = [status == Status.MULTIPLICITY, status == Status.WORST_CASE, np.array(table.tolerance is None)]
+        on_verdict = np.select(said, [notes.MULTIPLICITY, notes.BY_WORST_CASE, notes.NO_TOLERANCE], "")
         yield by_gap(target) | {
             "estimator": name,
-            "estimate": estimate.rates[others] - estimate.rates[reference],
-            "std_error": np.sqrt(np.maximum(errors[others] ** 2 + errors[reference] ** 2 - shared, 0)),
+            "estimate": gap.of(estimate.values),
+            "std_error": gap.std_errors(estimate),
             "conf_low": low,
             "conf_high": high,
-            "verdict": np.where(sound_gaps(target, estimate), verdicts(low, high, tolerance), "undetermined"),
-            "note": notes if tolerance is not None else joined(notes, np.array(_NO_TOLERANCE)),
+            "verdict": verdict,
+            "note": joined(*gap.sides(_rate_notes(target, name)), on_verdict),
+            "status": notes.status_codes(status),
         }
 
 
-def sound_gaps(target: Target, estimate: Estimate) -> np.ndarray:
-    """For each gap, as a column: whether overlap holds in both of its groups."""
-    sound = _overlap(estimate) == ""
-    return sound[target.sample.groups.others] & sound[target.sample.groups.reference]
+def _rate_notes(target: Target, estimator: str) -> np.ndarray:
+    on_weights = np.full(target.estimate(estimator).values.shape, "", dtype=object)
+    for part in target.fit.parts if estimator in ("ipw", "aipw") else ():
+        for group, note in part.propensity(estimator).notes if part.adjusts(estimator) else ():
+            on_weights[slice(None) if group is None else group, part.metrics] = note
+    held = np.where(target.held(estimator), notes.HELD, "")
+    return joined(notes.status_notes(target.estimate(estimator)), held, on_weights)
 
 
 def parity(target: Target) -> Iterator[Block]:
-    task, tolerance, conf_level = target.sample.task, target.table.tolerance, target.table.options.conf_level
-    positions = {metric.name: at for at, metric in enumerate(METRICS[task])}
-    for name, estimate in _estimates(target):
-        everyone = np.arange(len(estimate.rates))
-        for criterion, value in parity_values(task, estimate.rates).items():
-            used = [positions[metric] for metric in CRITERIA[task][criterion]]
-            low, high = largest_difference_interval(estimate, used, conf_level, everyone)
-            verdict, note = str(verdicts(np.array(low), np.array(high), tolerance)), ""
-            undefined = np.isnan(estimate.rates[:, used])
-            sound = ~undefined.any(axis=1) & (_overlap(estimate)[:, 0] == "")
-            if not sound.all():
-                # Groups that can be trusted may show a difference by themselves, but cannot show that there is none.
-                least, _ = largest_difference_interval(estimate, used, conf_level, everyone[sound])
-                verdict = "outside" if tolerance is not None and least > tolerance else "undetermined"
-                reasons = [*estimate.notes[:, used][undefined], *filter(None, estimate.overlap)]
-                note = reasons[0] + (f" {(~sound).sum():,} groups are too thin in all." if (~sound).sum() > 1 else "")
-                note += " The verdict rests on the other groups." if verdict == "outside" else ""
-            yield {
-                "target": target.name,
-                "criterion": criterion,
-                "estimator": name,
-                "estimate": value,
-                "conf_low": low,
-                "conf_high": high,
-                "verdict": verdict,
-                "note": note if tolerance is not None else f"{note} {_NO_TOLERANCE}".strip(),
-            }
+    for name in target.table.options.estimators:
+        judgement = target.judgement(name)
+        reasons = notes.status_notes(judgement.estimate)
+        for criterion in target.table.family.criteria:
+            keys = {"target": target.name, "criterion": criterion, "estimator": name}
+            yield keys | _criterion(judgement, target.table.family.positions(criterion), reasons)
+
+
+def _criterion(judgement: Judgement, metrics: list[int], reasons: np.ndarray) -> dict[str, object]:
+    """Its size and interval are over the values that exist, so that one group's lack blanks nothing else."""
+    estimate, n_groups = judgement.estimate, len(judgement.estimate.levels)
+    statuses = estimate.status[:, metrics]
+    size = largest_gap(np.where(statuses == Status.POOR_OVERLAP, np.nan, estimate.values[:, metrics]))
+    level = simultaneous_level(judgement.conf_level, n_groups, len(metrics))
+    low, high = largest_gap_limits(
+        *(end[:, metrics] for end in judgement.interval(Difference.between_all(n_groups), level))
+    )
+    verdict, status = judgement.criterion(metrics)
+    said = []
+    if (statuses != Status.OK).any():
+        said.append(reasons[:, metrics].ravel()[statuses.argmax()])
+        if (n_lacking := (statuses != Status.OK).any(axis=1).sum()) > 1:
+            said.append(f"In all, {n_lacking:,} groups have too little to go on.")
+        if verdict == OUTSIDE and status is Status.OK:
+            said.append("The verdict rests on the other comparisons.")
+    elif verdict != verdicts(np.array(low), np.array(high), judgement.tolerance):
+        said.append("The verdict follows those of its metrics, whose own intervals are a little narrower.")
+    if status is Status.WORST_CASE:
+        said.append(notes.BY_WORST_CASE)
+    if judgement.tolerance is None:
+        said.append(notes.NO_TOLERANCE)
+    ends = {"estimate": size, "conf_low": low, "conf_high": np.maximum(high, size)}
+    return ends | {"verdict": verdict, "note": " ".join(said), "status": status.code}
 
 
 def pooling(target: Target) -> Iterator[Block]:
-    if target.needs_adjusting:
-        for keys, pooled, groups in (
-            (by_rate(target), target.imputed.rates, slice(None)),
-            (by_gap(target), target.imputed.gaps, target.sample.groups.others),
-        ):
-            yield keys | {
-                "missing_information": pooled.missing_information[groups],
-                "degrees_of_freedom": pooled.degrees_of_freedom[groups],
-            }
+    if target.adjusted:
+        for keys, pooled in ((by_rate(target), target.imputed.rates), (by_gap(target), target.imputed.gaps)):
+            yield keys | {"missing_information": pooled.missing_information, "degrees_of_freedom": pooled.df}
 
 
 def traces(target: Target) -> Iterator[Block]:
-    if target.needs_adjusting:
+    if target.adjusted:
         yield {"target": target.name, **dict(target.imputed.traces.items())}
-
-
-def _estimates(target: Target) -> Iterator[tuple[str, Estimate]]:
-    return ((name, target.estimate(name)) for name in target.table.options.estimators)
-
-
-def _overlap(estimate: Estimate) -> np.ndarray:
-    return np.array(estimate.overlap, dtype=object)[:, None]
-
-
-def _has_variance(estimate: Estimate) -> np.ndarray:
-    return ~np.isnan(estimate.rates) & (estimate.degrees_of_freedom > 0)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairmiss_stats.auditing.predictions import COMPLETE_DATA
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block
@@ -31,7 +32,7 @@ def ledger(target: Target) -> Iterator[Block]:
         "zero weight": sample.design.weights == 0,
         "group unknown": ~sample.grouped,
         "outcome unknown": np.isnan(sample.outcome),
-        "feature missing": lacks_prediction & ~target.predictions.features_known & (target.name == "complete_data"),
+        "feature missing": lacks_prediction & ~target.fit.predictions.features_known & (target.name == COMPLETE_DATA),
         "prediction unknown": lacks_prediction,
     }
     names = np.array(["usable", *reasons], dtype=object)

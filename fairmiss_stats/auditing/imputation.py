@@ -1,27 +1,26 @@
 """The `mi` estimator: impute, score again where the model is at hand, and pool."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from fairmiss_stats.auditing.adjustment import Adjustment
 from fairmiss_stats.auditing.completion import TRACE_COLUMNS, draw_samples, rescored
-from fairmiss_stats.auditing.predictions import Predictions, Scorer
+from fairmiss_stats.auditing.fit import Fit
+from fairmiss_stats.auditing.predictions import COMPLETE_DATA, Predictions, Scorer
 from fairmiss_stats.auditing.roles import Table, assign_roles
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.data.labels import read_prediction
-from fairmiss_stats.estimate.estimators import complete_case
-from fairmiss_stats.estimate.sample import Sample
-from fairmiss_stats.inference.intervals import Estimate
-from fairmiss_stats.inference.pooling import Pooled, pool, pooled_covariance
+from fairmiss_stats.data.sample import Sample
+from fairmiss_stats.inference.contrasts import Difference
+from fairmiss_stats.inference.estimate import Estimate
+from fairmiss_stats.inference.estimators import complete_case
+from fairmiss_stats.inference.pooling import Pooled, pool, pool_estimates, with_gravest_status
 
 
 @dataclass(frozen=True)
 class Imputed:
-    """`gaps` is groups x metrics, against the reference."""
-
     estimate: Estimate
     rates: Pooled
     gaps: Pooled
@@ -29,43 +28,45 @@ class Imputed:
     notes: tuple[str, ...]
 
 
-def impute_and_pool(
-    table: Table, sample: Sample, adjustment: Adjustment, predictions: Predictions, target: str
-) -> Imputed:
-    rescores = target == "complete_data" and not predictions.features_known.all()
-    scorer = predictions.scorer if rescores else None
-    traces = pd.DataFrame(columns=TRACE_COLUMNS)
-    notes: tuple[str, ...] = ()
-    if table.options.completions is None:
-        completed, traces, notes = draw_samples(table, sample, adjustment, target, scorer)
-    else:
-        completed = _given(table, sample, predictions, scorer)
-    rates, covariance, freedom = [], np.zeros(1), np.zeros(1)
-    for each in completed:
-        estimate = complete_case(each)
-        rates.append(estimate.rates)
-        covariance, freedom = covariance + estimate.covariance, freedom + estimate.degrees_of_freedom
-    draws, covariance, freedom = np.array(rates), covariance / len(rates), freedom / len(rates)
-    # A rate that no usable row speaks to would rest on the imputation model alone.
-    seen, reference = complete_case(sample), sample.groups.reference
-    draws[:, np.isnan(seen.rates)] = np.nan
-    within = np.einsum("gmgm->gm", covariance)
-    pooled = pool(draws, within, freedom)
-    gap_within = within + within[reference] - 2 * np.einsum("gmm->gm", covariance[:, :, reference])
-    gaps = pool(draws - draws[:, [reference]], gap_within, np.minimum(freedom, freedom[reference]))
-    total = pooled_covariance(np.nan_to_num(draws), covariance)
-    estimate = replace(
-        seen, rates=pooled.estimate, covariance=total, degrees_of_freedom=np.nan_to_num(pooled.degrees_of_freedom)
+def impute_and_pool(fits: Sequence[Fit]) -> Imputed:
+    """The imputations are shared out among a learner's splits, so the variance between them counts the folds too."""
+    options = fits[0].table.options
+    m = options.imputations if options.completions is None else len(options.completions)
+    if m < 2:
+        raise FairmissError("Pooling needs at least two completed tables.")
+    estimates, traces, notes = [], [pd.DataFrame(columns=TRACE_COLUMNS)], []
+    for fit, chains in zip(fits, np.array_split(np.arange(m), min(m, len(fits))), strict=False):
+        rescores = fit.target == COMPLETE_DATA and not fit.predictions.features_known.all()
+        scorer = fit.predictions.scorer if rescores else None
+        if options.completions is None:
+            completed, traced, said = draw_samples(fit, scorer, chains)
+            traces.append(traced)
+            notes += said
+        else:
+            completed = _given(
+                fit.table, fit.sample, fit.predictions, scorer, [options.completions[at] for at in chains]
+            )
+        estimates += map(complete_case, completed)
+    # Imputation cannot see where no usable row speaks for the rest, so it takes its overlap from the weights.
+    weighted = fits[0].estimate("aipw")
+    total = with_gravest_status(pool_estimates(estimates), weighted)
+    total = replace(
+        total, **{name: getattr(weighted, name) for name in ("sizes", "unvaried", "unseen_shift", "unseen_variance")}
     )
-    return Imputed(estimate, pooled, gaps, traces, notes)
+    draws = np.where(np.isnan(total.values), np.nan, [each.values for each in estimates])
+    within, df = (np.mean([getattr(each, name) for each in estimates], axis=0) for name in ("covariance", "df"))
+    gap = Difference.from_reference(fits[0].sample.groups)
+    rates = pool(draws, np.einsum("ggm->gm", within), df)
+    gaps = pool(gap.of(draws), gap.variances(within), np.minimum(*gap.sides(df)))
+    return Imputed(total, rates, gaps, pd.concat(traces[1:] or traces), tuple(notes))
 
 
-def _given(table: Table, sample: Sample, predictions: Predictions, scorer: Scorer | None) -> Iterator[Sample]:
+def _given(
+    table: Table, sample: Sample, predictions: Predictions, scorer: Scorer | None, frames: Sequence[pd.DataFrame]
+) -> Iterator[Sample]:
     """Tables that the user completed, such as those of a mice `mids`."""
     options = replace(table.options, positive=table.outcome.positive or None, reference=None)
-    if len(options.completions or ()) < 2:
-        raise FairmissError("Pooling needs at least two completed tables.")
-    for frame in options.completions or ():
+    for frame in frames:
         if len(frame) != len(table.frame):
             raise FairmissError("Each completed table must have the rows of the data, in the same order.")
         filled, prediction = assign_roles(frame, options), sample.prediction

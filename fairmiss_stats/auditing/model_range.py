@@ -9,7 +9,7 @@ import pandas as pd
 from fairmiss_stats.auditing.predictions import Scorer
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.data.codebook import is_numeric
-from fairmiss_stats.estimate.worst_case_regression import Span
+from fairmiss_stats.metrics import Span
 
 NUMERIC_VALUES = 32
 _FEWEST_SCORES = 100_000
@@ -56,8 +56,7 @@ def model_range(table: Table, scorer: Scorer, widest: Span) -> ModelRange:
     for start in range(0, len(plan), step):
         some = plan.iloc[start : start + step]
         rows = some.index.to_numpy()
-        filled = {name: column.array.take(some.get(name, rows)) for name, column in features.items()}
-        predictions = scorer.predict(pd.DataFrame(filled), rows)
+        predictions = scorer.predict_filled(features, rows, {name: each.to_numpy() for name, each in some.items()})
         np.minimum.at(low, rows, predictions)
         np.maximum.at(high, rows, predictions)
     return ModelRange((low, high), thinned, n_unscored)

@@ -1,12 +1,13 @@
 """What an audit was asked to do, checked before any data is read."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from math import inf, isfinite
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 
 from fairmiss_stats.base.errors import FairmissError, require_known
 from fairmiss_stats.base.limits import MAX_STUDY_CELLS
@@ -16,35 +17,46 @@ from fairmiss_stats.learners.models import LEARNERS, learner_name
 
 ESTIMATORS = ("complete_case", "ipw", "aipw", "mi")
 PROPENSITIES = ("logistic", "forest", "svm", "xgboost")
-DEFAULT_TOLERANCE = 0.05
 _MOST_IMPUTATIONS = 1000
 _DEFAULT_REPLICATES = 100
 
 
+Column = Hashable
+"""A column's name. In Python that need not be text."""
+
+
+class Model(Protocol):
+    def predict(self, features: Any) -> Any: ...
+
+
+class Learner(Protocol):
+    def fit(self, features: Any, outcome: Any) -> Any: ...
+
+
 @dataclass(frozen=True)
 class AuditOptions:
-    """docs/reference.md says what each one means."""
+    """docs/reference.md says what each one means. Make them with `of`, which checks them."""
 
-    outcome: Any = None
-    group: Any = None
-    prediction: Any = None
+    outcome: Column | None = None
+    group: list[Column] = field(default_factory=list)
+    prediction: Column | None = None
     threshold: float | None = None
-    model: Any = None
-    learner: Any = None
+    model: Model | None = None
+    learner: str | Learner | None = None
     imputer: str | None = None
-    features: Any = None
-    covariates: Any = None
-    positive: Any = None
-    reference: Any = None
-    cuts: Mapping[Any, Sequence[float]] = field(default_factory=dict)
-    estimators: Any = None
-    propensity: Any = None
+    features: list[Column] | None = None
+    covariates: list[Column] | None = None
+    positive: Hashable | None = None
+    reference: Hashable | list[Hashable] | None = None
+    cuts: Mapping[Column, Sequence[float]] = field(default_factory=dict)
+    estimators: list[str] = field(default_factory=list)
+    propensity: Column | Learner | np.ndarray | None = None
     imputations: int = 20
     engine: str = "mice"
-    completions: Sequence[Any] | None = None
-    weights: Any = None
-    strata: Any = None
-    cluster: Any = None
+    completions: Sequence[pd.DataFrame] | None = None
+    weights: Column | None = None
+    strata: Column | None = None
+    cluster: Column | None = None
     tolerance: float | None = None
     conf_level: float = 0.95
     outcome_range: Sequence[float] | None = None
@@ -60,7 +72,7 @@ class AuditOptions:
         if not isinstance(options.cuts, Mapping):
             raise FairmissError('Give cuts as a mapping from a column to its cut points, such as {"age": [25, 45]}.')
         default = ESTIMATORS[:3] if options.completions is None else ESTIMATORS
-        estimators = as_list(default if options.estimators is None else options.estimators)
+        estimators = as_list(default if given.get("estimators") is None else options.estimators)
         require_known("estimator", estimators, ESTIMATORS)
         options = replace(
             options,

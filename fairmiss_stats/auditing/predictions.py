@@ -1,7 +1,7 @@
 """Each target's predictions: from a column, a fitted model, or a learner scored out of fold."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -19,11 +19,13 @@ from fairmiss_stats.imputers.registry import make_imputer
 from fairmiss_stats.learners.fitting import FittedLearner, fit_learner
 from fairmiss_stats.learners.models import learner_name
 
+COMPLETE_DATA, DEPLOYED = "complete_data", "deployed"
 FOLDS = 5
 DEFAULT_LEARNER = "xgboost"
 DEFAULT_IMPUTER = "mean-mode"
 _FEWEST_TRAINING_ROWS = 10
 _NEARLY_PERFECT = 0.01
+_MOST_SPLITS, _FEWEST_SPLITS, _ROWS_IN_ALL_SPLITS = 5, 3, 30_000
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ class Scorer:
         thread_map(score, np.flatnonzero(np.bincount(folds)).tolist(), "Scoring")
         return predictions
 
+    def predict_filled(self, frame: pd.DataFrame, rows: np.ndarray, donors: Mapping[Any, np.ndarray]) -> np.ndarray:
+        """For `rows` of the frame, with each feature in `donors` taken from those rows instead."""
+        filled = {name: frame[name].array.take(donors.get(name, rows)) for name in self.columns}
+        return self.predict(pd.DataFrame(filled, copy=False), rows)
+
 
 @dataclass(frozen=True)
 class Predictions:
@@ -56,10 +63,53 @@ class Predictions:
     imputer: str | None = None
     notes: tuple[str, ...] = ()
 
+    def on(self, table: Table, rows: np.ndarray) -> "Predictions":
+        """The same model's `complete_data` predictions for a table that holds these rows, with other holes."""
+        if self.scorer is None:
+            return predict(table)
+        scorer, known = replace(self.scorer, folds=self.scorer.folds[rows]), _features_known(table)
+        values = np.where(known, self.by_target[COMPLETE_DATA][rows], np.nan)
+        new = np.flatnonzero(known & ~self.features_known[rows])
+        values[new] = scorer.predict_filled(table.frame, new, {})
+        return replace(self, by_target={COMPLETE_DATA: values}, features_known=known, scorer=scorer)
 
-def predict(table: Table) -> Predictions:
+
+def predict_in_splits(table: Table) -> list[Predictions]:
+    """How a learner's rows fall into folds moves its gaps, so where it is cheap the split is repeated."""
+    n_splits = min(_ROWS_IN_ALL_SPLITS // len(table.frame), _MOST_SPLITS)
+    learns = table.options.prediction is None and table.options.model is None
+    return [predict(table, split) for split in range(n_splits if learns and n_splits >= _FEWEST_SPLITS else 1)]
+
+
+def rough_predictions(table: Table, predictions: Predictions) -> np.ndarray:
+    """For every row: the deployed ones, or else those after the simplest fill."""
+    values = predictions.by_target.get(DEPLOYED, predictions.by_target[COMPLETE_DATA]).copy()
+    if predictions.scorer is not None and len(rows := np.flatnonzero(np.isnan(values))):
+        donors = {
+            name: np.where(table.frame[name].notna().to_numpy()[rows], rows, _typical_row(table.frame[name]))
+            for name in table.features
+        }
+        values[rows] = predictions.scorer.predict_filled(table.frame, rows, donors)
+    return values
+
+
+def _typical_row(column: pd.Series) -> int:
+    """One that holds the median, or the commonest level."""
+    seen = column.reset_index(drop=True).dropna()
+    if seen.empty:
+        return 0
+    return (
+        seen.sort_values().index[len(seen) // 2] if is_numeric(seen) else seen.eq(seen.value_counts().index[0]).idxmax()
+    )
+
+
+def _features_known(table: Table) -> np.ndarray:
+    return table.frame[table.features].notna().all(axis=1).to_numpy()
+
+
+def predict(table: Table, split: int = 0) -> Predictions:
     frame, options = table.frame, table.options
-    known = frame[table.features].notna().all(axis=1).to_numpy() if table.features else np.ones(len(frame), bool)
+    known = _features_known(table)
     if options.prediction is not None:
         values, threshold = read_prediction(frame[options.prediction], table.outcome, options.threshold)
         return Predictions(_targets(values, known), known, threshold, notes=_one_class(values, threshold))
@@ -71,7 +121,7 @@ def predict(table: Table) -> Predictions:
             raise FairmissError("A learner's threshold is a probability. Give one between 0 and 1.")
     labelled = known & ~np.isnan(table.outcome.values)
     strata = np.where(labelled, table.outcome.values if table.outcome.task == "classification" else 0, 2)
-    seed = derive_seed(options.seed, "learner folds")
+    seed = derive_seed(options.seed, "learner folds") + split
     folds = assign_folds(len(frame), FOLDS, seed, strata=strata.astype(np.int8), clusters=table.design.clusters)
     if options.model is None:
         threshold = options.threshold or (PROBABILITY_THRESHOLD if table.outcome.task == "classification" else None)
@@ -81,7 +131,7 @@ def predict(table: Table) -> Predictions:
         scorer = Scorer(table.features, folds, (partial(_model_predictions, table),))
     values, notes = np.full(len(frame), np.nan), []
     values[known] = scorer.predict(frame.loc[known, table.features], np.flatnonzero(known))
-    if options.model is None:
+    if options.model is None and not split:
         notes += _giveaway(table, values, labelled)
     try:
         values[~known] = _deployed(table, scorer, np.flatnonzero(~known), imputer)
@@ -105,8 +155,8 @@ def _one_class(values: np.ndarray, threshold: float | None) -> tuple[str, ...]:
 
 def _targets(values: np.ndarray, features_known: np.ndarray) -> dict[str, np.ndarray]:
     if np.isnan(values[~features_known]).all():
-        return {"complete_data": values}
-    return {"complete_data": np.where(features_known, values, np.nan), "deployed": values}
+        return {COMPLETE_DATA: values}
+    return {COMPLETE_DATA: np.where(features_known, values, np.nan), DEPLOYED: values}
 
 
 def _model_predictions(table: Table, features: pd.DataFrame) -> np.ndarray:

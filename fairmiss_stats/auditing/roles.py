@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairmiss_stats.auditing.options import DEFAULT_TOLERANCE, PROPENSITIES, AuditOptions
+from fairmiss_stats.auditing.options import PROPENSITIES, AuditOptions
 from fairmiss_stats.base.errors import FairmissError, listed, unknown
 from fairmiss_stats.data.codebook import with_plain_types
 from fairmiss_stats.data.covariates import has_infinity, why_uninformative
@@ -15,8 +15,11 @@ from fairmiss_stats.data.groups import Groups, assign_groups
 from fairmiss_stats.data.labels import Outcome, finite_numbers, read_outcome
 from fairmiss_stats.data.names import resolve_column
 from fairmiss_stats.data.withheld import withheld_columns
+from fairmiss_stats.metrics import FAMILIES, Family
 
 _DESIGN_ROLES = ("weights", "strata", "cluster")
+_MOSTLY_EMPTY = "mostly empty"
+_MOST_MISSING = 0.5
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,26 @@ class Table:
     known_propensities: np.ndarray | None
 
     @property
+    def family(self) -> Family:
+        return FAMILIES[self.outcome.task]
+
+    @property
     def tolerance(self) -> float | None:
-        default = DEFAULT_TOLERANCE if self.outcome.task == "classification" else None
-        return default if self.options.tolerance is None else self.options.tolerance
+        return self.family.default_tolerance if self.options.tolerance is None else self.options.tolerance
+
+    @property
+    def value_range(self) -> tuple[float, float]:
+        low, high = self.options.outcome_range or self.family.value_range
+        return low, high
+
+    @property
+    def empty_features(self) -> dict[str, float]:
+        shares = ((str(name), column) for name, column in self.frame.items())
+        return {
+            name: float(column.isna().mean())
+            for name, column in shares
+            if self.features_left_out.get(name) is _MOSTLY_EMPTY
+        }
 
     @property
     def notes(self) -> list[str]:
@@ -134,7 +154,7 @@ def _features(frame: pd.DataFrame, options: AuditOptions, roles: dict[Any, str])
         return features, {}
     withheld = dict.fromkeys(withheld_columns(frame) if options.model is None else (), "withheld by the mask")
     if options.features is None:
-        reasons = {name: why_uninformative(frame[name]) for name in frame.columns if name not in roles}
+        reasons = {name: _why_no_feature(frame[name]) for name in frame.columns if name not in roles}
     else:
         reasons = dict.fromkeys(features)
     reasons |= {name: why for name, why in withheld.items() if name in reasons}
@@ -144,6 +164,11 @@ def _features(frame: pd.DataFrame, options: AuditOptions, roles: dict[Any, str])
     if infinite := [name for name in features if has_infinity(frame[name])]:
         raise FairmissError(f"The feature {listed(infinite)} has infinite values. Mend them, or use --na inf.")
     return features, {str(name): why for name, why in reasons.items() if why}
+
+
+def _why_no_feature(column: pd.Series) -> str | None:
+    """A learner trains on complete rows, so a mostly empty feature would cost it most of them."""
+    return why_uninformative(column) or (_MOSTLY_EMPTY if column.isna().mean() > _MOST_MISSING else None)
 
 
 def _probabilities(frame: pd.DataFrame, options: AuditOptions) -> np.ndarray | None:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.auditing.target import Target
-from fairmiss_stats.metrics import METRICS
 
 Block = Mapping[str, Any]
 """Columns that broadcast against each other."""
@@ -16,7 +15,7 @@ Block = Mapping[str, Any]
 def by_rate(target: Target, groups: Sequence[int] | None = None) -> dict[str, Any]:
     """The key columns of a groups x metrics array."""
     names = np.array(target.sample.groups.names, dtype=object)
-    metrics = np.array([metric.name for metric in METRICS[target.sample.task]], dtype=object)
+    metrics = np.array(target.table.family.names, dtype=object)
     return {
         "target": target.name,
         "metric": metrics,

@@ -1,7 +1,8 @@
-"""Which columns can explain why a row is incomplete, and those columns as a model matrix."""
+"""Which columns can explain why a row is incomplete, and those columns as covariates."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,9 +10,15 @@ import pandas as pd
 
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.data.codebook import as_numbers, is_numeric
+from fairmiss_stats.data.encoding import Coding, Indicators, Spline, Standardised, model_matrix
 from fairmiss_stats.data.levels import as_levels
+from fairmiss_stats.metrics import Role
 
 MOST_LEVELS = 60
+_MOST_FIXED_LEVELS = 20
+_FEWEST_SHRUNKEN_LEVELS = 3
+_FEWEST_ROWS_PER_CODE = 3
+_FEWEST_DUMMIES = 8
 _FEWEST_ROWS_TO_JUDGE = 20
 _ROWS_JUDGED = 50_000
 _IDENTIFIER_NAME = re.compile(
@@ -19,45 +26,62 @@ _IDENTIFIER_NAME = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Covariate:
-    """Numbers, or codes into `n_levels` categories. Never missing.
+    """Numbers, or codes into `n_levels` categories. Never missing: a hole has the value `unseen`.
 
-    A `switch` is the group, the outcome or the prediction: the effect of any other covariate may differ by it.
+    A `switch` is the group, or a class of outcome or prediction: the effect of any other covariate may differ by it.
+    `role` is set where the covariate is that role's true value. One that is `derived` from others is for the adaptive
+    model alone.
     """
 
     name: str
     values: np.ndarray
     n_levels: int = 0
     switch: bool = False
+    role: Role | None = None
+    unseen: float = 0
+    derived: bool = False
 
     @cached_property
-    def scale(self) -> tuple[float, float]:
-        return float(self.values.mean()), float(self.values.std()) or 1.0
-
-    @property
-    def width(self) -> int:
-        return self.n_levels if self.n_levels > 2 else 1
-
-    def fill(self, out: np.ndarray, rows: np.ndarray | slice) -> None:
-        """Standardised numbers, or an indicator for every level, so that no level is special under a penalty."""
-        values = self.values[rows]
+    def linear(self) -> Coding:
+        """Its main effect. Every level has an indicator, so that none is special under a penalty."""
         if not self.n_levels:
-            out[:, 0] = (values - self.scale[0]) / self.scale[1]
-        elif self.n_levels <= 2:
-            out[:, 0] = values - 0.5
-        else:
-            out[:] = values[:, None] == np.arange(self.n_levels)
+            return Standardised.learn(self.values)
+        if self.n_levels <= 2:
+            return Standardised(0.5, 1.0)
+        return Indicators(np.arange(self.n_levels)) if self.switch else Indicators.learn(self.values, MOST_LEVELS)
+
+    @cached_property
+    def smooth(self) -> Coding:
+        """Its terms in the adaptive model, where the rarer levels get shrunken effects instead."""
+        if not self.n_levels:
+            return Spline.learn(self.values)
+        if self.n_levels <= 2 or self.switch:
+            return self.linear
+        return Indicators.learn(self.values, _MOST_FIXED_LEVELS, max(len(self.values) // 100, 1))
+
+    @cached_property
+    def levels(self) -> np.ndarray | None:
+        """Its distinct values in order, if it could name sites or the like: numbers that repeat may be codes."""
+        if self.switch:
+            return None
+        if self.n_levels:
+            return np.arange(self.n_levels) if self.n_levels >= _FEWEST_SHRUNKEN_LEVELS else None
+        some = self.values[:: -(-len(self.values) // _ROWS_JUDGED)]
+        # Rounded measurements repeat too, but have no level effects, and so are not worth testing.
+        if np.mean(some == some.round()) < 0.5 or len(np.unique(some)) > len(some) / _FEWEST_ROWS_PER_CODE:
+            return None
+        distinct = np.sort(pd.unique(self.values))
+        return distinct if len(distinct) >= _FEWEST_SHRUNKEN_LEVELS else None
+
+    def held_at(self, value: int) -> "Covariate":
+        return replace(self, values=np.broadcast_to(value, len(self.values)))
 
 
-def model_matrix(covariates: tuple[Covariate, ...], rows: np.ndarray) -> np.ndarray:
+def main_effects(covariates: Sequence[Covariate], rows: np.ndarray) -> np.ndarray:
     """An intercept, then the covariates' main effects."""
-    edges = np.cumsum([1, *(covariate.width for covariate in covariates)])
-    matrix = np.empty((len(rows), edges[-1]), order="F")
-    matrix[:, 0] = 1
-    for covariate, start, stop in zip(covariates, edges, edges[1:], strict=False):
-        covariate.fill(matrix[:, start:stop], rows)
-    return matrix
+    return model_matrix([each.linear for each in covariates], (each.values[rows] for each in covariates), len(rows))
 
 
 def why_uninformative(column: pd.Series) -> str | None:
@@ -88,25 +112,50 @@ def has_infinity(column: pd.Series) -> bool:
     return column.dtype.kind == "f" and bool((np.abs(as_numbers(column)) > np.finfo(np.float32).max).any())
 
 
-def as_covariates(column: pd.Series) -> tuple[list[Covariate], list[str]]:
-    """The column, with an indicator for its holes if it has any; and notes on what was done to it."""
+def as_covariate(column: pd.Series) -> tuple[Covariate, tuple[str, ...]]:
+    """With notes on what was done to it. A category's holes are a level, and a number's are at its mean."""
     name = str(column.name)
     if has_infinity(column):
         raise FairmissError(
             f"The covariate {name!r} has infinite values. Mend them, or read them as missing with --na."
         )
-    notes = [f"The covariate {name!r} has holes, so it has an indicator for them."] if column.hasnans else []
     if is_numeric(column):
         values = as_numbers(column)
-        if not notes:
-            return [Covariate(name, values)], notes
+        if not column.hasnans:
+            return Covariate(name, values), ()
         holes = np.isnan(values)
-        filled = np.where(holes, 0.0 if holes.all() else values[~holes].mean(), values)
-        return [Covariate(name, filled), Covariate(f"{name} is missing", holes.astype(np.int8), 2)], notes
+        mean = 0.0 if holes.all() else float(values[~holes].mean())
+        return Covariate(name, np.where(holes, mean, values), unseen=mean), ()
     levels = as_levels(column)
-    counts = np.bincount(levels.codes + 1)
-    common = (counts > 0) & (np.argsort(np.argsort(-counts, kind="stable")) < MOST_LEVELS)
-    recode = np.where(common, np.cumsum(common) - 1, common.sum()).astype(np.int8)
-    if rare := np.count_nonzero(counts[~common]):
-        notes.append(f"The {rare:,} rarest levels of the covariate {name!r} were pooled.")
-    return [Covariate(name, recode[levels.codes + 1], int(common.sum()) + bool(rare))], [*notes, *levels.notes]
+    codes, unseen = levels.codes, len(levels.names)
+    n_levels = unseen + int((codes < 0).any())
+    values = np.where(codes < 0, unseen, codes).astype(np.min_scalar_type(-n_levels))
+    return Covariate(name, values, n_levels, unseen=unseen), levels.notes
+
+
+def missing_indicator(name: str, seen: np.ndarray) -> Covariate:
+    return Covariate(f"{name} is missing", (~seen).astype(np.int8), 2, unseen=1)
+
+
+def with_dummies_merged(covariates: Sequence[Covariate]) -> list[Covariate]:
+    """Many columns of 0 and 1 that are never 1 together are one category, and become that again. Nothing is lost."""
+    families: list[tuple[np.ndarray, list[Covariate]]] = []
+    dummies = [each for each in covariates if _is_dummy(each)]
+    for dummy in dummies if len(dummies) >= _FEWEST_DUMMIES else ():
+        ones = np.flatnonzero(dummy.values)
+        family = next((each for each in families[:-_FEWEST_DUMMIES:-1] if not each[0][ones].any()), None)
+        if family is None:
+            families.append(family := (np.zeros(len(dummy.values), dtype=np.int16), []))
+        family[1].append(dummy)
+        family[0][ones] = len(family[1])
+    merged = list(covariates)
+    for codes, members in families:
+        if len(members) >= _FEWEST_DUMMIES:
+            merged = [each for each in merged if each not in members]
+            merged.append(Covariate(f"{members[0].name} to {members[-1].name}", codes, len(members) + 1))
+    return merged
+
+
+def _is_dummy(covariate: Covariate) -> bool:
+    parts = (covariate.values[:100], covariate.values)
+    return not covariate.switch and all(((part == 0) | (part == 1)).all() for part in parts)

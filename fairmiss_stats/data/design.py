@@ -28,6 +28,11 @@ class Design:
         return self.strata is None and self.clusters is None
 
     @property
+    def units(self) -> np.ndarray:
+        """Each row's sampling unit."""
+        return np.arange(len(self.weights)) if self.clusters is None else self.clusters
+
+    @property
     def degrees_of_freedom(self) -> int:
         units = len(self.weights) if self.clusters is None else self.clusters.max() + 1
         return int(units - (1 if self.strata is None else self.strata.max() + 1))

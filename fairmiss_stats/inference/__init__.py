@@ -1,1 +1,1 @@
-"""Survey variances, intervals, pooling and ranking."""
+"""Estimators, their influence values and intervals; contrasts, pooling and ranking."""

@@ -3,10 +3,10 @@
 import numpy as np
 
 from fairmiss_stats.data.labels import PROBABILITY_THRESHOLD
-from fairmiss_stats.metrics import METRICS, rates_from_totals
+from fairmiss_stats.metrics import CONFUSION
 
 CANDIDATES = np.arange(1, 200) / 200
-_F1, _TPR, _FPR = ([metric.name for metric in METRICS["classification"]].index(name) for name in ("f1", "tpr", "fpr"))
+_F1, _TPR, _FPR = (CONFUSION.names.index(name) for name in ("f1", "tpr", "fpr"))
 # The top of the F1 curve is flat, so where exactly it peaks is noise.
 _F1_PLATEAU = 0.002
 
@@ -39,4 +39,4 @@ def _rates(scores: np.ndarray, outcome: np.ndarray) -> np.ndarray:
         ordered = np.sort(scores[outcome == label])
         below = np.searchsorted(ordered, CANDIDATES)
         totals += [below, len(ordered) - below]
-    return rates_from_totals("classification", np.column_stack(totals).astype(float))
+    return CONFUSION.rates(np.column_stack(totals).astype(float))

@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairmiss_stats.metrics import CRITERIA, METRICS, parity_values, rates_from_totals
+from fairmiss_stats.inference.contrasts import parity_values
+from fairmiss_stats.metrics import CONFUSION
 from fairmiss_stats.studies.comparison.planning import SETTINGS
 from fairmiss_stats.studies.comparison.work import IMPUTATION_ERRORS
 from fairmiss_stats.studies.runner import Cell, Outcome
 
-_RATES = [metric.name for metric in METRICS["classification"]]
+_RATES = CONFUSION.names
 _OVERALL = ["f1", "accuracy"]
-SCORES = [*_OVERALL, *CRITERIA["classification"]]
+SCORES = [*_OVERALL, *CONFUSION.criteria]
 _GROUP_SCORES = [*_RATES, *IMPUTATION_ERRORS]
 _GROUP_NOTES = [
-    *(f"The group's test rows have no {metric.needs}." for metric in METRICS["classification"]),
+    *(f"The group has no test {metric.among}." for metric in CONFUSION.metrics),
     "No number was imputed.",
     "No category was imputed.",
 ]
@@ -51,9 +52,9 @@ def _score(outcome: Outcome, n_groups: int) -> tuple[list[float], np.ndarray, st
         reason = value.get("not_applicable", f"Failed: {outcome.error}")
         return [np.nan] * len(SCORES), np.full((n_groups, len(_GROUP_SCORES)), np.nan), reason
     totals = np.array(value["totals"], dtype=float)
-    rates = rates_from_totals("classification", np.vstack([totals, totals.sum(axis=0)]))
+    rates = CONFUSION.rates(np.vstack([totals, totals.sum(axis=0)]))
     overall = [rates[-1, _RATES.index(name)] for name in _OVERALL]
-    parity = parity_values("classification", rates[:-1])
+    parity = parity_values(CONFUSION, rates[:-1])
     return [*overall, *parity.values()], np.hstack([rates[:-1], value["errors"]]), None
 
 

@@ -16,7 +16,7 @@ from fairmiss_stats.interventions.expected import Expected
 from fairmiss_stats.interventions.pattern_thresholds import PatternThresholds
 from fairmiss_stats.interventions.postprocessing import fit_postprocessor
 from fairmiss_stats.learners.fitting import fit_learner
-from fairmiss_stats.metrics import term_totals
+from fairmiss_stats.metrics import CONFUSION
 from fairmiss_stats.studies.comparison.planning import Material
 from fairmiss_stats.studies.runner import Cell, Context
 
@@ -36,7 +36,7 @@ def run_cell(cell: Cell, context: Context) -> dict[str, Any]:
     test, errors = context.once(("test", spec["test"]), lambda: split.imputed_test(spec["test"]))
     data = split.data
     outcome, groups = data.outcome[split.test], data.groups[split.test]
-    totals = term_totals("classification", outcome, predict(test), groups, len(data.levels))
+    totals = CONFUSION.totals(outcome, predict(test), groups, len(data.levels))
     return {"totals": totals.astype(int), "errors": errors}
 
 

@@ -91,4 +91,4 @@ def true_gaps(population: Population) -> Truth:
     target = Analysis(population.frame, options).targets[0]
     (block,) = gaps(target)
     largest_loss = float(np.abs(target.sample.outcome - target.sample.prediction).max())
-    return Truth(block["estimate"], block["std_error"], target.estimate("complete_case").rates, largest_loss)
+    return Truth(block["estimate"], block["std_error"], target.estimate("complete_case").values, largest_loss)

@@ -14,7 +14,7 @@ from fairmiss_stats.base.errors import FairmissError, require_known
 from fairmiss_stats.base.limits import require_within
 from fairmiss_stats.data.names import resolve_column
 from fairmiss_stats.learners.models import make_estimator
-from fairmiss_stats.metrics import METRICS
+from fairmiss_stats.metrics import FAMILIES
 from fairmiss_stats.studies.runner import Cell, Outcome
 from fairmiss_stats.studies.simulation.design import MOST_ROWS, Experiment, Mechanism
 from fairmiss_stats.studies.simulation.models import LINEAR_LEARNERS, Stage, fixed_stage, resolve_learner
@@ -44,7 +44,7 @@ class Setting:
 def plan_settings(
     experiment: Experiment, population: Population, distance: float | None, seed: int
 ) -> Iterator[Setting]:
-    known = [metric.name for metric in METRICS[population.task]]
+    known = FAMILIES[population.task].names
     metrics = experiment.metrics or (known[0],)
     require_known(f"{population.task} metric", metrics, known)
     for method in experiment.methods:
@@ -118,7 +118,7 @@ def replicate_table(settings: list[Setting], outcomes: Mapping[str, Outcome]) ->
     blocks = []
     for setting in settings:
         population, done = setting.population, [outcomes[cell.key] for cell in setting.cells]
-        names, levels = [metric.name for metric in METRICS[population.task]], list(population.levels)
+        names, levels = FAMILIES[population.task].names, list(population.levels)
         reference = levels.pop(population.reference)
         values = np.full((len(_MEASURED), len(done), len(levels), len(names)), np.nan)
         for replicate, outcome in enumerate(done):

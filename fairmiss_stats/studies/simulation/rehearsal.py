@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.auditing.estimates import gaps
-from fairmiss_stats.auditing.predictions import Predictions
+from fairmiss_stats.auditing.predictions import DEPLOYED
 from fairmiss_stats.auditing.roles import assign_roles
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import by_gap, layout, tidy
 from fairmiss_stats.data.names import folded
+from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.missingness.ampute import ampute
 from fairmiss_stats.missingness.mimic import Patterns, learn_patterns
 from fairmiss_stats.studies.runner import Cell, Context, run_cells
@@ -56,11 +57,12 @@ def rehearse(target: Target, replicates: int) -> Rehearsal:
         notes.append("No row is incomplete, so there is no missingness to rehearse.")
     elif n_complete < _FEWEST_ROWS or not 0 < sample.n_usable[sample.groups.reference] < n_complete:
         notes.append(f"A rehearsal needs {_FEWEST_ROWS} complete rows, with some in the reference group and another.")
+    elif np.isin(target.estimate(target.weighting).status, [Status.POOR_OVERLAP, Status.NEVER_SEEN]).any():
+        notes.append("Overlap fails, so the complete rows cannot stand for the rest, and no rehearsal was run.")
     else:
         cells = [Cell({"seed": options.seed, "rehearsal": at}, payload="script") for at in range(replicates)]
         outcomes = run_cells(cells, _replicate, payloads={"script": _script(target)}, label="Rehearsing").values()
-        rates = target.estimate("complete_case").rates
-        keys = by_gap(target) | {"truth": rates[sample.groups.others] - rates[sample.groups.reference]}
+        keys = by_gap(target) | {"truth": target.gap.of(target.fit.estimate("complete_case").values)}
         for position, estimator in enumerate(options.estimators):
             for outcome in outcomes:
                 ends = {} if outcome.error else outcome.value[position]
@@ -77,18 +79,17 @@ def rehearse(target: Target, replicates: int) -> Rehearsal:
 
 def _script(target: Target) -> _Script:
     table, sample, options = target.table, target.sample, target.table.options
-    covariates = target.adjustment.covariates
+    covariates = target.fit.adjustment.named
     # Rows repeat in a resample, where an identifier would pass for a covariate. So only the columns in use go along.
     used = {name for name, role in table.roles.items() if role != "propensity"} | {*table.features}
-    used |= {*(options.covariates or ())}
-    names = {each.name for each in covariates}
-    frame = table.frame[[name for name in table.frame if name in used or str(name) in names]].reset_index(drop=True)
+    used |= {*target.fit.adjustment.columns}
+    frame = table.frame[[name for name in table.frame if name in used]].reset_index(drop=True)
 
     known = {name: frame[name].notna().to_numpy() for name in table.features}
     known |= {name: part.codes >= 0 for name, part in zip(options.group, sample.groups.parts, strict=True)}
     known[options.outcome] = ~np.isnan(sample.outcome)
     if options.prediction is not None:
-        known[options.prediction] = ~np.isnan(target.predictions.by_target.get("deployed", sample.prediction))
+        known[options.prediction] = ~np.isnan(target.fit.predictions.by_target.get(DEPLOYED, sample.prediction))
     seen: dict[Any, Any] = {name: np.where(rows, 0.0, np.nan) for name, rows in known.items() if not rows.all()}
     for at, each in enumerate(covariates):
         seen[f"(covariate {at})"] = pd.Categorical(each.values) if each.n_levels else each.values
@@ -162,10 +163,5 @@ def _audit(
         named = {*table.features, *(options.covariates or ()), options.strata}
         frame = frame.drop(columns=[name for name in spare if name not in named]).assign(**{"(draw)": draws})
         options = replace(options, cluster="(draw)")
-    known = frame[table.features].notna().all(axis=1).to_numpy()
-    scored = known if options.prediction is None else known & frame[options.prediction].notna().to_numpy()
-    scorer = real.predictions.scorer and replace(real.predictions.scorer, folds=real.predictions.scorer.folds[rows])
-    values = {real.name: np.where(scored, real.sample.prediction[rows], np.nan)}
-    return Target(
-        real.name, assign_roles(frame, options), Predictions(values, known, real.predictions.threshold, scorer)
-    )
+    masked = assign_roles(frame, options)
+    return Target(real.name, masked, [real.fit.predictions.on(masked, rows)])

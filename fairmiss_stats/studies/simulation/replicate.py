@@ -9,14 +9,15 @@ import pandas as pd
 
 from fairmiss_stats.auditing.adjustment import PREDICTED
 from fairmiss_stats.auditing.analysis import Analysis
-from fairmiss_stats.auditing.bounds import uniform_radii
+from fairmiss_stats.auditing.bounds import fixed_model_bound, uniform_bound_radius
 from fairmiss_stats.auditing.estimates import gaps
 from fairmiss_stats.auditing.options import AuditOptions
-from fairmiss_stats.auditing.predictions import Scorer
+from fairmiss_stats.auditing.predictions import COMPLETE_DATA, Scorer, predict
+from fairmiss_stats.auditing.roles import assign_roles
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.seeds import derive_seed
-from fairmiss_stats.estimate.error_bounds import WeightedRows, error_floor, fixed_model_limits
+from fairmiss_stats.bounds.finite_sample import WeightedRows, error_floor
 from fairmiss_stats.studies.runner import Cell, Context
 from fairmiss_stats.studies.simulation.design import TRUE_WEIGHTS, Mechanism, Method
 from fairmiss_stats.studies.simulation.models import Stage, Truth, for_rows, scored, train, true_gaps
@@ -51,7 +52,7 @@ def run_replicate(cell: Cell, context: Context) -> dict[str, Any]:
         "n_usable": (sample.n_usable[others] + sample.n_usable[reference])[:, None],
         "truth": truth.gaps,
         "truth_error": truth.errors,
-        "reference_rate": target.estimate(method.estimator).rates[reference],
+        "reference_rate": target.estimate(method.estimator).values[reference],
         "true_reference_rate": truth.rates[reference],
         "floor": _of_first_metric(error_floor(sample, true_rows)[others], truth),
     }
@@ -73,8 +74,8 @@ def draw_sample(stage: Stage, spec: Mapping[str, Any]) -> Draw:
         options = AuditOptions.of(
             **population.roles, features=population.features, learner=stage.learner, imputer="none", seed=seed
         )
-        made = Analysis(frame, options).predictions
-        scorer, values = made.scorer, made.by_target["complete_data"]
+        made = predict(assign_roles(frame, options))
+        scorer, values = made.scorer, made.by_target[COMPLETE_DATA]
     elif scoring == "in_sample":
         complete = sample.take(np.flatnonzero(~mask.cells.any(axis=1)))
         scorer = for_rows(train(population, stage.learner, complete, seed), len(sample))
@@ -106,31 +107,26 @@ def _audit(stage: Stage, draw: Draw, method: Method, settings: Mapping[str, Any]
     )
     target = Analysis(with_terms(draw.frame, covariates or ()), options).targets[0]
     # With the model at hand, mi fills the features and scores them again.
-    return replace(target, predictions=replace(target.predictions, scorer=draw.scorer)) if imputes else target
+    return (
+        Target(target.name, target.table, [replace(target.fit.predictions, scorer=draw.scorer)]) if imputes else target
+    )
 
 
 def _error_bounds(target: Target, draw: Draw) -> dict[str, np.ndarray]:
     """As the audit's, but with the total variation measured, and a regression's loss scaled by its largest value."""
-    sample, rows, truth = target.sample, target.weighted_rows, draw.truth
-    others, reference = sample.groups.others, sample.groups.reference
-    smallest, largest = np.zeros(truth.gaps.shape[1]), np.ones(truth.gaps.shape[1])
-    if sample.task == "regression":
-        loss = np.nanmax(np.abs(sample.outcome - sample.prediction), initial=truth.largest_loss)
-        smallest, largest = np.array([0, 0, -loss]), np.array([loss, loss**2, loss])
-    radii = largest[0] * (uniform_radii(target, rows) + _total_variations(target, draw))
-    low, high = fixed_model_limits(sample, rows, smallest, largest, 1 - target.table.options.conf_level)
-    return {
-        "upper_bound": _of_first_metric(radii[others] + radii[reference], truth),
-        "fixed_model_low": low[others] - high[reference],
-        "fixed_model_high": high[others] - low[reference],
-    }
+    sample, truth = target.sample, draw.truth
+    loss = np.nanmax(np.abs(sample.outcome - sample.prediction), initial=truth.largest_loss)
+    smallest, largest = sample.family.row_limits((0, loss), np.empty(0))
+    radii = uniform_bound_radius(target, largest[0], _total_variations(target, draw))
+    low, high = fixed_model_bound(target, smallest, largest)
+    return {"upper_bound": _of_first_metric(radii[:, 0], truth), "fixed_model_low": low, "fixed_model_high": high}
 
 
 def _total_variations(target: Target, draw: Draw) -> np.ndarray:
     """Between each group and its weighted complete cases, whose relative density is true over fitted propensity."""
-    fitted = target.propensity(target.weighting)
+    fitted = target.chances(target.weighting)
     with np.errstate(divide="ignore", invalid="ignore"):
-        density = draw.probabilities / (1.0 if fitted is None else fitted.usable)
+        density = draw.probabilities / (1.0 if fitted is None else fitted)
         density = np.where(draw.probabilities == 0, 0, density)
         sizes = np.bincount(draw.groups)
         density /= (np.bincount(draw.groups, density) / sizes)[draw.groups]

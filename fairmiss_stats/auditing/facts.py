@@ -1,0 +1,87 @@
+"""What an audit decided or found that is no table. A run holds it as plain JSON."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, TypeVar
+
+from fairmiss_stats.metrics import Task
+
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class PredictionFacts:
+    source: Literal["column", "model", "learner"]
+    name: str
+    threshold: float | None
+    imputer: str | None
+    folds: int
+    splits: int = 1
+
+
+@dataclass(frozen=True)
+class DesignFacts:
+    weights: str | None
+    strata: str | None
+    cluster: str | None
+    degrees_of_freedom: int
+
+
+@dataclass(frozen=True)
+class TargetFacts:
+    """`derived` is the part of `left_out` that was judged from the values. `stages` are those of `aipw`, in order, and
+    `filled` the features that it fills in."""
+
+    n_usable: int
+    adjusted: bool = False
+    covariates: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    derived: dict[str, str] = field(default_factory=dict)
+    stages: list[str] = field(default_factory=list)
+    filled: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    folds: int | None = None
+
+
+@dataclass(frozen=True)
+class AuditFacts:
+    """`empty_features` gives the share missing of each column that is too empty to be a feature by default."""
+
+    n_rows: int
+    task: Task
+    outcome: str
+    positive: str | None
+    group: list[str]
+    levels: list[str]
+    reference: str
+    prediction: PredictionFacts
+    features: list[str]
+    features_left_out: dict[str, str]
+    estimators: list[str]
+    headline: str
+    propensity: str | None
+    imputations: int
+    engine: str
+    tolerance: float | None
+    conf_level: float
+    design: DesignFacts
+    targets: dict[str, TargetFacts]
+    notes: list[str]
+    leading_target: str = "complete_data"
+    empty_features: dict[str, float] = field(default_factory=dict)
+    data: str = ""
+    credit: str | None = None
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "AuditFacts":
+        parts = {
+            "prediction": _record(PredictionFacts, stored["prediction"]),
+            "design": _record(DesignFacts, stored["design"]),
+            "targets": {name: _record(TargetFacts, each) for name, each in stored["targets"].items()},
+        }
+        return _record(cls, {**stored, **parts})
+
+
+def _record(kind: type[Record], stored: Mapping[str, Any]) -> Record:
+    names = {each.name for each in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in stored.items() if name in names})

@@ -1,0 +1,224 @@
+"""The models and estimates of one target, for one set of predictions. Each is made when first needed, and once."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fairmiss_stats.auditing.adjustment import Adjustment, choose_adjustment
+from fairmiss_stats.auditing.predictions import COMPLETE_DATA, Predictions
+from fairmiss_stats.auditing.roles import Table
+from fairmiss_stats.auditing.staging import Plan, default_plan, plain_plan
+from fairmiss_stats.base.errors import FairmissError
+from fairmiss_stats.bounds.sensitivity import tilt_effects
+from fairmiss_stats.data.membership import Membership
+from fairmiss_stats.data.sample import Sample
+from fairmiss_stats.inference import estimators
+from fairmiss_stats.inference.augmentation import Augmented, augment
+from fairmiss_stats.inference.estimate import Estimate
+from fairmiss_stats.inference.overlap import Overlap, effective_sizes, measure_overlap
+from fairmiss_stats.metrics import Role
+from fairmiss_stats.nuisance.clusters import cluster_stage, fold_units
+from fairmiss_stats.nuisance.crossfit import CrossFit
+from fairmiss_stats.nuisance.expectations import expected_terms, group_probabilities
+from fairmiss_stats.nuisance.fillings import Fillings, fill_features
+from fairmiss_stats.nuisance.hazards import Propensity, adaptive_hazard, fitted_propensity
+from fairmiss_stats.nuisance.stages import Stage, Step
+
+_ALL_ROLES = frozenset(Role)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    target: str
+    table: Table
+    predictions: Predictions
+    _models: dict[Any, Any] = field(default_factory=dict)
+
+    @cached_property
+    def sample(self) -> Sample:
+        table = self.table
+        values = self.predictions.by_target[self.target]
+        return Sample(table.family, table.outcome.values, values, table.groups, table.design)
+
+    @cached_property
+    def adjustment(self) -> Adjustment:
+        return choose_adjustment(self.table, self.sample, needs_features=self.target == COMPLETE_DATA)
+
+    @cached_property
+    def plain_plan(self) -> Plan:
+        return plain_plan(self.sample, self.adjustment)
+
+    @cached_property
+    def plan(self) -> Plan:
+        """That of `aipw`."""
+        if self.table.options.propensity is not None or not self.adjustment.features:
+            return self.plain_plan
+        return default_plan(self.table, self.sample, self.adjustment, self.predictions)
+
+    @cached_property
+    def parts(self) -> list["Part"]:
+        """Metrics whose needs differ only in roles without holes share a part. The first needs every role."""
+        whole = frozenset(role for role in Role if self.sample.seen(role).all())
+        needs = [metric.needs | whole for metric in self.sample.family.metrics]
+        return [Part(self, each, np.array(needs) == each) for each in dict.fromkeys([_ALL_ROLES, *needs])]
+
+    @property
+    def main(self) -> "Part":
+        return self.parts[0]
+
+    def estimate(self, estimator: str) -> Estimate:
+        """`complete_case` drops every incomplete row, whatever the metric needs."""
+        if estimator == "complete_case":
+            return estimators.complete_case(self.sample)
+        estimate = self.main.estimate(estimator)
+        for part in self.parts[1:]:
+            estimate = estimate.with_metrics(part.metrics, part.estimate(estimator))
+        return estimate
+
+    def tilt_effects(self) -> np.ndarray:
+        found = (
+            tilt_effects(part.sample, part.augmented.entries() if part.adjusts("aipw") else None) for part in self.parts
+        )
+        return np.select([part.metrics for part in self.parts], list(found))
+
+    def crossfit(self, whole_clusters: bool = False) -> CrossFit:
+        if ("folds", whole_clusters) not in self._models:
+            split = self.table.options.covariates is None and not whole_clusters
+            covariates = [*self.plan.covariates, *(each for stage in self.main.first for each in stage.shows)]
+            together = fold_units(self.sample.design) if split else self.sample.design.clusters
+            self._models["folds", whole_clusters] = CrossFit.of(
+                self.plan.sample, covariates, self.table.options.seed, together
+            )
+        return self._models["folds", whole_clusters]
+
+    def hazard(self, step: Step) -> np.ndarray:
+        if (key := ("hazard", *_identity(step))) not in self._models:
+            self._models[key] = adaptive_hazard(step, self.crossfit(step.stage.whole_clusters))
+        return self._models[key]
+
+    def membership(self, step: Step) -> Membership:
+        if (key := ("membership", *_identity(step))) not in self._models:
+            crossfit, training = self.crossfit(step.stage.whole_clusters), step.reached & self.sample.grouped
+            self._models[key] = group_probabilities(self.sample, step.given, training, crossfit)
+        return self._models[key]
+
+
+def _identity(step: Step) -> tuple[Any, ...]:
+    """The same for steps of two parts that can share their models."""
+    return step.stage.name, step.reached.sum(), step.passed.sum(), *(each.name for each in step.given)
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """The `metrics` (a mask) that have the same needs, and so the same usable rows, weights and overlap."""
+
+    fit: Fit
+    needs: frozenset[Role]
+    metrics: np.ndarray
+
+    @cached_property
+    def sample(self) -> Sample:
+        return self.fit.sample.needing(self.needs)
+
+    @cached_property
+    def _weighted(self) -> Sample:
+        """Its usable rows are those that pass the stages of `aipw`."""
+        return self.sample if self.fit.plan.features is None else self.fit.plan.sample.needing(self.needs)
+
+    def adjusts(self, estimator: str) -> bool:
+        """With nothing missing, or nothing usable, an estimator gives the plain rates."""
+        if estimator == "complete_case" or not self.sample.needs_adjusting:
+            return False
+        return bool(self.sample.usable.any() or (estimator == "aipw" and self._weighted.usable.any()))
+
+    def estimate(self, estimator: str) -> Estimate:
+        if not self.adjusts(estimator):
+            return estimators.complete_case(self.sample)
+        if estimator == "ipw":
+            return estimators.ipw(self.sample, self._chosen, self._overlap_of(self.sample, self._chosen))
+        return estimators.aipw(self._weighted, self._chances(self.propensity("aipw")), self._overlap(), self.augmented)
+
+    def propensity(self, estimator: str) -> Propensity:
+        return self._adaptive if estimator == "aipw" and self.fit.table.options.propensity is None else self._chosen
+
+    def chances(self, estimator: str) -> np.ndarray | None:
+        """Each row's of being usable; None where the estimator does not weight."""
+        if not self.adjusts(estimator):
+            return None
+        chances = self._chances(self.propensity(estimator))
+        return chances * self._fillings.chances if estimator == "aipw" and self._fillings else chances
+
+    def _chances(self, propensity: Propensity) -> np.ndarray:
+        return np.broadcast_to(propensity.chances, len(self.sample.usable))
+
+    @cached_property
+    def first(self) -> list[Stage]:
+        by_default = self.fit.table.options.covariates is None
+        return cluster_stage(self.sample.design, self._weighted.usable) if by_default else []
+
+    @cached_property
+    def _adaptive(self) -> Propensity:
+        steps = self.fit.plan.path(self.needs, self.first).steps
+        return Propensity(steps, tuple(map(self.fit.hazard, steps)))
+
+    @cached_property
+    def _chosen(self) -> Propensity:
+        fit, sample = self.fit, self.sample
+        options, known = fit.table.options, fit.table.known_propensities
+        if known is not None and (impossible := np.count_nonzero(known[fit.sample.usable] == 0)):
+            raise FairmissError(f"{impossible:,} usable rows have a known propensity of 0. Give P(row is usable).")
+        if known is not None and fit.target == COMPLETE_DATA:
+            # Only the product over the stages is known, so they count as one.
+            stage = Stage("all that is needed", fit.sample.usable, _ALL_ROLES, ())
+            if (fit.sample.usable == sample.usable).all():
+                return Propensity((Step(stage, sample.counted, fit.adjustment.covariates),), (known,))
+        model = "logistic" if options.propensity is None or known is not None else options.propensity
+        fitted = fitted_propensity(sample, fit.plain_plan.path(self.needs).steps, model, options.seed)
+        if known is None:
+            return fitted
+        note = "The known probabilities are those of a complete row. What needs less has a logistic propensity."
+        return replace(fitted, notes=[(None, note), *fitted.notes])
+
+    @cached_property
+    def _fillings(self) -> Fillings | None:
+        if (features := self.fit.plan.features) is None:
+            return None
+        reached, context = self._weighted.usable, self.fit.plan.feature_context(self.needs, self.first)
+        weights = np.divide(1, self._chances(self._adaptive), out=np.zeros(len(reached)), where=reached)
+        return fill_features(self.sample, features, context, reached, weights, self.fit.table.options.seed)
+
+    @cached_property
+    def augmented(self) -> Augmented:
+        sample, propensity, found = self._weighted, self.propensity("aipw"), {}
+        codes, n_groups = sample.groups.codes, len(sample.groups)
+        pooled = [step for step in propensity.steps if Role.GROUP not in step.known]
+
+        def names(step: Step) -> tuple[str, ...]:
+            return tuple(each.name for each in step.given if each.role is not Role.GROUP)
+
+        def expectations(step: Step) -> tuple[Membership, np.ndarray]:
+            in_every_group = names(step) in map(names, pooled)
+            if names(step) not in found:
+                known, crossfit = step.known | (_ALL_ROLES - self.needs), self.fit.crossfit(step.stage.whole_clusters)
+                groups: list[int | None] = [*range(n_groups)] if in_every_group else [None]
+                found[names(step)] = expected_terms(sample, step.given, known, crossfit, groups)
+            terms = found[names(step)]
+            if step in pooled:
+                members = self.fit.membership(step)
+                return members, terms.reshape(len(members.rows), -1) * members.shares[:, None]
+            return Membership.known(codes), terms[codes, np.arange(len(codes))] if in_every_group else terms[0]
+
+        return augment(self.sample, propensity, expectations, self._fillings)
+
+    def _overlap_of(self, sample: Sample, propensity: Propensity) -> Overlap:
+        return measure_overlap(sample, sample.counted & ~sample.usable, self._chances(propensity))
+
+    def _overlap(self) -> Overlap:
+        sample = self._weighted
+        overlap = self._overlap_of(sample, self.propensity("aipw"))
+        for complete, chances in self._fillings.batches if self._fillings else ():
+            sizes = effective_sizes(sample.groups.codes[complete], 1 / chances[complete], len(sample.groups))
+            overlap = overlap.beside(measure_overlap(sample, sample.usable & ~complete, chances), sizes)
+        return overlap

@@ -1,0 +1,100 @@
+"""The verdicts on gaps and on parity criteria. They come from the same limits, so they cannot contradict each other.
+
+A value whose status is not OK has no say, unless the worst case has confidence limits of its own for it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fairmiss_stats.bounds.worst_case_interval import worst_case_end
+from fairmiss_stats.inference.contrasts import (
+    OUTSIDE,
+    UNDETERMINED,
+    WITHIN,
+    Difference,
+    simultaneous_level,
+    verdicts,
+)
+from fairmiss_stats.inference.estimate import Estimate, Status
+from fairmiss_stats.inference.intervals import Limits, confidence_limits
+from fairmiss_stats.metrics import Span
+
+if TYPE_CHECKING:
+    from fairmiss_stats.auditing.target import Target
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    """`ends` are the worst case's lower and upper ends, where they could settle a verdict that the estimate cannot."""
+
+    estimate: Estimate
+    gap: Difference
+    conf_level: float
+    tolerance: float | None
+    ends: tuple[Estimate, Estimate] | None
+
+    def interval(self, pairs: Difference, conf_level: float) -> Span:
+        """The estimate's own."""
+        limits, (least, most) = confidence_limits(self.estimate, conf_level), self.estimate.family.limits
+        low, high = pairs.interval(limits, limits, self.estimate.correlations)
+        return np.maximum(low, least - most), np.minimum(high, most - least)
+
+    def safe_interval(self, pairs: Difference, conf_level: float) -> Span:
+        """The one that a verdict may rest on; NaN where there is none."""
+        sound, own = self.estimate.status == Status.OK, confidence_limits(self.estimate, conf_level)
+        nothing = Limits(*np.full((3, *sound.shape), np.nan))
+        lower, upper = (
+            (nothing, nothing) if self.ends is None else (confidence_limits(e, conf_level) for e in self.ends)
+        )
+        correlations = self.estimate.correlations * (sound[:, None] & sound)
+        return pairs.interval(own.where(sound, lower), own.where(sound, upper), correlations)
+
+    def _verdicts(self, pairs: Difference, simultaneous: bool) -> np.ndarray:
+        level = simultaneous_level(self.conf_level, len(self.estimate.levels)) if simultaneous else self.conf_level
+        return verdicts(*self.safe_interval(pairs, level), self.tolerance)
+
+    @cached_property
+    def gaps(self) -> tuple[np.ndarray, np.ndarray]:
+        """Verdicts and statuses. Among many groups some gap is outside by chance, so that verdict must also hold once
+        all the pairs are allowed for."""
+        verdict, status = self._verdicts(self.gap, False), np.maximum(*self.gap.sides(self.estimate.status))
+        by_chance = (verdict == OUTSIDE) & (self._verdicts(self.gap, True) != OUTSIDE)
+        verdict = np.where(by_chance, UNDETERMINED, verdict)
+        by_worst_case = (status != Status.OK) & (verdict != UNDETERMINED)
+        changed = [by_worst_case, by_chance & (status == Status.OK)]
+        return verdict, np.select(changed, [Status.WORST_CASE, Status.MULTIPLICITY], status)
+
+    @cached_property
+    def _all_pairs(self) -> np.ndarray:
+        return self._verdicts(Difference.between_all(len(self.estimate.levels)), True)
+
+    def criterion(self, metrics: list[int]) -> tuple[str, Status]:
+        """Outside if any pair is, in any of its metrics; within only if all are."""
+        found, statuses = self._all_pairs[:, metrics], self.estimate.status[:, metrics]
+        sound = np.maximum(*Difference.between_all(len(statuses)).sides(statuses)) == Status.OK
+        if (found == OUTSIDE).any():
+            return OUTSIDE, Status.OK if (found == OUTSIDE)[sound].any() else Status.WORST_CASE
+        if (found == WITHIN).all():
+            return WITHIN, Status.OK if sound.all() else Status.WORST_CASE
+        return UNDETERMINED, Status(statuses.max())
+
+
+def judge(target: "Target", estimate: Estimate) -> Judgement:
+    table, sample, unsound, ends = target.table, target.sample, estimate.status != Status.OK, None
+    if table.tolerance is not None and sample.needs_adjusting and unsound.any():
+        worst, pairs = target.worst_case, Difference.between_all(len(sample.groups))
+        low, high = (np.where(unsound, end, estimate.values) for end in (worst.rate_low, worst.rate_high))
+        # Sampling error only widens a range, so there is no need to find it where the range itself settles nothing.
+        settled, wanted = verdicts(*pairs.range(low, high), table.tolerance) != UNDETERMINED, np.zeros_like(unsound)
+        for side in (pairs.levels, pairs.references):
+            np.logical_or.at(wanted, side, settled)
+        if (wanted := wanted & unsound).any():
+            spans = target.span(sample.outcome), target.span(sample.prediction)
+            ends = (
+                worst_case_end(sample, spans, worst.rate_low, -1, wanted, estimate),
+                worst_case_end(sample, spans, worst.rate_high, 1, wanted, estimate),
+            )
+    return Judgement(estimate, target.gap, table.options.conf_level, table.tolerance, ends)

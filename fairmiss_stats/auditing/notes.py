@@ -1,0 +1,49 @@
+"""Statuses as the sentences in the tables' `note` columns. Nothing reads these: code branches on the status."""
+
+import numpy as np
+
+from fairmiss_stats.inference.estimate import Estimate, Status
+from fairmiss_stats.inference.overlap import FEWEST_EFFECTIVE_ROWS, FEWEST_IN_DENOMINATOR
+
+NO_TOLERANCE = "No verdict without a tolerance."
+HELD = "Held at the edge of the worst case, which the estimate passed."
+MULTIPLICITY = "By itself it is outside the tolerance, but not once the other comparisons are allowed for."
+BY_WORST_CASE = "The verdict holds whatever the missing values are: it is that of the worst case's confidence interval."
+
+
+def status_notes(estimate: Estimate) -> np.ndarray:
+    notes = np.full(estimate.status.shape, "", dtype=object)
+    for group, at in np.argwhere(estimate.status != Status.OK):
+        notes[group, at] = _sentence(estimate, group, at)
+    return notes
+
+
+def status_codes(status: np.ndarray) -> np.ndarray:
+    return np.array([each.code for each in Status], dtype=object)[status]
+
+
+def _sentence(estimate: Estimate, group: int, at: int) -> str:
+    level, among, figure = (
+        repr(estimate.levels[group]),
+        estimate.family.metrics[at].among,
+        estimate.shortfall[group, at],
+    )
+    match estimate.status[group, at]:
+        case Status.UNDEFINED:
+            return f"Undefined: {level} has no usable {among if figure else 'rows'}."
+        case Status.NEVER_SEEN:
+            return f"Overlap fails in {level}: {figure:.1%} of the rows that could count are of a kind never usable."
+        case Status.POOR_OVERLAP:
+            return f"Overlap fails in {level}: {figure:.1%} of the rows that could count have under a 1% chance of being usable."
+        case Status.UNSTABLE:
+            return "Undefined: the weights are too unstable to estimate it."
+        case Status.SINGLE_UNIT:
+            return f"The usable rows of {level} are a single sampling unit, so their variance is unknown."
+        case Status.NO_VARIATION:
+            return f"No interval: the usable rows of {level} do not vary."
+    size = int(figure + 1e-9)
+    if among != "rows" and figure == estimate.sizes[group, at] < min(
+        FEWEST_IN_DENOMINATOR, estimate.sizes[group].max()
+    ):
+        return f"{level} has an effective sample size of {size} in its {among}, under {FEWEST_IN_DENOMINATOR}."
+    return f"{level} has an effective sample size of {size}, under {FEWEST_EFFECTIVE_ROWS}."

@@ -1,0 +1,132 @@
+"""Puts an adjustment's stages in order, for each way of estimating."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fairmiss_stats.auditing.adjustment import PREDICTED, Adjustment, error_covariate, role_covariate
+from fairmiss_stats.auditing.predictions import Predictions, rough_predictions
+from fairmiss_stats.auditing.roles import Table
+from fairmiss_stats.data.covariates import Covariate
+from fairmiss_stats.data.sample import Sample
+from fairmiss_stats.metrics import Role
+from fairmiss_stats.nuisance.fillings import IncompleteFeatures
+from fairmiss_stats.nuisance.ordering import best_order, dependence
+from fairmiss_stats.nuisance.stages import Path, Stage, is_nested, path_to, with_prerequisites, with_twins_merged
+
+_MOST_FEATURE_STAGES = 4
+_CLEARLY_MORE = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """`stages` are weighted for. With the model at hand, `features` are filled in instead, and are `shown` as seen to
+    the stages that come after them. `sample` then has a rough prediction for the rows that lack only those."""
+
+    sample: Sample
+    covariates: tuple[Covariate, ...]
+    stages: tuple[Stage, ...]
+    error: Covariate
+    features: IncompleteFeatures | None = None
+    shown: Stage | None = None
+
+    def path(self, needs: frozenset[Role], first: Sequence[Stage] = ()) -> Path:
+        return path_to(needs, [*first, *self.stages], self.covariates, self.sample.counted, self.error)
+
+    def feature_context(self, needs: frozenset[Role], first: Sequence[Stage]) -> tuple[Covariate, ...]:
+        """What the features' holes may depend on. A later stage that is not needed could itself depend on them."""
+        at = self.stages.index(self.shown)
+        stages = [*first, *self.stages[:at], *(each for each in self.stages[at + 1 :] if each.serves & needs)]
+        return path_to(needs, stages, self.covariates, self.sample.counted, self.error).given
+
+
+def plain_plan(sample: Sample, adjustment: Adjustment) -> Plan:
+    """For `ipw`: the prediction is one stage, however many features it needs."""
+    stages = with_twins_merged(adjustment.stages)
+    return _ordered_plan(sample, adjustment, stages, dependence(stages, adjustment.covariates, sample.counted))
+
+
+def default_plan(table: Table, sample: Sample, adjustment: Adjustment, predictions: Predictions) -> Plan:
+    if not adjustment.features:
+        return plain_plan(sample, adjustment)
+    scores_all = predictions.scorer is not None and sample.seen(Role.PREDICTION)[predictions.features_known].all()
+    plan = _filling_plan(table, sample, adjustment, predictions) if scores_all else None
+    return plan or _weighting_plan(sample, adjustment)
+
+
+def _ordered_plan(sample: Sample, adjustment: Adjustment, stages: Sequence[Stage], evidence: np.ndarray) -> Plan:
+    ordered = with_prerequisites([stages[at] for at in best_order(stages, evidence)])
+    return Plan(sample, adjustment.covariates, tuple(ordered), adjustment.error)
+
+
+def _weighting_plan(sample: Sample, adjustment: Adjustment) -> Plan:
+    """Without the model. The features that most drive other holes are stages, and the rest come with the prediction."""
+    stages = with_twins_merged([*adjustment.stages, *adjustment.features.values()])
+    evidence = dependence(stages, adjustment.covariates, sample.counted)
+    own = {each.name for stage in adjustment.stages for each in stage.shows}
+    blocks = [at for at, stage in enumerate(stages) if own.isdisjoint(each.name for each in stage.shows)]
+    blocks.sort(key=lambda at: -evidence[at].sum())
+    few = len(blocks) <= _MOST_FEATURE_STAGES
+    rest = [
+        at for place, at in enumerate(blocks) if not few and (place >= _MOST_FEATURE_STAGES or not evidence[at].any())
+    ]
+    last = next(at for at, stage in enumerate(stages) if any(each.role is Role.PREDICTION for each in stage.shows))
+    stages[last] = replace(stages[last], shows=stages[last].shows + tuple(x for at in rest for x in stages[at].shows))
+    evidence[last] += evidence[rest].sum(axis=0)
+    evidence[:, last] += evidence[:, rest].sum(axis=1)
+    kept = [at for at in range(len(stages)) if at not in rest]
+    return _ordered_plan(sample, adjustment, [stages[at] for at in kept], evidence[np.ix_(kept, kept)])
+
+
+def _filling_plan(table: Table, sample: Sample, adjustment: Adjustment, predictions: Predictions) -> Plan | None:
+    """A feature without which the outcome or the group is never seen is weighted for, as in dropout. None where that
+    leaves no feature to fill."""
+    others = [each for each in adjustment.stages if all(shown.role is not Role.PREDICTION for shown in each.shows)]
+    blocks = with_twins_merged(list(adjustment.features.values()))
+    required = [block for block in blocks if any(is_nested(block.seen, each.seen) for each in others)]
+    blocks = [block for block in blocks if block not in required]
+    if not blocks or predictions.scorer is None:
+        return None
+    # A group that is also a feature holds up the prediction.
+    others = [
+        replace(each, serves=each.serves | {Role.PREDICTION})
+        if Role.GROUP in each.serves and not {*table.features}.isdisjoint(table.options.group)
+        else each
+        for each in others
+    ]
+    weighted = with_twins_merged([*others, *required])
+    evidence, n = dependence([*weighted, *blocks], adjustment.covariates, sample.counted), len(weighted)
+    weighted = [
+        replace(each, serves=each.serves | {Role.PREDICTION})
+        if any(is_nested(each.seen, b.seen) for b in blocks)
+        else each
+        for each in weighted
+    ]
+    # A stage comes after the features, and sees them, unless it is they that depend on it.
+    early = evidence[:n, n:].sum(axis=1) > _CLEARLY_MORE * evidence[n:, :n].sum(axis=0)
+    early |= np.array([Role.PREDICTION in each.serves for each in weighted], dtype=bool)
+    order = best_order(weighted, evidence[:n, :n])
+    for place in reversed(range(n)):
+        at, later = order[place], [each for each in order[place + 1 :] if early[each]]
+        early[at] |= any(evidence[at, each] or is_nested(weighted[at].seen, weighted[each].seen) for each in later)
+
+    blocks = [blocks[at] for at in best_order(blocks, evidence[n:, n:])]
+    column_of = {stage.shows[0]: name for name, stage in adjustment.features.items()}
+    columns = tuple(column_of[each] for block in blocks for each in block.shows)
+    rough = rough_predictions(table, predictions)
+    if np.isnan(rough).any():
+        return None
+    score = partial(predictions.scorer.predict_filled, table.frame)
+    features = IncompleteFeatures(tuple(blocks), columns, len(table.features), score, rough)
+    scored = np.logical_and.reduce(
+        [sample.counted, *(each.seen for each in weighted if Role.PREDICTION in each.serves)]
+    )
+    outer = replace(sample, prediction=np.where(scored, rough, np.nan))
+    shows = (*(each for block in blocks for each in block.as_seen), role_covariate(PREDICTED, outer, Role.PREDICTION))
+    shown = Stage("the features", np.ones(len(rough), dtype=bool), frozenset({Role.PREDICTION}), shows)
+    before, after = ([weighted[at] for at in order if early[at] == side] for side in (True, False))
+    stages = with_prerequisites([*before, *after])
+    stages.insert(len(before), shown)
+    return Plan(outer, adjustment.covariates, tuple(stages), error_covariate(outer), features, shown)

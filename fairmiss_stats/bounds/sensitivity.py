@@ -1,0 +1,112 @@
+"""Bounds on each gap over gamma, with their confidence intervals. `tilting` has the model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairmiss_stats.bounds.solvers import SOLVERS, Tilt
+from fairmiss_stats.bounds.tilting import interpolated
+from fairmiss_stats.bounds.worst_case import Ranges
+from fairmiss_stats.data.sample import Sample
+from fairmiss_stats.inference.augmentation import Augmentation
+from fairmiss_stats.inference.contrasts import Difference
+from fairmiss_stats.inference.estimate import Estimate
+from fairmiss_stats.inference.influence import Contributions, group_sums, totals_variances
+from fairmiss_stats.inference.intervals import confidence_limits
+from fairmiss_stats.metrics import Span
+
+LARGEST_GAMMA = 1000
+REPORTED_GAMMAS = (1, 1.1, 1.25, 1.5, 1.75, 2, 2.5, 3, 4, 5, 7, 10)
+GAMMAS = np.unique(np.concatenate([REPORTED_GAMMAS, np.geomspace(1, 3, 111)[1:-1], np.geomspace(3, 1000, 146)[1:]]))
+_VARIANCE_GAMMAS = np.array([1, 1.5, 2, 3, 10, LARGEST_GAMMA])
+_ENTRIES_PER_GROUP = 5000
+
+
+@dataclass(frozen=True)
+class Curves:
+    """GAMMAS x the groups other than the reference x metrics."""
+
+    low: np.ndarray
+    high: np.ndarray
+    conf_low: np.ndarray
+    conf_high: np.ndarray
+
+
+def tilt_effects(sample: Sample, entries: Augmentation | None) -> np.ndarray:
+    """(shift, multiple of the variance) x (lower, upper) x GAMMAS x groups x metrics. `entries` is None where nothing
+    is missing."""
+    if entries is None:
+        zeros = np.zeros((2, len(GAMMAS), len(sample.groups), len(sample.family.metrics)))
+        return np.stack([zeros, zeros + 1])
+    tilt = SOLVERS[sample.family].tilt(entries, len(sample.groups))
+    ends = np.stack(tilt.rates(GAMMAS))
+    return np.stack([np.nan_to_num(ends - ends[:, :1], posinf=0, neginf=0), _variance_inflations(sample, tilt)])
+
+
+def sensitivity_curves(
+    sample: Sample, effects: np.ndarray, headline: Estimate, worst: Ranges, conf_level: float
+) -> Curves:
+    """The bounds start from the headline estimate and its interval."""
+    (shifts, inflations), (smallest, largest) = effects, sample.family.limits
+    gap, others = Difference.from_reference(sample.groups), sample.groups.others
+    lower = _widening(headline.values + shifts[0], np.fmax(worst.rate_low, smallest), -1)
+    upper = _widening(headline.values + shifts[1], np.fmin(worst.rate_high, largest), 1)
+    low, high = gap.range(lower, upper)
+    conf_low, conf_high = gap.interval(
+        confidence_limits(headline, conf_level, lower, headline.variances * inflations[0]),
+        confidence_limits(headline, conf_level, upper, headline.variances * inflations[1]),
+        headline.correlations,
+    )
+    outer_low, outer_high = _outer_limits(gap, headline, worst, conf_level)
+    return Curves(
+        _widening(low, worst.gap_low[others], -1),
+        _widening(high, worst.gap_high[others], 1),
+        _widening(conf_low, outer_low, -1),
+        _widening(conf_high, outer_high, 1),
+    )
+
+
+def _outer_limits(gap: Difference, headline: Estimate, worst: Ranges, conf_level: float) -> Span:
+    """Confidence limits for the worst case, which hold at every gamma. At a large one they are the tighter, since
+    the bound's own variance grows without end. A proportion's ends have at least the headline's effective rows."""
+    spread = np.maximum(headline.values * (1 - headline.values), 1e-12)
+    lower, upper = (
+        confidence_limits(headline, conf_level, end, headline.variances * end * (1 - end) / spread)
+        for end in (worst.rate_low, worst.rate_high)
+    )
+    low, high = np.where(headline.family.proportions, gap.interval(lower, upper, headline.correlations), np.nan)
+    return low, high
+
+
+def _widening(curve: np.ndarray, limit: np.ndarray, sign: int) -> np.ndarray:
+    """The true bound never narrows with gamma or passes the worst case, though noise can make its estimate do so."""
+    held = np.where(sign * curve > sign * limit, limit, curve)
+    held[0] = curve[0]
+    return sign * np.maximum.accumulate(sign * held)
+
+
+def _variance_inflations(sample: Sample, tilt: Tilt) -> np.ndarray:
+    """(lower, upper) x GAMMAS x groups x metrics: each bound's variance as a multiple of that at gamma = 1.
+
+    The multiple is smooth in gamma and stable in a few thousand rows, so it is interpolated, and independent rows
+    are thinned.
+    """
+    entries, n_groups = tilt.entries, tilt.n_groups
+    if sample.design.clusters is None:
+        draws = np.random.default_rng(0).random(len(sample.usable))[entries.rows]
+        # Thinning keeps about the same number of usable rows in every group, however rare they are.
+        entries = entries.take(np.flatnonzero(draws * sample.n_usable[entries.groups] < _ENTRIES_PER_GROUP))
+
+    def variances(gamma: float, sign: int) -> np.ndarray:
+        numerators, denominators = tilt.shares(entries, gamma, sign)
+        tops, sizes = (group_sums(entries.groups, each, n_groups) for each in (numerators, denominators))
+        sizes = np.where(sizes > 0, sizes, np.inf)
+        influence = numerators - (tops / sizes)[entries.groups] * denominators
+        return (
+            totals_variances(sample.design, Contributions(entries.rows, entries.groups, influence), n_groups) / sizes**2
+        )
+
+    base = variances(1.0, 1)
+    found = np.array([[base, *(variances(gamma, sign) for gamma in _VARIANCE_GAMMAS[1:])] for sign in (-1, 1)])
+    multiples = np.divide(found, base, out=np.ones_like(found), where=base > 1e-300)
+    return np.maximum([interpolated(GAMMAS, _VARIANCE_GAMMAS, each) for each in multiples], 0)

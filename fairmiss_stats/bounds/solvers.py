@@ -1,0 +1,21 @@
+"""Which algorithms bound each family of metrics."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from fairmiss_stats.bounds.tilting import CellTilt, LossTilt
+from fairmiss_stats.bounds.worst_case import Ranges, confusion_ranges
+from fairmiss_stats.bounds.worst_case_loss import loss_ranges
+from fairmiss_stats.data.sample import Sample
+from fairmiss_stats.metrics import CONFUSION, LOSS, Family, Span
+
+Tilt = CellTilt | LossTilt
+
+
+@dataclass(frozen=True)
+class Solver:
+    worst_case: Callable[[Sample, Span, Span], Ranges]
+    tilt: type[Tilt]
+
+
+SOLVERS: dict[Family, Solver] = {CONFUSION: Solver(confusion_ranges, CellTilt), LOSS: Solver(loss_ranges, LossTilt)}

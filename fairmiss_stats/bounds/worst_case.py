@@ -1,0 +1,128 @@
+"""The range of each rate and gap over every way to fill the unknown outcomes, predictions and groups."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntFlag
+from math import ceil, floor, inf, sqrt
+
+import numpy as np
+
+from fairmiss_stats.data.sample import Sample
+from fairmiss_stats.metrics import Span
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """Groups x metrics. A gap is against the reference. NaN where no filling defines the value.
+
+    A gap's range that is not `exact` still holds every filling, but none may reach its ends.
+    """
+
+    rate_low: np.ndarray
+    rate_high: np.ndarray
+    gap_low: np.ndarray
+    gap_high: np.ndarray
+    exact: np.ndarray
+
+    @classmethod
+    def of(cls, ends: np.ndarray, exact: np.ndarray) -> "Ranges":
+        # Adding 0 turns a negative zero into a plain one.
+        rate_low, rate_high, gap_low, gap_high = np.where(np.isfinite(ends), ends + 0.0, np.nan)
+        return cls(rate_low, rate_high, gap_low, gap_high, exact)
+
+    @classmethod
+    def mean(cls, ranges: Sequence["Ranges"]) -> "Ranges":
+        """Holds the mean of values that each lie in one of the `ranges`."""
+        ends = np.mean([[each.rate_low, each.rate_high, each.gap_low, each.gap_high] for each in ranges], axis=0)
+        return cls.of(ends, ranges[0].exact)
+
+
+class _Part(IntFlag):
+    """What a row can be to the difference of two rates: a success or a failure in the first or second, or neither."""
+
+    FIRST_SUCCESS = 1
+    FIRST_FAILURE = 2
+    SECOND_SUCCESS = 4
+    SECOND_FAILURE = 8
+    NEITHER = 16
+
+
+_COUNTED = tuple(int(role) for role in _Part if role is not _Part.NEITHER)
+_HELPFUL = int(_Part.FIRST_SUCCESS | _Part.SECOND_FAILURE)
+_NEITHER = int(_Part.NEITHER)
+# What is known of a row is 3 * outcome + prediction, with 2 for unknown. These are the cells that each state allows.
+_CELLS = [[2 * y + g for y in ys for g in gs] for ys in ([0], [1], [0, 1]) for gs in ([0], [1], [0, 1])]
+
+
+def confusion_ranges(sample: Sample, outcome: Span, prediction: Span) -> Ranges:
+    """Exact, over the fillings that define the metric. Each row's outcome and prediction lie within their spans."""
+    groups, weights, n_groups = sample.groups, sample.design.weights, len(sample.groups)
+    y, g = (np.where(low == high, low, 2) for low, high in (outcome, prediction))
+    states = (3 * y + g).astype(np.intp)
+    known = np.bincount(9 * (groups.codes + 1) + states, weights, 9 * (n_groups + 1)).reshape(-1, 9)[1:]
+    patterns, allowed, n_allowed = groups.candidates()
+    loose = np.bincount(9 * patterns + states[~sample.grouped], weights[~sample.grouped], 9 * len(allowed))
+    loose = loose.reshape(-1, 9)
+    unit = float(weights[weights > 0].min()) if sample.design.weighted else 1.0
+
+    def largest(at: int, first: int | None, second: int | None) -> float:
+        metric = sample.family.metrics[at]
+        cell_roles = [
+            1 if n else 2 if d else _NEITHER for n, d in zip(metric.numerator, metric.denominator, strict=True)
+        ]
+        in_first, in_second = (np.zeros(len(allowed), bool) if g is None else allowed[:, g] for g in (first, second))
+        places = in_first + 2 * in_second + 4 * (n_allowed > in_first.astype(int) + in_second)
+        by_place = np.zeros((8, 9))
+        np.add.at(by_place, places, loose)
+        for place, group in ((1, first), (2, second)):
+            by_place[place] += 0 if group is None else known[group]
+        masses: dict[int, float] = defaultdict(float)
+        for place, state in np.argwhere(by_place > 0).tolist():
+            roles = sum({cell_roles[cell] for cell in _CELLS[state]})
+            choices = (roles & 3) * bool(place & 1) | (roles & 3) * 4 * bool(place & 2)
+            masses[choices | (roles & _NEITHER) | _NEITHER * bool(place & 4)] += by_place[place, state]
+        # A missing side is held at a rate of 0, which turns the largest gap into an end of one rate.
+        settled = {1: 0.0, 2: float(first is None), 4: 0.0, 8: float(second is None)}
+        for role in _COUNTED:
+            settled[role] += masses.pop(role, 0.0)
+        return _largest_gap(masses, settled, max(metric.numerator), unit, whole=not sample.design.weighted)
+
+    ends = np.full((4, n_groups, len(sample.family.metrics)), np.nan)
+    for group, at in np.ndindex(ends.shape[1:]):
+        ends[:2, group, at] = -largest(at, None, group), largest(at, group, None)
+        if group != groups.reference:
+            ends[2:, group, at] = -largest(at, groups.reference, group), largest(at, group, groups.reference)
+    # Weighted rows that either group could use are split between them, where a filling moves whole rows.
+    exact = np.full(ends.shape[1:], not (sample.design.weighted and len(patterns)))
+    return Ranges.of(ends, exact)
+
+
+def _largest_gap(masses: dict[int, float], settled: dict[int, float], credit: float, unit: float, whole: bool) -> float:
+    """`masses` maps a set of possible roles to the weight of the rows that have it. A success counts `credit` times."""
+    for side in ((1, 2), (4, 8)):
+        if not settled[side[0]] + settled[side[1]]:
+            # The rate is defined only if some row joins its denominator, even one that hurts: try each kind.
+            tries = (
+                _largest_gap({**masses, roles: mass - unit}, {**settled, role: unit}, credit, unit, whole)
+                for roles, mass in masses.items()
+                for role in side
+                if roles & role and mass > unit / 2
+            )
+            return max(tries, default=-inf)
+    totals, contested = dict(settled), 0.0
+    for roles, mass in masses.items():
+        if roles & _HELPFUL == _HELPFUL:
+            contested += max(mass, 0)
+        elif roles & _HELPFUL or not roles & _NEITHER:
+            totals[roles & _HELPFUL or roles] += max(mass, 0)
+    # Only rows that would help in either group leave a choice. The gap is concave in how many go to the first.
+    failures, successes = totals[2], credit * totals[4]
+    first_size, second_size = credit * totals[1] + failures, successes + totals[8] + contested
+    first, second = sqrt(failures * credit), sqrt(successes)
+    stationary = (first * second_size - second * first_size) / (first + second * credit) if first else 0
+    best = min(max(stationary, 0), contested)
+    return max(
+        1 - failures / (first_size + credit * moved) - successes / (second_size - moved)
+        for moved in ((floor(best), ceil(best)) if whole else (best,))
+    )

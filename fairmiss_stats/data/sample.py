@@ -1,0 +1,93 @@
+"""The rows as one target sees them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fairmiss_stats.data.design import Design
+from fairmiss_stats.data.groups import Groups
+from fairmiss_stats.metrics import Family, Role
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Outcome and prediction are NaN where unknown. A row is usable when both, and its group, are known."""
+
+    family: Family
+    outcome: np.ndarray
+    prediction: np.ndarray
+    groups: Groups
+    design: Design
+
+    @cached_property
+    def counted(self) -> np.ndarray:
+        """A row of zero weight is outside the population. It counts only as a sampling unit."""
+        return self.design.weights > 0
+
+    @cached_property
+    def grouped(self) -> np.ndarray:
+        return self.groups.codes >= 0
+
+    @cached_property
+    def usable(self) -> np.ndarray:
+        return self.counted & self.grouped & ~np.isnan(self.outcome) & ~np.isnan(self.prediction)
+
+    @cached_property
+    def usable_rows(self) -> np.ndarray:
+        return np.flatnonzero(self.usable)
+
+    @cached_property
+    def usable_groups(self) -> np.ndarray:
+        return self.groups.codes[self.usable_rows]
+
+    @cached_property
+    def n_rows(self) -> np.ndarray:
+        """Per group."""
+        return np.bincount(self.groups.codes[self.counted] + 1, minlength=len(self.groups) + 1)[1:]
+
+    @cached_property
+    def n_usable(self) -> np.ndarray:
+        """Per group."""
+        return np.bincount(self.usable_groups, minlength=len(self.groups))
+
+    @cached_property
+    def members(self) -> list[np.ndarray]:
+        """Each group's rows."""
+        order = np.argsort(np.where(self.counted, self.groups.codes, -1).astype(np.int16), kind="stable")
+        return np.split(order[len(order) - self.n_rows.sum() :], np.cumsum(self.n_rows)[:-1])
+
+    @cached_property
+    def partly_usable(self) -> np.ndarray:
+        """Per group: whether it has both usable rows and others, so that a propensity has something to learn."""
+        return (self.n_usable > 0) & (self.n_usable < self.n_rows)
+
+    @property
+    def needs_adjusting(self) -> bool:
+        return len(self.usable_rows) < np.count_nonzero(self.counted)
+
+    def seen(self, role: Role) -> np.ndarray:
+        if role is Role.GROUP:
+            return self.grouped
+        return ~np.isnan(self.outcome if role is Role.OUTCOME else self.prediction)
+
+    def needing(self, needs: frozenset[Role]) -> "Sample":
+        """For the metrics that need only these roles. Any outcome gives them the same value, so all are set to 0."""
+        return self if Role.OUTCOME in needs else replace(self, outcome=np.zeros(len(self.outcome)))
+
+    def terms(self, rows: np.ndarray) -> np.ndarray:
+        return self.family.terms(self.outcome[rows], self.prediction[rows])
+
+    def observed_terms(self) -> np.ndarray:
+        """For every row; 0 where it is not usable."""
+        outcome, prediction = (np.where(self.usable, each, 0) for each in (self.outcome, self.prediction))
+        terms = self.family.terms(outcome, prediction)
+        terms *= self.usable[:, None]
+        return terms
+
+    def totals(self, weights: np.ndarray | None) -> np.ndarray:
+        """Groups x terms, over the usable rows, which `weights` runs along."""
+        rows = self.usable_rows
+        return self.family.totals(
+            self.outcome[rows], self.prediction[rows], self.usable_groups, len(self.groups), weights
+        )

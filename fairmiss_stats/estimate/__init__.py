@@ -1,1 +1,0 @@
-"""Propensities, estimators, bounds and sensitivity."""

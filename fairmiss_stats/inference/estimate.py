@@ -1,0 +1,79 @@
+"""Each group's value of each metric, with all that an interval or a contrast needs."""
+
+from dataclasses import dataclass, fields, replace
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+
+from fairmiss_stats.inference.influence import Influence
+from fairmiss_stats.metrics import Family
+
+
+class Status(IntEnum):
+    """What a result lacks, and why. A contrast has the gravest status of its parts, which is the largest."""
+
+    OK = 0
+    MULTIPLICITY = 1
+    """Outside the tolerance by itself, but not once the other comparisons are allowed for."""
+    WORST_CASE = 2
+    """The verdict is that of the worst case's confidence interval."""
+    THIN = 3
+    """Too few effective rows for a verdict."""
+    NO_VARIATION = 4
+    SINGLE_UNIT = 5
+    POOR_OVERLAP = 6
+    """An estimate, but no interval."""
+    UNSTABLE = 7
+    """From here on there is no estimate."""
+    NEVER_SEEN = 8
+    UNDEFINED = 9
+
+    @property
+    def code(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Arrays are groups x metrics, and `covariance` is groups x groups x metrics. A value that is undefined is NaN."""
+
+    family: Family
+    levels: tuple[str, ...]
+    values: np.ndarray
+    covariance: np.ndarray
+    status: np.ndarray
+    df: np.ndarray
+    sizes: np.ndarray
+    """Kish's effective number of usable rows in the denominator."""
+    unvaried: np.ndarray
+    """Where the usable rows all have one value, so that their variance says nothing."""
+    unseen_shift: np.ndarray
+    unseen_variance: np.ndarray
+    """What half an unseen row in each cell would add to the value, and to its variance. They widen the interval."""
+    skewness: np.ndarray
+    shortfall: np.ndarray
+    """The figure behind the status: the share of rows without overlap, or the effective size that is too small."""
+    influence: tuple[Influence | None, ...]
+    """By metric; None for a pooled estimate."""
+
+    @cached_property
+    def variances(self) -> np.ndarray:
+        return np.maximum(np.einsum("ggm->gm", self.covariance), 0)
+
+    @property
+    def std_errors(self) -> np.ndarray:
+        return np.where(self.status < Status.SINGLE_UNIT, np.sqrt(self.variances), np.nan)
+
+    @cached_property
+    def correlations(self) -> np.ndarray:
+        deviations = np.sqrt(self.variances + self.unseen_variance)
+        scale = deviations[:, None] * deviations[None]
+        return np.clip(np.divide(self.covariance, scale, out=np.zeros_like(scale), where=scale > 0), -1, 1)
+
+    def with_metrics(self, chosen: np.ndarray, other: "Estimate") -> "Estimate":
+        """With the `chosen` metrics taken from the other."""
+        names = (each.name for each in fields(self) if isinstance(getattr(self, each.name), np.ndarray))
+        arrays = {name: np.where(chosen, getattr(other, name), getattr(self, name)) for name in names}
+        influence = tuple((other if taken else self).influence[at] for at, taken in enumerate(chosen))
+        return replace(self, **arrays, influence=influence)  # type: ignore[arg-type]

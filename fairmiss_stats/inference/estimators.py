@@ -1,0 +1,197 @@
+"""`complete_case`, `ipw` and `aipw`. Each estimates the groups' totals of terms, and a rate is a ratio of those.
+
+    complete_case:  sum over usable rows of w terms
+    ipw:            sum over usable rows of (w / pi) terms
+    aipw:           sum over all rows of w value, with the values of `augmentation`
+
+w is the design weight and pi the propensity. By the delta method, a row's influence on theta = N / D is
+(its N - theta its D) / D.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from fairmiss_stats.data.membership import Membership, spread_over_groups
+from fairmiss_stats.data.sample import Sample
+from fairmiss_stats.inference.augmentation import Augmented
+from fairmiss_stats.inference.estimate import Estimate, Status
+from fairmiss_stats.inference.influence import (
+    Contributions,
+    Influence,
+    group_sums,
+    independent_covariance,
+    totals_covariance,
+)
+from fairmiss_stats.inference.overlap import (
+    FEWEST_EFFECTIVE_ROWS,
+    FEWEST_IN_DENOMINATOR,
+    MOST_WITHOUT_OVERLAP,
+    Overlap,
+    effective_sizes,
+)
+from fairmiss_stats.metrics import Family
+from fairmiss_stats.nuisance.hazards import Propensity
+
+_FEWEST_WEIGHT_DF = 10
+"""Where one weight dominates, it has widened the standard error already."""
+_PSEUDO_EVENTS = 0.5
+_ROUNDING = 1e-9
+
+
+def usable_weights(sample: Sample, chances: np.ndarray | None) -> np.ndarray:
+    """Along the usable rows. They are not normalised: every result is a ratio within a group."""
+    weights = sample.design.weights[sample.usable_rows]
+    return weights if chances is None else weights / chances[sample.usable_rows]
+
+
+def complete_case(sample: Sample) -> Estimate:
+    contributions, overlap = partial(_weighted_terms, sample, None), Overlap.perfect(sample)
+    if not (sample.family.n_classes and sample.design.simple and not sample.design.weighted):
+        return _ratios(sample, None, overlap, contributions, *_moments(sample, contributions()))
+    # A row is in exactly one cell, so the counts are all that the covariance needs.
+    counts = sample.totals(None)
+    covariance = independent_covariance(counts, counts[:, :, None] * np.eye(counts.shape[1]), len(sample.usable))
+    return _ratios(sample, None, overlap, contributions, counts, covariance)
+
+
+def ipw(sample: Sample, propensity: Propensity, overlap: Overlap) -> Estimate:
+    chances = propensity.chances
+    contributions = partial(_net_of_fitting, sample, propensity)
+    covariance = totals_covariance(sample.design, contributions(), len(sample.groups))
+    return _ratios(sample, chances, overlap, contributions, sample.totals(usable_weights(sample, chances)), covariance)
+
+
+def aipw(sample: Sample, chances: np.ndarray, overlap: Overlap, augmented: Augmented) -> Estimate:
+    """`sample` and `chances` say which rows carry weight, and so what the effective sample sizes are."""
+    return _ratios(sample, chances, overlap, augmented.contributions, *_moments(sample, augmented.contributions()))
+
+
+def _weighted_terms(sample: Sample, chances: np.ndarray | None) -> Contributions:
+    values = sample.terms(sample.usable_rows) * usable_weights(sample, chances)[:, None]
+    return Contributions(sample.usable_rows, sample.usable_groups, values)
+
+
+def _moments(sample: Sample, contributions: Contributions) -> tuple[np.ndarray, np.ndarray]:
+    totals = group_sums(contributions.groups, contributions.values, len(sample.groups))
+    return totals, totals_covariance(sample.design, contributions, len(sample.groups))
+
+
+def _net_of_fitting(sample: Sample, propensity: Propensity) -> Contributions:
+    """Less the part that the logistic fits explain, on all of the rows that those used."""
+    weighted = _weighted_terms(sample, propensity.chances)
+    if not propensity.fits:
+        return weighted
+    codes, n_groups = sample.groups.codes, len(sample.groups)
+    plain = np.zeros((len(codes), weighted.values.shape[1]), order="F")
+    plain[weighted.rows] = weighted.values
+    values, members = plain.copy(order="F"), Membership.known(codes)
+    for fit in (fit for group, fit in propensity.fits if group is not None):
+        values[fit.rows] -= fit.explained(plain[fit.rows])
+    # Until the group is known a fit is on all rows, so every row bears on every group.
+    if pooled := [fit for group, fit in propensity.fits if group is None]:
+        values, members = (
+            spread_over_groups(values, codes, n_groups),
+            Membership.probable(np.ones((n_groups, len(codes)))),
+        )
+        for fit in pooled:
+            for group in range(n_groups):
+                values[group * len(codes) + fit.rows] -= fit.explained(
+                    plain[fit.rows] * (codes[fit.rows] == group)[:, None]
+                )
+    return Contributions(members.rows, members.groups, values)
+
+
+def _ratios(
+    sample: Sample,
+    chances: np.ndarray | None,
+    overlap: Overlap,
+    contributions: Callable[[], Contributions],
+    totals: np.ndarray,
+    covariance: np.ndarray,
+) -> Estimate:
+    family, n_groups = sample.family, len(sample.groups)
+    seen = squares = totals
+    if chances is not None or sample.design.weighted:
+        weights = usable_weights(sample, chances)
+        seen, squares = sample.totals(weights), sample.totals(weights**2)
+    counted = (family.denominators > 0).T
+    sizes = (seen @ counted) ** 2 / np.where(squares @ counted > 0, squares @ counted, 1)
+    undefined, never = sizes == 0, overlap.never > MOST_WITHOUT_OVERLAP
+    values = np.clip(np.where(undefined | never, np.nan, family.rates(totals)), *family.limits)
+    slopes = _slopes(family, values, totals)
+    covariance = np.einsum("gmhu,hmu->ghm", np.einsum("gmt,gthu->gmhu", slopes, covariance), slopes)
+    influence = tuple(Influence(sample.design, contributions, slopes[:, at]) for at in range(len(family.metrics)))
+
+    plain, variances = family.rates(seen), np.einsum("ggm->gm", covariance)
+    unvaried = np.where(family.proportions, (plain == 0) | (plain == 1), variances * sizes <= 1e-12 * plain**2)
+    df = np.broadcast_to(degrees_of_freedom(sample, chances)[:, None], values.shape)
+    df = np.where(family.proportions, df, np.minimum(df, np.maximum(sizes - 1, 1)))
+    skewness = [
+        np.zeros(n_groups) if m.is_proportion else i.skewness() for m, i in zip(family.metrics, influence, strict=True)
+    ]
+
+    group_sizes = np.minimum(sizes.max(axis=1), overlap.most_rows)[:, None]
+    few_rows = group_sizes < FEWEST_EFFECTIVE_ROWS - _ROUNDING
+    failures = {
+        Status.UNDEFINED: (undefined, group_sizes),
+        Status.NEVER_SEEN: (never, overlap.never),
+        Status.UNSTABLE: (np.isnan(values), 0),
+        Status.POOR_OVERLAP: (overlap.poor > MOST_WITHOUT_OVERLAP, overlap.poor),
+        Status.SINGLE_UNIT: (df <= 0, 0),
+        Status.NO_VARIATION: (unvaried & ~family.proportions, 0),
+        Status.THIN: (few_rows | (sizes < FEWEST_IN_DENOMINATOR - _ROUNDING), np.where(few_rows, group_sizes, sizes)),
+    }
+    conditions, shortfalls = zip(*failures.values(), strict=True)
+    return Estimate(
+        family,
+        sample.groups.names,
+        values,
+        covariance,
+        np.select(conditions, list(failures), Status.OK),
+        df,
+        sizes,
+        unvaried,
+        *_pseudo_events(sample, overlap, totals),
+        np.column_stack(skewness),
+        np.select(conditions, shortfalls, 0.0),
+        influence,
+    )
+
+
+def _slopes(family: Family, values: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Groups x metrics x terms."""
+    sizes = np.where(np.isnan(values), np.inf, totals @ family.denominators.T)
+    return (family.numerators - np.nan_to_num(values)[:, :, None] * family.denominators) / sizes[:, :, None]
+
+
+def _pseudo_events(sample: Sample, overlap: Overlap, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A cell that could hold heavily weighted rows, but drew none, still has variance. As in Jeffreys' prior, each
+    cell gets half a row, at the weight that such a row would carry for unusable ones. Gives the shift and variance."""
+    family, codes = sample.family, sample.groups.codes
+    weights = overlap.unseen_weights
+    if sample.design.weighted:
+        mean_weights = np.bincount(codes + 1, sample.design.weights, len(totals) + 1)[1:] / np.maximum(sample.n_rows, 1)
+        weights = weights * mean_weights[:, None]
+    padded = totals + _PSEUDO_EVENTS * weights
+    rates = np.clip(family.rates(padded), *family.limits)
+    variances = _PSEUDO_EVENTS * np.einsum("gmt,gt->gm", _slopes(family, rates, padded) ** 2, weights**2)
+    shifts = np.nan_to_num(rates - np.clip(family.rates(totals), *family.limits))
+    return shifts * family.proportions, variances * family.proportions
+
+
+def degrees_of_freedom(sample: Sample, chances: np.ndarray | None) -> np.ndarray:
+    """The design's, but no more than the group's own clusters allow, or its weights."""
+    design, n_groups = sample.design, len(sample.groups)
+    df = np.full(n_groups, float(design.degrees_of_freedom))
+    if design.clusters is not None:
+        pairs = pd.unique(design.clusters[sample.usable_rows] * n_groups + sample.usable_groups)
+        df = np.clip(np.bincount(pairs % n_groups, minlength=n_groups) - 1.0, 0, df)
+    if chances is not None:
+        # Satterthwaite: a variance is a sum under squared weights, so a few large ones make it uncertain.
+        own = effective_sizes(sample.usable_groups, usable_weights(sample, chances) ** 2, n_groups)
+        weighted = sample.partly_usable | ~sample.grouped.all()
+        df = np.where(weighted, np.minimum(df, np.maximum(own, _FEWEST_WEIGHT_DF)), df)
+    return df

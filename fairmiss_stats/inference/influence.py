@@ -1,0 +1,115 @@
+"""Influence values, and their covariances by cluster within stratum as in R's survey package.
+
+With u_hi the sum of the influence values in sampling unit i of stratum h, which has n_h units,
+
+    covariance = sum over h of n_h / (n_h - 1) * sum over i of (u_hi - mean_h) (u_hi - mean_h)'
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fairmiss_stats.data.design import Design
+
+
+class Contributions(NamedTuple):
+    """Entry e adds `values[e]` (by term) from row `rows[e]` to the totals of group `groups[e]`."""
+
+    rows: np.ndarray
+    groups: np.ndarray
+    values: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Influence:
+    """Of one metric. `slopes` (groups x terms) are its derivatives in the totals. The `contributions` are as large as
+    the table, so they are made again when they are wanted."""
+
+    design: Design
+    contributions: Callable[[], Contributions]
+    slopes: np.ndarray
+
+    def by_unit(self) -> Any:
+        """Sparse, sampling units x groups. Estimates from the same rows can be combined unit by unit."""
+        from scipy import sparse
+
+        rows, groups, values = self.contributions()
+        units = self.design.units
+        influence = np.einsum("et,et->e", values, self.slopes[groups])
+        return sparse.csr_array((influence, (units[rows], groups)), shape=(units.max() + 1, len(self.slopes)))
+
+    def skewness(self) -> np.ndarray:
+        """Of each group's estimate."""
+        sums = self.by_unit()
+        squares = sums.power(2).sum(axis=0)
+        return sums.power(3).sum(axis=0) / np.where(squares > 0, squares, np.inf) ** 1.5
+
+
+def group_sums(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
+    """Groups x columns."""
+    return np.column_stack([np.bincount(groups, column, n_groups) for column in values.T])
+
+
+def group_products(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
+    """Groups x columns x columns: each group's sum of outer products."""
+    width = values.shape[1]
+    products = np.empty((n_groups, width, width))
+    for i, j in combinations_with_replacement(range(width), 2):
+        products[:, i, j] = products[:, j, i] = np.bincount(groups, values[:, i] * values[:, j], n_groups)
+    return products
+
+
+def independent_covariance(sums: np.ndarray, products: np.ndarray, n_rows: int) -> np.ndarray:
+    """For independent rows that each add to one group."""
+    covariance = -np.multiply.outer(sums, sums) / n_rows
+    own = np.arange(len(sums))
+    covariance[own, :, own, :] += products
+    return covariance * (n_rows / max(n_rows - 1, 1))
+
+
+def totals_covariance(design: Design, contributions: Contributions, n_groups: int) -> np.ndarray:
+    """Groups x terms x groups x terms."""
+    rows, groups, values = contributions
+    if _independent(design, rows):
+        sums = group_sums(groups, values, n_groups)
+        return independent_covariance(sums, group_products(groups, values, n_groups), len(design.weights))
+
+    def squares(matrix: Any) -> np.ndarray:
+        if matrix.nnz < 0.1 * np.prod(matrix.shape):
+            return (matrix.T @ matrix).toarray()
+        dense = matrix.toarray()
+        return dense.T @ dense
+
+    by_unit, by_stratum = _scaled_sums(design, rows, groups, values, n_groups)
+    return (squares(by_unit) - squares(by_stratum)).reshape(2 * (n_groups, values.shape[1]))
+
+
+def totals_variances(design: Design, contributions: Contributions, n_groups: int) -> np.ndarray:
+    """Groups x terms: the diagonal of `totals_covariance`, for values that sum to 0 in each group."""
+    rows, groups, values = contributions
+    if _independent(design, rows):
+        return group_sums(groups, values**2, n_groups)
+    by_unit, by_stratum = _scaled_sums(design, rows, groups, values, n_groups)
+    return (by_unit.power(2).sum(axis=0) - by_stratum.power(2).sum(axis=0)).reshape(n_groups, -1)
+
+
+def _independent(design: Design, rows: np.ndarray) -> bool:
+    return design.simple and int(np.bincount(rows, minlength=1).max()) <= 1
+
+
+def _scaled_sums(design: Design, rows: np.ndarray, groups: np.ndarray, values: np.ndarray, n_groups: int) -> Any:
+    """Sparse sums by sampling unit and by stratum. The covariance is the first's cross-product less the second's."""
+    from scipy import sparse
+
+    units = design.units
+    strata, width = np.zeros(units.max() + 1, dtype=np.intp), values.shape[1]
+    if design.strata is not None:
+        strata[units] = design.strata
+    sizes = np.bincount(strata) if design.n_sampled is None else design.n_sampled
+    places = (np.repeat(units[rows], width), (width * groups[:, None] + np.arange(width)).ravel())
+    by_unit = sparse.csr_array((values.ravel(), places), shape=(len(strata), n_groups * width))
+    by_stratum = sparse.csr_array(((sizes[strata] - 1) ** -0.5, (strata, np.arange(len(strata))))) @ by_unit
+    return sparse.diags_array(np.sqrt(sizes / (sizes - 1))[strata]) @ by_unit, by_stratum

@@ -1,0 +1,137 @@
+"""The chance that a row which has reached a stage passes it. A row's propensity is the product over its stages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from fairmiss_stats.base.seeds import derive_seed
+from fairmiss_stats.base.threads import thread_map
+from fairmiss_stats.data.covariates import Covariate, main_effects
+from fairmiss_stats.data.folds import assign_folds
+from fairmiss_stats.data.sample import Sample
+from fairmiss_stats.learners.models import learner_name, make_estimator
+from fairmiss_stats.metrics import Role
+from fairmiss_stats.nuisance.crossfit import CrossFit
+from fairmiss_stats.nuisance.logistic import LogisticFit, fit_logistic
+from fairmiss_stats.nuisance.ridge import expit, fit_ridge
+from fairmiss_stats.nuisance.stages import Step
+
+_FOLDS = 5
+_MOST_TRAINING_ROWS = 100_000
+_ROWS_FOR_EMPTY_CLASS, _ROWS_FOR_EMPTY_LEVEL = 20, 100
+"""So many rows with none seen are taken to have no chance, where a model would shrink toward the others."""
+
+
+@dataclass(frozen=True, eq=False)
+class Propensity:
+    """`hazards` has, for each step, the chance of passing it; 1 for a row that did not reach it.
+
+    `fits` are the logistic fits, whose own uncertainty enters the standard error of `ipw`. They and the `notes` come
+    with the group that they are for, or with None if they are for all rows.
+    """
+
+    steps: tuple[Step, ...]
+    hazards: tuple[np.ndarray, ...]
+    fits: list[tuple[int | None, LogisticFit]] = field(default_factory=list)
+    notes: list[tuple[int | None, str]] = field(default_factory=list)
+
+    @cached_property
+    def chances(self) -> np.ndarray:
+        return reduce(np.multiply, self.hazards) if self.hazards else np.ones(1)
+
+
+def adaptive_hazard(step: Step, crossfit: CrossFit) -> np.ndarray:
+    """One model serves all groups, so that a small group borrows from the rest."""
+    hazard = settled_hazard(step.stage.seen, step.reached, step.given, by_level=not step.stage.whole_clusters)
+    if (modelled := np.isnan(hazard)).any():
+        (fitted,) = crossfit.predict(f"who has {step.stage.name}", step.stage.seen, modelled, step.given)
+        hazard[modelled] = fitted[modelled]
+    return hazard
+
+
+def settled_hazard(seen: np.ndarray, reached: np.ndarray, given: Sequence[Covariate], by_level: bool) -> np.ndarray:
+    """1 or 0 where no model is needed, and NaN elsewhere.
+
+    Where all rows of a group and class are seen, there are none to stand in for, so a weight of 1 is exact. Where none
+    of a group, or of many rows of a class or level, is seen, no weight can help, and a chance of 0 says so.
+    """
+    groups = next((each.values for each in given if each.role is Role.GROUP), np.zeros(len(seen), np.intp))[reached]
+    passed, classes = seen[reached], groups.astype(np.intp)
+    for each in given:
+        if each.role in (Role.OUTCOME, Role.PREDICTION) and each.n_levels:
+            classes = each.n_levels * classes + each.values[reached]
+    chances = np.where((np.bincount(classes, ~passed) == 0)[classes], 1.0, np.nan)
+    strata = [(groups, 1), (classes, _ROWS_FOR_EMPTY_CLASS)]
+    if by_level:
+        levelled = (each for each in given if each.n_levels and each.role is None)
+        strata += [(groups * each.n_levels + each.values[reached], _ROWS_FOR_EMPTY_LEVEL) for each in levelled]
+    for keys, fewest in strata:
+        empty = (np.bincount(keys, passed) == 0) & (np.bincount(keys) >= fewest)
+        if empty.any():
+            chances[empty[keys]] = 0
+    hazard = np.ones(len(seen))
+    hazard[reached] = chances
+    return hazard
+
+
+def fitted_propensity(sample: Sample, steps: tuple[Step, ...], model: Any, seed: int) -> Propensity:
+    """By a model of the user's choice: a separate one within each group, from the stage at which that is known."""
+    hazards = tuple(settled_hazard(step.stage.seen, step.reached, step.given, by_level=False) for step in steps)
+    jobs: list[tuple[int, int | None, np.ndarray]] = []
+    for at, step in enumerate(steps):
+        by_group = enumerate(sample.members) if Role.GROUP in step.known else [(None, np.arange(len(step.reached)))]
+        modelled = np.isnan(hazards[at])
+        jobs += [(at, group, rows[modelled[rows]]) for group, rows in by_group if modelled[rows].any()]
+
+    def fit(job: tuple[int, int | None, np.ndarray]) -> tuple[LogisticFit | None, str]:
+        at, group, rows = job
+        stage, hazard = steps[at].stage, hazards[at]
+        covariates = tuple(each for each in steps[at].given if each.role is not Role.GROUP and not each.derived)
+        response = stage.seen[rows]
+        name = f"knowing {stage.name}" if group is None else repr(sample.groups.names[group])
+        if isinstance(model, str) and model == "logistic":
+            fitted = fit_logistic(covariates, rows, response)
+            hazard[rows] = fitted.probabilities
+            note = f"The logistic propensity for {name} has a ridge penalty, because of {fitted.penalised}."
+            return fitted, note if fitted.penalised else ""
+        if min(response.sum(), (~response).sum()) < 2 * _FOLDS or not covariates:
+            hazard[rows] = response.mean()
+            return None, f"The propensity for {name} is a constant: {learner_name(model)} has too little to learn from."
+        hazard[rows] = _calibrated(sample, covariates, rows, response, model, seed)
+        return None, ""
+
+    done = list(zip(jobs, thread_map(fit, jobs, "Fitting propensities"), strict=True))
+    fits = [(group, fitted) for (_, group, _), (fitted, _) in done if fitted]
+    return Propensity(steps, hazards, fits, [(group, note) for (_, group, _), (_, note) in done if note])
+
+
+def _calibrated(
+    sample: Sample, covariates: tuple[Covariate, ...], rows: np.ndarray, response: np.ndarray, model: Any, seed: int
+) -> np.ndarray:
+    """Out-of-fold scores, made probabilities by Platt's scaling on the other folds' scores."""
+    inputs, labels = main_effects(covariates, rows)[:, 1:], response.astype(np.intp)
+    clusters = None if sample.design.clusters is None else sample.design.clusters[rows]
+    folds = assign_folds(len(rows), _FOLDS, derive_seed(seed, "propensity"), strata=labels, clusters=clusters)
+    rng = np.random.default_rng(derive_seed(seed, "training rows"))
+    scores, probabilities = np.zeros(len(rows)), np.empty(len(rows))
+    for fold in np.unique(folds):
+        training = rng.permutation(np.flatnonzero(folds != fold))[:_MOST_TRAINING_ROWS]
+        if len(np.unique(labels[training])) == 2:
+            fitted = make_estimator(model, "classification", seed).fit(inputs[training], labels[training])
+            scores[folds == fold] = _logits(fitted, inputs[folds == fold])
+    matrix = np.column_stack([np.ones(len(rows)), (scores - scores.mean()) / (scores.std() or 1)])
+    for fold in np.unique(folds):
+        held = folds == fold
+        scaling = fit_ridge(matrix[~held], labels[~held], np.arange(2), binary=True, tolerance=1e-4)
+        probabilities[held] = expit(matrix[held] @ scaling.coefficients)
+    return probabilities
+
+
+def _logits(classifier: Any, inputs: np.ndarray) -> np.ndarray:
+    if not hasattr(classifier, "predict_proba"):
+        return classifier.decision_function(inputs)
+    probabilities = np.clip(classifier.predict_proba(inputs)[:, 1], 1e-3, 1 - 1e-3)
+    return np.log(probabilities / (1 - probabilities))

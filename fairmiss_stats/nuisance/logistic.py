@@ -1,0 +1,122 @@
+"""The logistic propensity of `ipw`: unpenalised where the data allow, as R's glm would fit it."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairmiss_stats.data.covariates import Covariate, main_effects
+from fairmiss_stats.nuisance.ridge import expit, fit_ridge, picked, weighted_gram
+
+_LARGEST_LOGIT = 25
+_ROWS_FOR_START = 20_000
+_ROWS_AT_ONCE = 65_536
+
+
+@dataclass(frozen=True)
+class LogisticFit:
+    """`penalised` gives the reason for a penalty, and is empty where there was none."""
+
+    covariates: tuple[Covariate, ...]
+    rows: np.ndarray
+    columns: np.ndarray
+    response: np.ndarray
+    probabilities: np.ndarray
+    information: np.ndarray
+    penalised: str
+
+    def explained(self, values: np.ndarray) -> np.ndarray:
+        """The part of weighted `values` (the fit's rows x any columns) that comes from estimating the weights."""
+        chunks = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(self.rows), _ROWS_AT_ONCE)]
+        gradient = sum(self._matrix(at).T @ (values[at] * (1 - self.probabilities[at, None])) for at in chunks)
+        slopes = np.linalg.solve(self.information, gradient)
+        return (
+            np.concatenate([self._matrix(at) @ slopes for at in chunks]) * (self.response - self.probabilities)[:, None]
+        )
+
+    def _matrix(self, at: slice) -> np.ndarray:
+        return picked(main_effects(self.covariates, self.rows[at]), self.columns)
+
+
+def fit_logistic(covariates: tuple[Covariate, ...], rows: np.ndarray, response: np.ndarray) -> LogisticFit:
+    matrix, response = main_effects(covariates, rows), response.astype(float)
+    every = np.arange(matrix.shape[1])
+    columns = independent_columns(matrix.T @ matrix)
+    # Five rows of the rarer kind for each coefficient is the usual rule. The first five get by with one each.
+    if min(response.sum(), (1 - response).sum()) < len(columns) + 4 * max(len(columns) - 5, 0):
+        reason = "too few rows"
+    elif _has_pure_level(covariates, rows, response):
+        reason = "separation"
+    elif (fitted := _unpenalised(picked(matrix, columns), response)) is not None:
+        return LogisticFit(covariates, rows, columns, response, *fitted, "")
+    else:
+        reason = "separation or collinearity"
+    probabilities, information = _penalised(matrix, response)
+    return LogisticFit(covariates, rows, every, response, probabilities, information, reason)
+
+
+def independent_columns(gram: np.ndarray) -> np.ndarray:
+    """Leaves out the columns that others determine exactly. That changes no fitted value."""
+    from scipy.linalg.lapack import dpstrf
+
+    scale = np.sqrt(np.maximum(np.diag(gram), 1e-300))
+    _, order, rank, _ = dpstrf(gram / np.outer(scale, scale), tol=1e-10)
+    return np.sort(order[:rank] - 1)
+
+
+def _has_pure_level(covariates: tuple[Covariate, ...], rows: np.ndarray, response: np.ndarray) -> bool:
+    for covariate in covariates:
+        if covariate.n_levels:
+            sizes, ones = (np.bincount(covariate.values[rows], weights) for weights in (None, response))
+            if ((sizes > 0) & ((ones == 0) | (ones == sizes))).any():
+                return True
+    return False
+
+
+def _unpenalised(matrix: np.ndarray, response: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """The probabilities and the information, or None where there is no finite maximum."""
+    from statsmodels.discrete.discrete_model import Logit
+    from statsmodels.tools.sm_exceptions import PerfectSeparationError
+
+    class SlicedLogit(Logit):
+        def hessian(self, params: np.ndarray) -> np.ndarray:
+            # statsmodels' own copies the whole matrix at every step.
+            probabilities = expit(self.exog @ params)
+            return -weighted_gram(self.exog, probabilities * (1 - probabilities))
+
+    def maximum(stride: int, start: np.ndarray | None) -> np.ndarray | None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            try:
+                model = SlicedLogit(response[::stride], matrix[::stride], check_rank=False, hasconst=False)
+                model.raise_on_perfect_prediction = True
+                fit = model.fit(start, maxiter=20, disp=False, tol=1e-6, skip_hessian=True)
+            except (np.linalg.LinAlgError, PerfectSeparationError):
+                return None
+        return fit.params if fit.mle_retvals["converged"] and np.isfinite(fit.params).all() else None
+
+    stride = len(matrix) // _ROWS_FOR_START
+    start = maximum(stride, None) if stride > 2 else None
+    coefficients = maximum(1, start)
+    if coefficients is None and start is not None:
+        coefficients = maximum(1, None)
+    if coefficients is None:
+        return None
+    logits = matrix @ coefficients
+    if np.mean(np.abs(logits) > _LARGEST_LOGIT) > 0.5:
+        return None
+    probabilities = expit(logits)
+    return probabilities, weighted_gram(matrix, probabilities * (1 - probabilities))
+
+
+def _penalised(matrix: np.ndarray, response: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A ridge penalty, chosen by the marginal likelihood."""
+    reduced = matrix
+    if matrix.shape[1] > len(matrix) + 1:
+        # One shared penalty is blind to rotations, so wide data can be fitted in the span of its rows.
+        reduced = np.column_stack([matrix[:, 0], np.linalg.qr(matrix[:, 1:].T, mode="r").T])
+    blocks = np.minimum(np.arange(reduced.shape[1]), 1)
+    fit = fit_ridge(reduced, response, blocks, binary=True, tolerance=1e-3)
+    probabilities = expit(reduced @ fit.coefficients)
+    penalties = fit.penalties[np.minimum(np.arange(matrix.shape[1]), 1)]
+    return probabilities, weighted_gram(matrix, probabilities * (1 - probabilities)) + np.diag(penalties)

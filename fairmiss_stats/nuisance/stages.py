@@ -1,0 +1,117 @@
+"""Values come to be seen in stages. Each stage may depend on the covariates, and on all that earlier stages showed.
+
+    P(row is usable) = product over stages k of P(stage k is seen | earlier stages were, and their values)
+
+This is missingness at random in its sequential form, as for dropout, though the holes need not be nested.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fairmiss_stats.data.covariates import Covariate, missing_indicator
+from fairmiss_stats.metrics import Role
+
+_LOG_CHANCE = np.log(1e-3)
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """Columns that are seen together. The roles that it `serves` are unknown in a row that fails it."""
+
+    name: str
+    seen: np.ndarray
+    serves: frozenset[Role]
+    shows: tuple[Covariate, ...]
+    whole_clusters: bool = False
+    """Whether clusters, and not rows, are seen or lost."""
+
+    @property
+    def as_seen(self) -> tuple[Covariate, ...]:
+        """Its columns as covariates for all rows (Rosenbaum and Rubin 1984)."""
+        return (*(replace(each, role=None) for each in self.shows), missing_indicator(self.name, self.seen))
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A stage as some metrics meet it: the rows that have `reached` it, and what is `given` in those rows."""
+
+    stage: Stage
+    reached: np.ndarray
+    given: tuple[Covariate, ...]
+
+    @property
+    def passed(self) -> np.ndarray:
+        return self.reached & self.stage.seen
+
+    @property
+    def known(self) -> frozenset[Role]:
+        return frozenset(each.role for each in self.given if each.role)
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """The steps to a row that has all that some metrics need, and what is `given` at the end."""
+
+    steps: tuple[Step, ...]
+    given: tuple[Covariate, ...]
+
+
+def path_to(
+    needs: frozenset[Role],
+    stages: Sequence[Stage],
+    covariates: Sequence[Covariate],
+    counted: np.ndarray,
+    error: Covariate,
+) -> Path:
+    """A stage that serves no needed role costs no row, and is a covariate as it was seen.
+
+    The `error` joins the covariates once the outcome and the prediction have.
+    """
+    steps, given, reached = [], tuple(covariates), counted
+
+    def with_error(given: tuple[Covariate, ...]) -> tuple[Covariate, ...]:
+        both = {Role.OUTCOME, Role.PREDICTION} <= {each.role for each in given}
+        return (*given, error) if both else given
+
+    for stage in stages:
+        if not stage.serves & needs:
+            given += stage.as_seen
+            continue
+        if (reached & ~stage.seen).any():
+            steps.append(Step(stage, reached, with_error(given)))
+        given, reached = given + stage.shows, reached & stage.seen
+    return Path(tuple(steps), with_error(given))
+
+
+def is_nested(inner: np.ndarray, outer: np.ndarray) -> bool:
+    """Whether every row that lacks `inner` lacks `outer` too, beyond chance. Both mark the rows that are seen."""
+    n_holes = np.count_nonzero(~inner)
+    return bool(n_holes and not (outer & ~inner).any() and n_holes * np.log1p(-outer.mean()) < _LOG_CHANCE)
+
+
+def merged(stages: Sequence[Stage]) -> Stage:
+    return Stage(
+        ", ".join(stage.name for stage in stages),
+        np.logical_and.reduce([stage.seen for stage in stages]),
+        frozenset().union(*(stage.serves for stage in stages)),
+        tuple(each for stage in stages for each in stage.shows),
+    )
+
+
+def with_twins_merged(stages: Sequence[Stage]) -> list[Stage]:
+    """Columns with the same holes are one stage."""
+    twins: dict[bytes, list[Stage]] = {}
+    for stage in stages:
+        twins.setdefault(np.packbits(stage.seen).tobytes(), []).append(stage)
+    return [merged(each) for each in twins.values()]
+
+
+def with_prerequisites(stages: Sequence[Stage]) -> list[Stage]:
+    """A stage without which a later one is never seen serves that one's roles too."""
+    done: list[Stage] = []
+    for stage in reversed(stages):
+        later = (each.serves for each in done if each.serves - stage.serves and is_nested(stage.seen, each.seen))
+        done.append(replace(stage, serves=stage.serves.union(*later)))
+    return done[::-1]
