@@ -37,31 +37,46 @@ def _bootstrap_weights(sampled_share: float | np.ndarray, size: int, rng: np.ran
 
 @dataclass(frozen=True, eq=False)
 class Matching:
-    """Predictive mean matching. Donors are sorted by score, and `ladder` holds their cumulative weights."""
+    """Type 1 predictive mean matching: a recipient's drawn score is matched to the donors' fitted scores.
+
+    Matching drawn scores to drawn scores would pull the imputations towards the observed mean, since part of their
+    spread is noise. Donors are sorted by fitted score, and `ladder` holds their cumulative weights.
+    """
 
     design: Design
     coefficients: np.ndarray
+    """The fitted ones, then the drawn ones."""
+    intercepts: np.ndarray
     scale: float
-    scores: np.ndarray
+    fitted_scores: np.ndarray
+    drawn_scores: np.ndarray
     values: np.ndarray
     ladder: np.ndarray
     support: np.ndarray
     point_masses: np.ndarray
 
     def __call__(self, filled: np.ndarray, rows: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
-        scores = self.design.times(filled, rows, self.coefficients)
-        # All tied donors are candidates. Otherwise, with categorical predictors, a few would give to everyone.
-        low, high = self.scores.searchsorted(scores - _TIE), self.scores.searchsorted(scores + _TIE)
-        count = min(_DONORS, len(self.scores))
-        start = np.clip((low + high - count) // 2, 0, len(self.scores) - count)
-        low, high = np.minimum(low, start), np.maximum(high, start + count)
+        fitted, drawn = self.design.times(filled, rows, self.coefficients) + self.intercepts[:, None]
+        low, high = self._candidates(fitted, drawn)
         height = self.ladder[low] + uniforms * (self.ladder[high] - self.ladder[low])
         donors = np.minimum(self.ladder.searchsorted(height, side="right"), high) - 1
         # Where donors are far off, plain matching is biased: move the value by the gap in scores, then to the
-        # nearest observed value. A value that many rows share, such as a zero, stays as it is.
+        # nearest observed value. A value that many rows share, such as a zero, stays as it is. Both scores of the
+        # gap are drawn ones: with the donor's fitted score, the draw would repeat variance that the weights give.
         values = self.values[donors]
-        moved = values + (scores - self.scores[donors]) * self.scale
+        moved = values + (drawn - self.drawn_scores[donors]) * self.scale
         return np.where(np.isin(values, self.point_masses), values, nearest(self.support, moved))
+
+    def _candidates(self, fitted: np.ndarray, drawn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where each recipient's donors start and end."""
+        scores = self.fitted_scores
+        count = min(_DONORS, len(scores))
+        start = np.clip(scores.searchsorted(drawn) - count // 2, 0, len(scores) - count)
+        # With categorical predictors, many donors have the recipient's own values, and all of those are candidates.
+        # A drawn score ties with none of them: it would pick a few at their edge, or donors of another category.
+        low, high = scores.searchsorted(fitted - _TIE), scores.searchsorted(fitted + _TIE)
+        tied = high - low >= count
+        return np.where(tied, low, start), np.where(tied, high, start + count)
 
 
 class NumberEquation:
@@ -82,22 +97,32 @@ class NumberEquation:
         terms, n_rows = design.of(filled, self._rows), len(self._rows)
         scale = self._values.std() or 1.0
         target = (self._values - self._values.mean()) / scale
-        coefficients = np.zeros(design.width)
+        coefficients, sums = np.zeros((2, design.width)), np.ones(n_rows) @ terms
         if design.width:
-            sums, moments = np.ones(n_rows) @ terms, target @ terms
+            moments = target @ terms
             gram = terms.T @ terms - np.outer(sums, sums / n_rows)
             root = cholesky(gram + _precision(n_rows, design.width) * np.eye(design.width), check_finite=False)
             fitted = cho_solve((root, False), moments, check_finite=False)
             variance = max(target @ target - fitted @ moments, 0) / self._rng.chisquare(max(n_rows - 1, 1))
             noise = solve_triangular(root, self._rng.standard_normal(design.width), check_finite=False)
-            coefficients = fitted + np.sqrt(variance * self._share) * noise
-        scores = terms @ coefficients
+            coefficients[:] = fitted, fitted + np.sqrt(variance * self._share) * noise
+        # Both scores have mean 0 over the donors, so that one can be matched to the other.
+        intercepts = -coefficients @ sums / n_rows
+        fitted_scores, drawn_scores = coefficients @ terms.T + intercepts[:, None]
         # The jitter orders tied donors at random, and not by rounding error or by their place in the file.
-        scores += self._rng.random(n_rows) * (_TIE / 2)
-        order = scores.argsort()
-        ladder = np.concatenate([[0], self._weights[order].cumsum()])
+        fitted_scores += self._rng.random(n_rows) * (_TIE / 2)
+        order = fitted_scores.argsort()
         return Matching(
-            design, coefficients, scale, scores[order], self._values[order], ladder, self._support, self._point_masses
+            design=design,
+            coefficients=coefficients,
+            intercepts=intercepts,
+            scale=scale,
+            fitted_scores=fitted_scores[order],
+            drawn_scores=drawn_scores[order],
+            values=self._values[order],
+            ladder=np.concatenate([[0], self._weights[order].cumsum()]),
+            support=self._support,
+            point_masses=self._point_masses,
         )
 
 

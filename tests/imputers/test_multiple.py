@@ -51,6 +51,28 @@ def test_rubin_intervals_cover(kind):
     assert abs(np.mean(errors)) < 0.35 * np.std(errors)
 
 
+def test_useless_predictors_do_not_pull_draws_towards_the_observed_mean():
+    rng, errors = np.random.default_rng(3), []
+    for seed in range(100):
+        frame = pd.DataFrame(rng.normal(size=(400, 40))).add_prefix("x")
+        y = frame["x0"] / 2 + rng.normal(size=400)
+        holey = frame.assign(y=y.mask(rng.random(400) < expit(frame["x0"] - 0.5)))
+        errors += [filled["y"].mean() - y.mean() for filled in complete(holey, m=2, seed=seed).frames]
+    # Scoring the donors by the drawn coefficients too gives -0.04.
+    assert abs(np.mean(errors)) < 0.02
+
+
+def test_all_donors_of_a_recipients_own_category_give_and_no_others():
+    rng, site = np.random.default_rng(4), np.arange(3_000) % 2
+    # The means are close and the spreads are not, so a drawn score often lies nearer to the other site.
+    y = pd.Series(rng.normal(size=3_000) * np.where(site, 10, 1))
+    frame = pd.DataFrame({"site": pd.Categorical(site), "y": y.mask(y.index >= 600)})
+    for filled in complete(frame, m=5, seed=1).frames:
+        for code in (0, 1):
+            own = filled["y"][site == code]
+            assert own.iloc[300:].isin(own.iloc[:300]).all() and own.iloc[300:].nunique() > 150
+
+
 @pytest.mark.parametrize("kind", ["number", "binary"])
 def test_draws_from_a_sample_of_rows_vary_at_least_as_the_posterior_does(kind):
     frame, whole = population(kind, 3_000, np.random.default_rng(2))
