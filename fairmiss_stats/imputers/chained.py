@@ -35,5 +35,5 @@ class _Chain:
     def __call__(self, filled: np.ndarray, column: int, sweep: int | None) -> ColumnModel:
         if column not in self._started:
             self._started[column] = self._equations.equation(filled, column, self._seed, self._max_rows, _TOLERANCE)
-        design = self._equations.design(column, first=sweep == 0 and self._iterations > 1)
-        return self._started[column].draw(design, filled)
+        predictors = self._equations.predictors(column, first=sweep == 0 and self._iterations > 1)
+        return self._started[column].draw(predictors, filled)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.optimize import minimize
 
-from fairmiss_stats.imputers.design import Design, common_levels
+from fairmiss_stats.imputers.predictors import Predictors, common_levels
 
 _DONORS = 20
 DONOR_SPREAD = _DONORS / (_DONORS - 2)
@@ -43,7 +43,7 @@ class Matching:
     spread is noise. Donors are sorted by fitted score, and `ladder` holds their cumulative weights.
     """
 
-    design: Design
+    predictors: Predictors
     coefficients: np.ndarray
     """The fitted ones, then the drawn ones."""
     intercepts: np.ndarray
@@ -56,7 +56,7 @@ class Matching:
     point_masses: np.ndarray
 
     def __call__(self, filled: np.ndarray, rows: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
-        fitted, drawn = self.design.times(filled, rows, self.coefficients) + self.intercepts[:, None]
+        fitted, drawn = self.predictors.times(filled, rows, self.coefficients) + self.intercepts[:, None]
         low, high = self._candidates(fitted, drawn)
         height = self.ladder[low] + uniforms * (self.ladder[high] - self.ladder[low])
         donors = np.minimum(self.ladder.searchsorted(height, side="right"), high) - 1
@@ -93,18 +93,18 @@ class NumberEquation:
         self._point_masses = self._support[counts >= max(3, _POINT_MASS * len(self._rows))]
         self._weights = _bootstrap_weights(self._share * spread, len(self._rows), rng)
 
-    def draw(self, design: Design, filled: np.ndarray) -> Matching:
-        terms, n_rows = design.of(filled, self._rows), len(self._rows)
+    def draw(self, predictors: Predictors, filled: np.ndarray) -> Matching:
+        terms, n_rows = predictors.of(filled, self._rows), len(self._rows)
         scale = self._values.std() or 1.0
         target = (self._values - self._values.mean()) / scale
-        coefficients, sums = np.zeros((2, design.width)), np.ones(n_rows) @ terms
-        if design.width:
+        coefficients, sums = np.zeros((2, predictors.width)), np.ones(n_rows) @ terms
+        if predictors.width:
             moments = target @ terms
             gram = terms.T @ terms - np.outer(sums, sums / n_rows)
-            root = cholesky(gram + _precision(n_rows, design.width) * np.eye(design.width), check_finite=False)
+            root = cholesky(gram + _precision(n_rows, predictors.width) * np.eye(predictors.width), check_finite=False)
             fitted = cho_solve((root, False), moments, check_finite=False)
             variance = max(target @ target - fitted @ moments, 0) / self._rng.chisquare(max(n_rows - 1, 1))
-            noise = solve_triangular(root, self._rng.standard_normal(design.width), check_finite=False)
+            noise = solve_triangular(root, self._rng.standard_normal(predictors.width), check_finite=False)
             coefficients[:] = fitted, fitted + np.sqrt(variance * self._share) * noise
         # Both scores have mean 0 over the donors, so that one can be matched to the other.
         intercepts = -coefficients @ sums / n_rows
@@ -113,7 +113,7 @@ class NumberEquation:
         fitted_scores += self._rng.random(n_rows) * (_TIE / 2)
         order = fitted_scores.argsort()
         return Matching(
-            design=design,
+            predictors=predictors,
             coefficients=coefficients,
             intercepts=intercepts,
             scale=scale,
@@ -130,14 +130,14 @@ class NumberEquation:
 class Multinomial:
     """Class k is the level `levels[k]`. A further class, if there is one, pools the `rare` values."""
 
-    design: Design
+    predictors: Predictors
     coefficients: np.ndarray
     intercepts: np.ndarray
     levels: np.ndarray
     rare: np.ndarray
 
     def __call__(self, filled: np.ndarray, rows: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
-        scores = self.design.times(filled, rows, self.coefficients) + self.intercepts[:, None]
+        scores = self.predictors.times(filled, rows, self.coefficients) + self.intercepts[:, None]
         ladder = odds = np.exp(scores - scores.max(axis=0))
         last = odds[-1].copy()
         for k in range(1, len(ladder)):
@@ -163,7 +163,7 @@ class LevelEquation:
     ) -> None:
         self._rng, self._tolerance = rng, tolerance
         codes = values[observed].astype(np.intp)
-        self._levels = common_levels(codes, 0)
+        self._levels = common_levels(codes)
         class_of = np.full(codes.max() + 1, len(self._levels))
         class_of[self._levels] = np.arange(len(self._levels))
         classes = class_of[codes]
@@ -181,26 +181,26 @@ class LevelEquation:
         self._last: Multinomial | None = None
         self._prior_noise = np.empty(0)
 
-    def draw(self, design: Design, filled: np.ndarray) -> Multinomial:
+    def draw(self, predictors: Predictors, filled: np.ndarray) -> Multinomial:
         n_classes, n_rows = len(self._frequencies), len(self._rows)
         # Terms in rows and a constant first: each class's scores are then contiguous.
-        terms = design.of(filled, self._rows, np.float32)
+        terms = predictors.of(filled, self._rows, np.float32)
         centres = self._weights @ terms / n_rows
         terms = np.hstack([np.ones((n_rows, 1), dtype=np.float32), terms - centres])
-        start = np.zeros((n_classes, design.width + 1))
+        start = np.zeros((n_classes, predictors.width + 1))
         start[:, 0] = np.log(self._frequencies)
         if self._prior_noise.shape != start.shape:
             self._prior_noise = self._rng.standard_normal(start.shape)
         # A number that all but decides the class needs steep slopes. With enough rows, the prior makes way for them.
-        precision = np.full(design.width + 1, _precision(n_rows, design.width) + _PRIOR_PRECISION)
-        precision[: design.n_numeric + 1] *= np.clip(_STEEP_SLOPE_ROWS / n_rows, 0.08, 1) ** 2
+        precision = np.full(predictors.width + 1, _precision(n_rows, predictors.width) + _PRIOR_PRECISION)
+        precision[: predictors.n_numeric + 1] *= np.clip(_STEEP_SLOPE_ROWS / n_rows, 0.08, 1) ** 2
         prior = start + self._prior_noise / np.sqrt(precision)
         if self._last is not None:
-            start[:, 1:][:, np.isin(design.owners, self._last.design.owners)] = self._last.coefficients
+            start[:, 1:][:, np.isin(predictors.owners, self._last.predictors.owners)] = self._last.coefficients
             start[:, 0] = self._last.intercepts + start[:, 1:] @ centres
         fitted = self._maximise(terms, start, prior, precision) if n_classes > 1 else start
         self._last = Multinomial(
-            design, fitted[:, 1:], fitted[:, 0] - fitted[:, 1:] @ centres, self._levels, self._rare
+            predictors, fitted[:, 1:], fitted[:, 0] - fitted[:, 1:] @ centres, self._levels, self._rare
         )
         return self._last
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from fairmiss_stats.base.seeds import derive_seed
-from fairmiss_stats.imputers.design import Design, Terms
 from fairmiss_stats.imputers.draws import LevelEquation, NumberEquation
+from fairmiss_stats.imputers.predictors import Candidates, Predictors
 
 ColumnModel = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """Values for one column, from the filled matrix, the rows wanted, and a uniform number for each of those rows."""
@@ -26,29 +26,29 @@ class Equations:
     def __init__(self, matrix: np.ndarray, sizes: np.ndarray, always: Sequence[int] = ()) -> None:
         self.holes = np.isnan(matrix)
         self.incomplete = [j for j in visiting_order(self.holes) if self.holes[:, j].any()]
-        self.terms = Terms(matrix, sizes)
+        self.candidates = Candidates(matrix, sizes)
         self.always = always
-        self._designs: dict[tuple[int, bool], Design] = {}
+        self._predictors: dict[tuple[int, bool], Predictors] = {}
 
     @property
     def nested(self) -> bool:
         holes = self.holes[:, self.incomplete]
         return not (holes[:, :-1] & ~holes[:, 1:]).any()
 
-    def design(self, column: int, *, first: bool) -> Design:
-        if (column, first) not in self._designs:
-            predictors = self.terms.predictors_of(column, self.always)
+    def predictors(self, column: int, *, first: bool) -> Predictors:
+        if (column, first) not in self._predictors:
+            columns = self.candidates.screen(column, self.always)
             if first:
-                predictors = np.setdiff1d(predictors, self.incomplete[self.incomplete.index(column) :])
-            self._designs[column, first] = Design(self.terms, predictors)
-        return self._designs[column, first]
+                columns = np.setdiff1d(columns, self.incomplete[self.incomplete.index(column) :])
+            self._predictors[column, first] = Predictors(self.candidates, columns)
+        return self._predictors[column, first]
 
     def equation(
         self, filled: np.ndarray, column: int, seed: int, max_rows: int, tolerance: float, donor_spread: float = 1
     ) -> NumberEquation | LevelEquation:
         rng = np.random.default_rng(derive_seed(seed, "equation", column))
         values, observed = filled[:, column], np.flatnonzero(~self.holes[:, column])
-        if self.terms.sizes[column]:
+        if self.candidates.sizes[column]:
             return LevelEquation(values, observed, max_rows, rng, tolerance)
         # A linear fit is cheap, and its rows are also the donors.
         return NumberEquation(values, observed, 2 * max_rows, rng, donor_spread)

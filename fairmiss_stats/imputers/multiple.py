@@ -11,9 +11,9 @@ from fairmiss_stats.base.errors import require_known
 from fairmiss_stats.base.progress import progress
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.base.threads import one_blas_thread
-from fairmiss_stats.imputers.design import MAX_TERMS
 from fairmiss_stats.imputers.draws import DONOR_SPREAD
 from fairmiss_stats.imputers.equations import Equations
+from fairmiss_stats.imputers.predictors import MAX_TERMS
 from fairmiss_stats.imputers.r_engine import r_chains
 from fairmiss_stats.imputers.r_worker import require_r
 from fairmiss_stats.imputers.registry import ENGINES
@@ -89,14 +89,14 @@ def _chain(matrix: np.ndarray, equations: Equations, sweeps: int, seed: int) -> 
     rows = {j: np.flatnonzero(equations.holes[:, j]) for j in equations.incomplete}
     # A sample of a few rows for each hole widens pooled intervals very little.
     samples = {j: max(_MIN_SAMPLE, _SAMPLE_PER_HOLE * len(rows[j])) for j in rows}
-    widths = equations.terms.widths
+    widths = equations.candidates.widths
     # A draw lies about half a unit of log-likelihood from the best fit for each parameter: stop well within that.
     tolerances = _TOLERANCE + _TOLERANCE_PER_LEVEL_AND_TERM * widths * min(int(widths.sum()), MAX_TERMS)
     chain = {j: equations.equation(filled, j, seed, samples[j], tolerances[j], DONOR_SPREAD) for j in rows}
     moments = {j: np.empty((sweeps, 2)) for j in sorted(rows)}
     for sweep in range(sweeps):
         for j, equation in chain.items():
-            model = equation.draw(equations.design(j, first=sweep == 0), filled)
+            model = equation.draw(equations.predictors(j, first=sweep == 0), filled)
             filled[rows[j], j] = values = model(filled, rows[j], rng.random(len(rows[j])))
             moments[j][sweep] = values.mean(), values.std(ddof=1) if len(values) > 1 else np.nan
     return filled.T[equations.holes.T], np.reshape(list(moments.values()), (len(rows), sweeps, 2))

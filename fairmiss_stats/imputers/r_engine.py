@@ -11,9 +11,10 @@ import numpy as np
 
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning, listed
 from fairmiss_stats.base.seeds import derive_seed
-from fairmiss_stats.imputers.design import MAX_LEVELS, Terms, common_levels
+from fairmiss_stats.data.encoding import Standardised
 from fairmiss_stats.imputers.draws import nearest
 from fairmiss_stats.imputers.equations import Equations
+from fairmiss_stats.imputers.predictors import MAX_LEVELS, common_levels
 from fairmiss_stats.imputers.r_worker import DEFAULT_TIMEOUT, run_r
 
 
@@ -28,14 +29,13 @@ class _Sent:
     scale: float = 1.0
 
     @classmethod
-    def of(cls, observed: np.ndarray, terms: Terms, column: int) -> "_Sent":
-        size = terms.sizes[column]
+    def of(cls, observed: np.ndarray, size: int) -> "_Sent":
         if not size:
-            centre, scale = terms.centres[column], terms.scales[column]
-            return cls(observed, (observed - centre) / scale, 0, centre, scale)
+            line = Standardised.learn(observed)
+            return cls(observed, (observed - line.centre) / line.scale, 0, line.centre, line.scale)
         if size <= MAX_LEVELS:
             return cls(observed, observed, size)
-        common = common_levels(observed, size)
+        common = common_levels(observed)
         return cls(
             observed, np.where(np.isin(observed, common), common.searchsorted(observed), len(common)), len(common) + 1
         )
@@ -64,8 +64,8 @@ def r_chains(
     timeout: float = DEFAULT_TIMEOUT,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each chain's imputed cells, column by column; and their mean and sd, by chain, incomplete column and sweep."""
-    holes, terms, incomplete = equations.holes, equations.terms, sorted(equations.incomplete)
-    sent = [_Sent.of(column[~holes[:, j]], terms, j) for j, column in enumerate(matrix.T)]
+    holes, incomplete = equations.holes, sorted(equations.incomplete)
+    sent = [_Sent.of(column[~holes[:, j]], equations.candidates.sizes[j]) for j, column in enumerate(matrix.T)]
     sweeps = 1 if equations.nested else iterations
     # A constant column is filled here: mice has no model for it.
     drawn = {j: np.full((m, holes[:, j].sum()), sent[j].values[0], dtype=float) for j in incomplete}
@@ -95,13 +95,13 @@ def r_chains(
 
 def _predictors(equations: Equations, column: int, name: Any) -> np.ndarray:
     """mice's models have next to no penalty, and fail as their terms come near to the observed rows in number."""
-    wanted = np.unique(equations.design(column, first=equations.nested).owners)
+    wanted = np.unique(equations.predictors(column, first=equations.nested).owners)
     max_terms = (len(equations.holes) - equations.holes[:, column].sum() - 1) // 2
-    if equations.terms.widths[wanted].sum() <= max_terms:
+    if equations.candidates.widths[wanted].sum() <= max_terms:
         return wanted
     note = f"R's mice: {str(name)!r} has too few values for all predictors, so only the most correlated were used."
     warnings.warn(note, FairmissWarning, stacklevel=2)
-    return np.intersect1d(wanted, equations.terms.predictors_of(column, equations.always, max_terms))
+    return np.intersect1d(wanted, equations.candidates.screen(column, equations.always, max_terms))
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,11 +116,11 @@ class RMatching:
 
     def __call__(self, filled: np.ndarray, rows: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
         observed = np.flatnonzero(~self.equations.holes[:, self.column])
-        sent = _Sent.of(self.training[observed, self.column], self.equations.terms, self.column)
+        sent = _Sent.of(self.training[observed, self.column], self.equations.candidates.sizes[self.column])
         drawn = np.full(len(rows), sent.values[0])
         if not sent.constant:
-            design = self.equations.design(self.column, first=False)
-            terms = np.vstack([design.of(self.training, observed), design.of(filled, rows)])
+            predictors = self.equations.predictors(self.column, first=False)
+            terms = np.vstack([predictors.of(self.training, observed), predictors.of(filled, rows)])
             (drawn,) = _call("mice_match.R", (sent.values, terms, sent.size > 0, self.seed), {}, self.timeout)
         return sent.back(drawn, np.random.default_rng(self.seed))
 

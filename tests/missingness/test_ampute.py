@@ -115,6 +115,15 @@ def test_mimic_learns_patterns_and_their_dependence(people):
     assert own.any(axis=None) and not own[struck].any(axis=None)
 
 
+def test_mimic_takes_constant_covariates_and_rows_unlike_those_it_learned_from(people):
+    table = people[:2_000].assign(constant=0.1)
+    patterns = learn_patterns(table.assign(hours=table["hours"].mask(table.index % 4 == 0)))
+    unlike = table[:3].assign(age=[np.nan, 1e9, 40], sex=["F", None, "unseen"], constant=[0.1, 0.1, 7])
+    log_odds, classes = patterns.predict(unlike)
+    assert (np.abs(log_odds) < 5).all() and np.isfinite(classes).all()
+    assert expit(patterns.predict(table)[0]).mean() == pytest.approx(0.75, abs=0.01)
+
+
 def test_rates_count_only_cells_that_had_a_value(people):
     holey = people.assign(hours=people["hours"].mask(people.index % 2 == 0))
     mask = ampute(holey, "mar", 0.3, **ROLES)
