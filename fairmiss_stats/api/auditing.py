@@ -17,8 +17,7 @@ from fairmiss_stats.auditing.roles import needed_columns
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning
 from fairmiss_stats.base.progress import progress
 from fairmiss_stats.base.run import Run
-from fairmiss_stats.data.names import folded
-from fairmiss_stats.reading import adult
+from fairmiss_stats.reading.presets import Preset, fill_roles
 from fairmiss_stats.reading.source import Source
 from fairmiss_stats.store.connection import StorePath, store_path
 
@@ -62,7 +61,7 @@ class Audit(Result):
         facts = analysis.facts() | ({"rehearsal": self._rehearsal.facts} if self._replicates else {})
         facts |= {
             "data": source.name,
-            "credit": adult.CREDIT if source.preset_roles else None,
+            "credit": source.credit,
             "input_files": [str(source.path.resolve())] if source.path else [],
             "notes": [*source.notes, *facts["notes"]],
         }
@@ -119,8 +118,8 @@ def audit(
     if ".imp" in source.column_names:
         source, given["completions"] = _unstacked(open_data(data, db=db, where=where, query=query, na=na))
         options = AuditOptions.of(**given)
-    if source.preset_roles:
-        options = AuditOptions.of(**_with_presets(given, options, source.preset_roles))
+    if source.preset:
+        options = AuditOptions.of(**_with_presets(given, options, source.preset))
         asked = options.as_json()
     reading = {"data": os.fspath(data) if isinstance(data, str | os.PathLike) else None, "where": where, "query": query}
     reading |= {"na": na, "db": os.fspath(db) if db and source.path == store_path(db) else None}
@@ -146,14 +145,10 @@ def _unstacked(source: Source) -> tuple[Source, list[pd.DataFrame]]:
     return replace(source, frame=original, notes=(*source.notes, note)), completions
 
 
-def _with_presets(given: dict[str, Any], options: AuditOptions, presets: Mapping[str, Any]) -> dict[str, Any]:
+def _with_presets(given: dict[str, Any], options: AuditOptions, preset: Preset) -> dict[str, Any]:
     """A built-in data set's roles fill in what was not given, as far as they still make sense."""
-    roles = {"outcome": presets["outcome"], "group": presets["group"]}
-    if options.outcome is None or folded(options.outcome) == presets["outcome"]:
-        roles["positive"] = presets["positive"]
-    if options.prediction is None and options.model is None:
-        taken = {
-            folded(name) for name in (options.outcome, *options.group, options.weights, options.strata, options.cluster)
-        }
-        roles["features"] = [name for name in presets["features"] if folded(name) not in taken]
-    return given | {name: value for name, value in roles.items() if given[name] is None}
+    roles = fill_roles(preset, given["outcome"], given["group"], given["positive"])
+    filled = {"outcome": roles.outcome, "group": roles.group, "positive": roles.positive}
+    if options.features is None and options.prediction is None and options.model is None:
+        filled["features"] = roles.features_without([*options.group, options.weights, options.strata, options.cluster])
+    return given | filled

@@ -13,6 +13,7 @@ from fairmiss_stats.data.names import resolve_column
 from fairmiss_stats.missingness import ampute as mechanisms
 from fairmiss_stats.missingness.mask import Mask
 from fairmiss_stats.missingness.mimic import learn_patterns
+from fairmiss_stats.reading.presets import fill_roles
 from fairmiss_stats.reading.source import Source
 from fairmiss_stats.store.connection import StorePath, writing
 from fairmiss_stats.store.datasets import import_frame
@@ -67,8 +68,9 @@ def store_mask(mask: Mask, db: StorePath, name: str | None, folds: int = DEFAULT
 def _resolved(source: Source, options: Mapping[str, Any]) -> dict[str, Any]:
     for note in source.notes:
         warnings.warn(note, FairmissWarning, stacklevel=3)
-    resolved = {role: value for role, value in source.preset_roles.items() if role in ("group", "outcome")}
-    resolved |= {key: value for key, value in options.items() if value is not None}
+    roles = fill_roles(source.preset, options.get("outcome"), options.get("group"))
+    filled = {**options, "outcome": roles.outcome, "group": roles.group}
+    resolved = {key: value for key, value in filled.items() if value is not None}
     names = source.frame.columns
     for key in set(_NAMES_OF_COLUMNS) & set(resolved):
         if isinstance(resolved[key], str):

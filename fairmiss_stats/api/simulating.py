@@ -13,7 +13,6 @@ from fairmiss_stats.base.errors import FairmissError, FairmissWarning
 from fairmiss_stats.base.progress import progress
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.learners.models import learner_name
-from fairmiss_stats.reading import adult
 from fairmiss_stats.store.cells import CellLedger
 from fairmiss_stats.store.connection import StorePath
 from fairmiss_stats.studies.runner import finished, run_cells
@@ -112,7 +111,7 @@ def plan_simulation(
                 data = located(experiment.data, folder)
                 source = open_data(data, db=db, query=experiment.query, na=codes)
                 inputs.append(source.path)
-                credit = experiment.credit or (adult.CREDIT if source.preset_roles else None)
+                credit = experiment.credit or source.credit
                 about = {"data": source.name, "data_hash": source.data_hash, "credit": credit}
             for distance in experiment.crossed["distances"]:
                 population = from_table(experiment, source) if source else generated(experiment, distance, design.seed)

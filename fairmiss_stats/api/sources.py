@@ -56,7 +56,7 @@ def open_data(
     selection = Selection([columns] if isinstance(columns, str) else columns, where, query, na)
     if isinstance(data, str) and data == adult.NAME:
         source = select(read_file(adult.PATH, None, selection), selection)
-        source = replace(source, path=None, preset_roles=adult.preset_roles(source.column_names))
+        source = replace(source, path=None, preset=adult.preset(source.column_names))
     elif isinstance(data, str | os.PathLike):
         source = select(_read_named(os.fspath(data), db, selection), selection)
     else:

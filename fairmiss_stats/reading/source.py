@@ -2,13 +2,15 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from fairmiss_stats.reading.presets import Preset
 
 _EXACT_IN_FLOAT = 2**53
 
@@ -21,10 +23,14 @@ class Source:
     name: str
     notes: tuple[str, ...] = ()
     path: Path | None = None
-    preset_roles: dict[str, Any] = field(default_factory=dict)
+    preset: Preset | None = None
     column_names: tuple[Any, ...] = ()
     unmasked: pd.DataFrame | None = None
     stored_hash: str | None = None
+
+    @property
+    def credit(self) -> str | None:
+        return None if self.preset is None else self.preset.credit
 
     @cached_property
     def data_hash(self) -> str:

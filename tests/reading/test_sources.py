@@ -154,7 +154,7 @@ def test_a_file_written_by_sas(rscript):
 
 def test_adult_is_built_in():
     source = open_data("adult", columns=["sex"])
-    assert source.preset_roles["positive"] == ">50K" and len(source.preset_roles["features"]) == 12
+    assert source.preset.positive == ">50K" and len(source.preset.features) == 12
     frame = fm.read("adult")
     assert frame.shape == (48_842, 15) and len(frame.dropna()) == 45_222
     assert set(frame["income"]) == {"<=50K", ">50K"}

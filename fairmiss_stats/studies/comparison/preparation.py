@@ -18,6 +18,7 @@ from fairmiss_stats.data.levels import as_levels
 from fairmiss_stats.data.names import folded, resolve_column
 from fairmiss_stats.missingness.ampute import choose_columns
 from fairmiss_stats.missingness.structure import rows_at_levels
+from fairmiss_stats.reading.presets import fill_roles
 from fairmiss_stats.reading.source import Source, content_hash
 from fairmiss_stats.studies.comparison.design import DatasetEntry
 
@@ -128,22 +129,23 @@ def _two_classes(column: pd.Series, positive: Any) -> Outcome:
 
 
 def _with_roles(entry: DatasetEntry, source: Source, columns: list[str]) -> DatasetEntry:
-    preset = source.preset_roles
-    roles = {role: getattr(entry, role) or preset.get(role) for role in ("outcome", "group")}
+    filled = fill_roles(source.preset, entry.outcome or None, entry.group or None, entry.positive)
+    roles = {"outcome": filled.outcome, "group": filled.group}
     for role, name in roles.items():
         if name is None:
             raise FairmissError(f"The key {role!r} is missing. Name its column.")
     outcome, group = (resolve_column(name, columns) for name in roles.values())
     if outcome == group:
         raise FairmissError(f"{outcome!r} cannot be both the outcome and the group.")
-    as_preset = outcome == preset.get("outcome")
     sets: dict[str, Any] = {
         key: tuple(resolve_column(name, columns) for name in names)
         for key in ("features", "related", "predictive", "expected")
         if isinstance(names := getattr(entry, key), tuple)
     }
     if "features" not in sets:
-        usable = {*preset["features"], preset["group"], group} if as_preset and not entry.query else set(columns)
+        usable = set(columns)
+        if source.preset and filled.has_preset_outcome and not entry.query:
+            usable = {*source.preset.features, source.preset.group, group}
         sets["features"] = tuple(name for name in columns if name in usable and name != outcome)
     for key, names in sets.items():
         if outcome in names:
@@ -152,5 +154,5 @@ def _with_roles(entry: DatasetEntry, source: Source, columns: list[str]) -> Data
             raise FairmissError(f"The group {group!r} cannot be in {key!r}. Leave it out.")
         if strays := [name for name in names if name not in sets["features"]]:
             raise FairmissError(f"{key!r} names {listed(strays)}, which the learner never sees. Add it to `features`.")
-    positive = preset.get("positive") if entry.positive is None and as_preset else entry.positive
-    return replace(entry, name=entry.name or source.name, outcome=outcome, group=group, positive=positive, **sets)
+    name = entry.name or source.name
+    return replace(entry, name=name, outcome=outcome, group=group, positive=filled.positive, **sets)

@@ -14,11 +14,11 @@ from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.data.codebook import as_numbers
 from fairmiss_stats.data.labels import read_prediction
-from fairmiss_stats.data.names import folded
 from fairmiss_stats.metrics import Task
 from fairmiss_stats.missingness.ampute import ampute
 from fairmiss_stats.missingness.mask import Mask
 from fairmiss_stats.missingness.mimic import Patterns, learn_patterns
+from fairmiss_stats.reading.presets import fill_roles
 from fairmiss_stats.reading.source import Source, content_hash
 from fairmiss_stats.studies.simulation import generators
 from fairmiss_stats.studies.simulation.design import Experiment, Mechanism
@@ -171,14 +171,11 @@ def from_table(experiment: Experiment, source: Source) -> Population:
 
 
 def _options(experiment: Experiment, source: Source, columns: pd.Index) -> AuditOptions:
-    keys = ("outcome", "positive", "group", "reference", "prediction", "threshold")
-    roles, preset = {key: getattr(experiment, key) for key in keys}, source.preset_roles
-    roles["group"] = roles["group"] or preset.get("group")
-    if preset and folded(roles["outcome"] or preset["outcome"]) == preset["outcome"]:
-        roles["outcome"] = preset["outcome"]
-        roles["positive"] = preset["positive"] if roles["positive"] is None else roles["positive"]
-        if experiment.prediction is None and not experiment.query:
-            roles["features"] = [name for name in preset["features"] if name != folded(roles["group"])]
+    filled = fill_roles(source.preset, experiment.outcome or None, experiment.group or None, experiment.positive)
+    roles = {"outcome": filled.outcome, "group": filled.group, "positive": filled.positive}
+    roles |= {key: getattr(experiment, key) for key in ("reference", "prediction", "threshold")}
+    if filled.has_preset_outcome and experiment.prediction is None and not experiment.query:
+        roles["features"] = filled.features_without([filled.group])
     if missing := [key for key in ("outcome", "group") if roles[key] is None]:
         raise FairmissError(f"The key {missing[0]!r} is missing. Name its column, from {listed(columns)}.")
     if experiment.features is not None:
