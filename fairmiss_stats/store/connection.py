@@ -2,11 +2,13 @@
 
 import os
 import random
+import shutil
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 import psutil
@@ -59,10 +61,36 @@ def reading(db: StorePath) -> Iterator[Connection]:
         if schema.format_of(con, path) == schema.newest_format():
             yield con
             return
+    with ExitStack() as stack:
+        try:
+            _upgrade(path)
+        except FairmissError:  # read-only, or held by another reader
+            path = stack.enter_context(_upgraded_copy(path))
+        yield stack.enter_context(opened(path, read_only=True))
+
+
+def _upgrade(path: Path) -> None:
     with writing(path):
-        pass  # brings an older format up to date
-    with opened(path, read_only=True) as con:
-        yield con
+        pass
+
+
+@contextmanager
+def _upgraded_copy(path: Path) -> Iterator[Path]:
+    with TemporaryDirectory(prefix="fairmiss-") as folder:
+        copy = Path(folder) / path.name
+        try:
+            # The connection keeps writers out. The log goes first, as closing the store's file releases that lock.
+            with opened(path, read_only=True):
+                with suppress(FileNotFoundError):
+                    shutil.copyfile(f"{path.resolve()}.wal", f"{copy}.wal")
+                shutil.copyfile(path, copy)
+        except OSError as error:
+            raise StoreUnavailableError(
+                f"{path} has an older format, and neither it nor a temporary copy could be upgraded: {error}. "
+                "Make it writable, or free some space."
+            ) from error
+        _upgrade(copy)
+        yield copy
 
 
 @contextmanager

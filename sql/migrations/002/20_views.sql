@@ -1,0 +1,55 @@
+-- A view keeps the columns that it was made with, and replacing it drops its comments.
+CREATE OR REPLACE VIEW main.rates AS SELECT * EXCLUDE (position) FROM result.rates ORDER BY run_id, position;
+COMMENT ON VIEW main.rates IS 'Each group''s value of each metric.';
+COMMENT ON COLUMN main.rates.run_id IS 'The run.';
+COMMENT ON COLUMN main.rates.target IS 'complete_data (had nothing been missing) or deployed (the model as it runs).';
+COMMENT ON COLUMN main.rates.metric IS 'What is measured in each group.';
+COMMENT ON COLUMN main.rates.level IS 'The group.';
+COMMENT ON COLUMN main.rates.estimator IS 'complete_case, ipw, aipw or mi.';
+COMMENT ON COLUMN main.rates.estimate IS 'The estimate; NULL where it is undefined.';
+COMMENT ON COLUMN main.rates.std_error IS 'Its standard error.';
+COMMENT ON COLUMN main.rates.conf_low IS 'Lower confidence limit.';
+COMMENT ON COLUMN main.rates.conf_high IS 'Upper confidence limit.';
+COMMENT ON COLUMN main.rates.note IS 'Why a value is NULL, or what to know about it.';
+COMMENT ON COLUMN main.rates.status IS 'ok, thin, poor_overlap, never_seen, undefined, unstable, single_unit, no_variation, multiplicity or worst_case.';
+
+CREATE OR REPLACE VIEW main.gaps AS SELECT * EXCLUDE (position) FROM result.gaps ORDER BY run_id, position;
+COMMENT ON VIEW main.gaps IS 'Each group''s value minus the reference group''s, with pointwise intervals.';
+COMMENT ON COLUMN main.gaps.run_id IS 'The run.';
+COMMENT ON COLUMN main.gaps.target IS 'complete_data (had nothing been missing) or deployed (the model as it runs).';
+COMMENT ON COLUMN main.gaps.metric IS 'What is measured in each group.';
+COMMENT ON COLUMN main.gaps.level IS 'The group.';
+COMMENT ON COLUMN main.gaps.reference IS 'The group that is subtracted.';
+COMMENT ON COLUMN main.gaps.estimator IS 'complete_case, ipw, aipw or mi.';
+COMMENT ON COLUMN main.gaps.estimate IS 'The estimate; NULL where it is undefined.';
+COMMENT ON COLUMN main.gaps.std_error IS 'Its standard error.';
+COMMENT ON COLUMN main.gaps.conf_low IS 'Lower confidence limit.';
+COMMENT ON COLUMN main.gaps.conf_high IS 'Upper confidence limit.';
+COMMENT ON COLUMN main.gaps.verdict IS 'The interval against the tolerance: within, outside or undetermined.';
+COMMENT ON COLUMN main.gaps.note IS 'Why a value is NULL, or what to know about it.';
+COMMENT ON COLUMN main.gaps.status IS 'ok, thin, poor_overlap, never_seen, undefined, unstable, single_unit, no_variation, multiplicity or worst_case.';
+
+CREATE OR REPLACE VIEW main.parity AS SELECT * EXCLUDE (position) FROM result.parity ORDER BY run_id, position;
+COMMENT ON VIEW main.parity IS 'The largest difference between any two groups, with simultaneous intervals.';
+COMMENT ON COLUMN main.parity.run_id IS 'The run.';
+COMMENT ON COLUMN main.parity.target IS 'complete_data (had nothing been missing) or deployed (the model as it runs).';
+COMMENT ON COLUMN main.parity.criterion IS 'The parity criterion.';
+COMMENT ON COLUMN main.parity.estimator IS 'complete_case, ipw, aipw or mi.';
+COMMENT ON COLUMN main.parity.estimate IS 'The estimate; NULL where it is undefined.';
+COMMENT ON COLUMN main.parity.conf_low IS 'Lower confidence limit.';
+COMMENT ON COLUMN main.parity.conf_high IS 'Upper confidence limit.';
+COMMENT ON COLUMN main.parity.verdict IS 'The interval against the tolerance: within, outside or undetermined.';
+COMMENT ON COLUMN main.parity.note IS 'Why a value is NULL, or what to know about it.';
+COMMENT ON COLUMN main.parity.status IS 'ok, thin, poor_overlap, never_seen, undefined, unstable, single_unit, no_variation, multiplicity or worst_case.';
+
+CREATE OR REPLACE VIEW main.tipping AS SELECT * EXCLUDE (position) FROM result.tipping ORDER BY run_id, position;
+COMMENT ON VIEW main.tipping IS 'The least gamma that changes a conclusion about a gap.';
+COMMENT ON COLUMN main.tipping.run_id IS 'The run.';
+COMMENT ON COLUMN main.tipping.target IS 'complete_data (had nothing been missing) or deployed (the model as it runs).';
+COMMENT ON COLUMN main.tipping.metric IS 'What is measured in each group.';
+COMMENT ON COLUMN main.tipping.level IS 'The group.';
+COMMENT ON COLUMN main.tipping.reference IS 'The group that is subtracted.';
+COMMENT ON COLUMN main.tipping.changes IS 'sign (the bounds reach 0), significance (their interval does) or verdict.';
+COMMENT ON COLUMN main.tipping.gamma IS 'The tipping point; NULL where the note says there is none.';
+COMMENT ON COLUMN main.tipping.note IS 'Why a value is NULL, or what to know about it.';
+COMMENT ON COLUMN main.tipping.status IS 'ok, already (there is no conclusion to change), never (no gamma changes it) or undefined.';
