@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.optimize import minimize
 
-from fairmiss_stats.imputers.design import Design, common_levels
+from fairmiss_stats.imputers.predictors import Predictors, common_levels
 
 _DONORS = 20
 DONOR_SPREAD = _DONORS / (_DONORS - 2)
@@ -37,31 +37,46 @@ def _bootstrap_weights(sampled_share: float | np.ndarray, size: int, rng: np.ran
 
 @dataclass(frozen=True, eq=False)
 class Matching:
-    """Predictive mean matching. Donors are sorted by score, and `ladder` holds their cumulative weights."""
+    """Type 1 predictive mean matching: a recipient's drawn score is matched to the donors' fitted scores.
 
-    design: Design
+    Matching drawn scores to drawn scores would pull the imputations towards the observed mean, since part of their
+    spread is noise. Donors are sorted by fitted score, and `ladder` holds their cumulative weights.
+    """
+
+    predictors: Predictors
     coefficients: np.ndarray
+    """The fitted ones, then the drawn ones."""
+    intercepts: np.ndarray
     scale: float
-    scores: np.ndarray
+    fitted_scores: np.ndarray
+    drawn_scores: np.ndarray
     values: np.ndarray
     ladder: np.ndarray
     support: np.ndarray
     point_masses: np.ndarray
 
     def __call__(self, filled: np.ndarray, rows: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
-        scores = self.design.times(filled, rows, self.coefficients)
-        # All tied donors are candidates. Otherwise, with categorical predictors, a few would give to everyone.
-        low, high = self.scores.searchsorted(scores - _TIE), self.scores.searchsorted(scores + _TIE)
-        count = min(_DONORS, len(self.scores))
-        start = np.clip((low + high - count) // 2, 0, len(self.scores) - count)
-        low, high = np.minimum(low, start), np.maximum(high, start + count)
+        fitted, drawn = self.predictors.times(filled, rows, self.coefficients) + self.intercepts[:, None]
+        low, high = self._candidates(fitted, drawn)
         height = self.ladder[low] + uniforms * (self.ladder[high] - self.ladder[low])
         donors = np.minimum(self.ladder.searchsorted(height, side="right"), high) - 1
         # Where donors are far off, plain matching is biased: move the value by the gap in scores, then to the
-        # nearest observed value. A value that many rows share, such as a zero, stays as it is.
+        # nearest observed value. A value that many rows share, such as a zero, stays as it is. Both scores of the
+        # gap are drawn ones: with the donor's fitted score, the draw would repeat variance that the weights give.
         values = self.values[donors]
-        moved = values + (scores - self.scores[donors]) * self.scale
+        moved = values + (drawn - self.drawn_scores[donors]) * self.scale
         return np.where(np.isin(values, self.point_masses), values, nearest(self.support, moved))
+
+    def _candidates(self, fitted: np.ndarray, drawn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where each recipient's donors start and end."""
+        scores = self.fitted_scores
+        count = min(_DONORS, len(scores))
+        start = np.clip(scores.searchsorted(drawn) - count // 2, 0, len(scores) - count)
+        # With categorical predictors, many donors have the recipient's own values, and all of those are candidates.
+        # A drawn score ties with none of them: it would pick a few at their edge, or donors of another category.
+        low, high = scores.searchsorted(fitted - _TIE), scores.searchsorted(fitted + _TIE)
+        tied = high - low >= count
+        return np.where(tied, low, start), np.where(tied, high, start + count)
 
 
 class NumberEquation:
@@ -78,26 +93,36 @@ class NumberEquation:
         self._point_masses = self._support[counts >= max(3, _POINT_MASS * len(self._rows))]
         self._weights = _bootstrap_weights(self._share * spread, len(self._rows), rng)
 
-    def draw(self, design: Design, filled: np.ndarray) -> Matching:
-        terms, n_rows = design.of(filled, self._rows), len(self._rows)
+    def draw(self, predictors: Predictors, filled: np.ndarray) -> Matching:
+        terms, n_rows = predictors.of(filled, self._rows), len(self._rows)
         scale = self._values.std() or 1.0
         target = (self._values - self._values.mean()) / scale
-        coefficients = np.zeros(design.width)
-        if design.width:
-            sums, moments = np.ones(n_rows) @ terms, target @ terms
+        coefficients, sums = np.zeros((2, predictors.width)), np.ones(n_rows) @ terms
+        if predictors.width:
+            moments = target @ terms
             gram = terms.T @ terms - np.outer(sums, sums / n_rows)
-            root = cholesky(gram + _precision(n_rows, design.width) * np.eye(design.width), check_finite=False)
+            root = cholesky(gram + _precision(n_rows, predictors.width) * np.eye(predictors.width), check_finite=False)
             fitted = cho_solve((root, False), moments, check_finite=False)
             variance = max(target @ target - fitted @ moments, 0) / self._rng.chisquare(max(n_rows - 1, 1))
-            noise = solve_triangular(root, self._rng.standard_normal(design.width), check_finite=False)
-            coefficients = fitted + np.sqrt(variance * self._share) * noise
-        scores = terms @ coefficients
+            noise = solve_triangular(root, self._rng.standard_normal(predictors.width), check_finite=False)
+            coefficients[:] = fitted, fitted + np.sqrt(variance * self._share) * noise
+        # Both scores have mean 0 over the donors, so that one can be matched to the other.
+        intercepts = -coefficients @ sums / n_rows
+        fitted_scores, drawn_scores = coefficients @ terms.T + intercepts[:, None]
         # The jitter orders tied donors at random, and not by rounding error or by their place in the file.
-        scores += self._rng.random(n_rows) * (_TIE / 2)
-        order = scores.argsort()
-        ladder = np.concatenate([[0], self._weights[order].cumsum()])
+        fitted_scores += self._rng.random(n_rows) * (_TIE / 2)
+        order = fitted_scores.argsort()
         return Matching(
-            design, coefficients, scale, scores[order], self._values[order], ladder, self._support, self._point_masses
+            predictors=predictors,
+            coefficients=coefficients,
+            intercepts=intercepts,
+            scale=scale,
+            fitted_scores=fitted_scores[order],
+            drawn_scores=drawn_scores[order],
+            values=self._values[order],
+            ladder=np.concatenate([[0], self._weights[order].cumsum()]),
+            support=self._support,
+            point_masses=self._point_masses,
         )
 
 
@@ -105,14 +130,14 @@ class NumberEquation:
 class Multinomial:
     """Class k is the level `levels[k]`. A further class, if there is one, pools the `rare` values."""
 
-    design: Design
+    predictors: Predictors
     coefficients: np.ndarray
     intercepts: np.ndarray
     levels: np.ndarray
     rare: np.ndarray
 
     def __call__(self, filled: np.ndarray, rows: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
-        scores = self.design.times(filled, rows, self.coefficients) + self.intercepts[:, None]
+        scores = self.predictors.times(filled, rows, self.coefficients) + self.intercepts[:, None]
         ladder = odds = np.exp(scores - scores.max(axis=0))
         last = odds[-1].copy()
         for k in range(1, len(ladder)):
@@ -138,7 +163,7 @@ class LevelEquation:
     ) -> None:
         self._rng, self._tolerance = rng, tolerance
         codes = values[observed].astype(np.intp)
-        self._levels = common_levels(codes, 0)
+        self._levels = common_levels(codes)
         class_of = np.full(codes.max() + 1, len(self._levels))
         class_of[self._levels] = np.arange(len(self._levels))
         classes = class_of[codes]
@@ -156,26 +181,26 @@ class LevelEquation:
         self._last: Multinomial | None = None
         self._prior_noise = np.empty(0)
 
-    def draw(self, design: Design, filled: np.ndarray) -> Multinomial:
+    def draw(self, predictors: Predictors, filled: np.ndarray) -> Multinomial:
         n_classes, n_rows = len(self._frequencies), len(self._rows)
         # Terms in rows and a constant first: each class's scores are then contiguous.
-        terms = design.of(filled, self._rows, np.float32)
+        terms = predictors.of(filled, self._rows, np.float32)
         centres = self._weights @ terms / n_rows
         terms = np.hstack([np.ones((n_rows, 1), dtype=np.float32), terms - centres])
-        start = np.zeros((n_classes, design.width + 1))
+        start = np.zeros((n_classes, predictors.width + 1))
         start[:, 0] = np.log(self._frequencies)
         if self._prior_noise.shape != start.shape:
             self._prior_noise = self._rng.standard_normal(start.shape)
         # A number that all but decides the class needs steep slopes. With enough rows, the prior makes way for them.
-        precision = np.full(design.width + 1, _precision(n_rows, design.width) + _PRIOR_PRECISION)
-        precision[: design.n_numeric + 1] *= np.clip(_STEEP_SLOPE_ROWS / n_rows, 0.08, 1) ** 2
+        precision = np.full(predictors.width + 1, _precision(n_rows, predictors.width) + _PRIOR_PRECISION)
+        precision[: predictors.n_numeric + 1] *= np.clip(_STEEP_SLOPE_ROWS / n_rows, 0.08, 1) ** 2
         prior = start + self._prior_noise / np.sqrt(precision)
         if self._last is not None:
-            start[:, 1:][:, np.isin(design.owners, self._last.design.owners)] = self._last.coefficients
+            start[:, 1:][:, np.isin(predictors.owners, self._last.predictors.owners)] = self._last.coefficients
             start[:, 0] = self._last.intercepts + start[:, 1:] @ centres
         fitted = self._maximise(terms, start, prior, precision) if n_classes > 1 else start
         self._last = Multinomial(
-            design, fitted[:, 1:], fitted[:, 0] - fitted[:, 1:] @ centres, self._levels, self._rare
+            predictors, fitted[:, 1:], fitted[:, 0] - fitted[:, 1:] @ centres, self._levels, self._rare
         )
         return self._last
 
