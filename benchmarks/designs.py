@@ -21,6 +21,7 @@ RATIOS = {  # over the cells tn, fp, fn, tp
     "ppv": ([0, 0, 0, 1], [0, 1, 0, 1]),
     "npv": ([1, 0, 0, 0], [1, 0, 1, 0]),
     "f1": ([0, 0, 0, 2], [0, 1, 1, 2]),
+    "fnr": ([0, 0, 1, 0], [0, 0, 1, 1]),
 }
 MEANS = {name: (np.eye(4)[at], np.eye(4)[3]) for at, name in enumerate(("mae", "mse", "mean_residual"))}
 CLUSTER_SIZE = 10

@@ -39,7 +39,7 @@ def bounds(target: Target) -> Iterator[Block]:
 
 
 def _identification_bounds(target: Target) -> Iterator[Block]:
-    sample, others = target.sample, target.sample.groups.others
+    others = target.sample.groups.others
     stated, bounded = target.table.options.outcome_range, np.isfinite(target.table.value_range).all()
     unless = "Undefined however the holes are filled." if bounded else _NEEDS_RANGE
     in_range = f"Unknown values lie from {stated[0]:g} to {stated[1]:g}." if stated else ""

@@ -34,7 +34,9 @@ def impute_and_pool(fits: Sequence[Fit]) -> Imputed:
     m = options.imputations if options.completions is None else len(options.completions)
     if m < 2:
         raise FairmissError("Pooling needs at least two completed tables.")
-    estimates, traces, notes = [], [pd.DataFrame(columns=TRACE_COLUMNS)], []
+    estimates: list[Estimate] = []
+    traces: list[pd.DataFrame] = []
+    notes: list[str] = []
     for fit, chains in zip(fits, np.array_split(np.arange(m), min(m, len(fits))), strict=False):
         rescores = fit.target == COMPLETE_DATA and not fit.predictions.features_known.all()
         scorer = fit.predictions.scorer if rescores else None
@@ -44,7 +46,7 @@ def impute_and_pool(fits: Sequence[Fit]) -> Imputed:
             notes += said
         else:
             completed = _given(
-                fit.table, fit.sample, fit.predictions, scorer, [options.completions[at] for at in chains]
+                fit.table, fit.sample, fit.predictions, scorer, [options.completions[at] for at in chains.tolist()]
             )
         estimates += map(complete_case, completed)
     # Imputation cannot see where no usable row speaks for the rest, so it takes its overlap from the weights.
@@ -58,7 +60,7 @@ def impute_and_pool(fits: Sequence[Fit]) -> Imputed:
     gap = Difference.from_reference(fits[0].sample.groups)
     rates = pool(draws, np.einsum("ggm->gm", within), df)
     gaps = pool(gap.of(draws), gap.variances(within), np.minimum(*gap.sides(df)))
-    return Imputed(total, rates, gaps, pd.concat(traces[1:] or traces), tuple(notes))
+    return Imputed(total, rates, gaps, pd.concat(traces or [pd.DataFrame(columns=TRACE_COLUMNS)]), tuple(notes))
 
 
 def _given(

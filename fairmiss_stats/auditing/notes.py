@@ -32,9 +32,11 @@ def _sentence(estimate: Estimate, group: int, at: int) -> str:
         case Status.UNDEFINED:
             return f"Undefined: {level} has no usable {among if figure else 'rows'}."
         case Status.NEVER_SEEN:
-            return f"Overlap fails in {level}: {figure:.1%} of the rows that could count are of a kind never usable."
+            return f"Overlap fails in {level}: {figure:.1%} of the rows that count are of a kind that is never usable."
         case Status.POOR_OVERLAP:
-            return f"Overlap fails in {level}: {figure:.1%} of the rows that could count have under a 1% chance of being usable."
+            return (
+                f"Overlap fails in {level}: {figure:.1%} of the rows that count have under a 1% chance of being usable."
+            )
         case Status.UNSTABLE:
             return "Undefined: the weights are too unstable to estimate it."
         case Status.SINGLE_UNIT:

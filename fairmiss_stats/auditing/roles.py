@@ -94,8 +94,8 @@ def needed_columns(options: AuditOptions) -> list[Any] | None:
 
 
 def _propensity_column(options: AuditOptions) -> str | None:
-    named = isinstance(options.propensity, str) and options.propensity not in PROPENSITIES
-    return options.propensity if named else None
+    given = options.propensity
+    return given if isinstance(given, str) and given not in PROPENSITIES else None
 
 
 def _resolved(frame: pd.DataFrame, options: AuditOptions) -> AuditOptions:
@@ -172,7 +172,7 @@ def _why_no_feature(column: pd.Series) -> str | None:
 
 
 def _probabilities(frame: pd.DataFrame, options: AuditOptions) -> np.ndarray | None:
-    given = options.propensity
+    given: Any = options.propensity
     if name := _propensity_column(options):
         given = frame[name]
     elif isinstance(given, str | None) or hasattr(given, "fit"):

@@ -64,7 +64,7 @@ class Sample:
 
     @property
     def needs_adjusting(self) -> bool:
-        return len(self.usable_rows) < np.count_nonzero(self.counted)
+        return len(self.usable_rows) < int(np.count_nonzero(self.counted))
 
     def seen(self, role: Role) -> np.ndarray:
         if role is Role.GROUP:

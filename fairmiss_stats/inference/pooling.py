@@ -7,6 +7,7 @@ They pool imputations, and also the splits into folds by which a learner was sco
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def pool_estimates(estimates: Sequence[Estimate]) -> Estimate:
         return estimates[0]
     m, draws = len(estimates), np.array([each.values for each in estimates])
     averaged = ("covariance", "df", "sizes", "unseen_shift", "unseen_variance", "skewness")
-    means = {name: np.mean([getattr(each, name) for each in estimates], axis=0) for name in averaged}
+    means: dict[str, Any] = {name: np.mean([getattr(each, name) for each in estimates], axis=0) for name in averaged}
     pooled = pool(draws, np.einsum("ggm->gm", means["covariance"]), means["df"])
     deviations = np.nan_to_num(draws - pooled.estimate)
     means["covariance"] += (1 + 1 / m) * np.einsum("igm,ihm->ghm", deviations, deviations) / (m - 1)

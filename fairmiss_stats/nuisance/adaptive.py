@@ -39,8 +39,8 @@ class AdaptiveModel:
     columns: np.ndarray
     coefficients: np.ndarray
     factors: np.ndarray
-    level_effects: Sequence[LevelEffects] = ()
-    tree_columns: np.ndarray | None = None
+    level_effects: Sequence[LevelEffects]
+    tree_columns: np.ndarray
     trees: Any = None
     centre: float = 0.0
     scale: float = 1.0
@@ -192,7 +192,7 @@ def _with_trees(
     pilot = slice(min(len(matrix), max(_ROWS_FOR_PILOT, len(rows) // 20)))
     trees = boost(matrix[pilot, model.tree_columns], response[pilot], linear[pilot], model.binary, seed)
     if trees is not None and len(rows) > 2 * pilot.stop:
-        most = _MOST_TREE_CELLS // len(np.atleast_1d(model.tree_columns))
+        most = _MOST_TREE_CELLS // len(model.tree_columns)
         # The sample comes first and leans to small groups, so it is mixed in again.
         order = np.random.default_rng(seed).permutation(min(len(rows), most))
         inputs = np.concatenate([each[:, model.tree_columns] for _, each in model.matrices(covariates, rows[order])])

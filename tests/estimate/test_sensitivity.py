@@ -1,12 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import brentq, linprog
-
-from benchmarks.designs import RATIOS
 from fairmiss_stats.estimate.augmentation import Augmentation
 from fairmiss_stats.estimate.error_bounds import uniform_radius
 from fairmiss_stats.estimate.tilting import CellTilt, LossTilt
+from scipy.optimize import brentq, linprog
+
+from benchmarks.designs import RATIOS
 from tests.auditing.helpers import audit, holey, one, rows
 
 

@@ -2,27 +2,37 @@
 
 from math import isnan
 
+from fairmiss_stats.bounds.sensitivity import LARGEST_GAMMA
+from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.report.audit.disagreement import disagreements
 from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.audit.parity import parity_table
-from fairmiss_stats.report.audit.vocabulary import METRIC_MEANINGS, METRIC_NAMES, tolerance_words
+from fairmiss_stats.report.audit.vocabulary import tolerance_words
 from fairmiss_stats.report.document import Block, Bullets, Paragraph, Span, Text
 from fairmiss_stats.report.words import counted, joined, percent, significant
 
 _MOST_THIN_GROUPS = 3
+_STRONG_GAMMA = 2
 
 
 def answer(found: Findings, brief: bool) -> list[Block]:
     gap = found.lead
     sound = found.is_sound(gap)
-    points = [say(found, gap) for say in (_verdict, _other_metric, _missing, _hidden_dependence, _deployed)]
+    points = [
+        say(found, gap) for say in (_verdict, _other_metric, _missing, _hidden_dependence, _other_target, _left_out)
+    ]
     bullets = Bullets([point for point in points if point])
+    bounded = not sound and found.n_unusable and not found.is_exact(gap)
     return [
-        Paragraph(_estimate_lead(found, gap) if sound or not found.n_unusable else _bounds_lead(found, gap), "lead"),
+        Paragraph(_bounds_lead(found, gap) if bounded else _estimate_lead(found, gap), "lead"),
         *([bullets, *_warnings(found)] if sound else [*_warnings(found), bullets]),
-        *([] if all(isnan(each.estimate) for each in found.judged) else [parity_table(found, brief)]),
+        *([parity_table(found, brief)] if any(_says_something(each) for each in found.judged) else []),
         Paragraph(" ".join(filter(None, [_choice(found), _suspects(found)])), "note"),
     ]
+
+
+def _says_something(gap: Row) -> bool:
+    return not isnan(gap.estimate) or gap.verdict != "undetermined"
 
 
 def _sided(found: Findings, value: float, metric: str) -> str:
@@ -51,12 +61,8 @@ def _criteria(found: Findings, gap: Row) -> list[Row]:
 
 def _is_clear(found: Findings, gap: Row) -> bool:
     """Among many groups, some pointwise interval excludes 0 by chance."""
-    by_chance = len(found.facts["levels"]) > 2 and all(row.conf_low <= 0 for row in _criteria(found, gap))
+    by_chance = len(found.facts.levels) > 2 and all(row.conf_low <= 0 for row in _criteria(found, gap))
     return (gap.conf_low > 0 or gap.conf_high < 0) and not by_chance
-
-
-def _is_overruled(found: Findings, gap: Row) -> bool:
-    return gap.verdict == "outside" and all(row.verdict != "outside" for row in _criteria(found, gap))
 
 
 def _estimate_lead(found: Findings, gap: Row) -> Text:
@@ -71,7 +77,7 @@ def _estimate_lead(found: Findings, gap: Row) -> Text:
     )
     interval = f"{found.confidence} confidence interval {_interval(found, gap)}"
     claim = f"{size} {'lower' if gap.estimate < 0 else 'higher'} for {level} than for {reference}"
-    subject = f"{scope}, the model’s {METRIC_NAMES[metric]} is "
+    subject = f"{scope}, the model’s {found.label(metric)} is "
     rest = f" ({'no interval can be given' if isnan(gap.conf_low) else interval}): {own} against {other}"
     rest += f", in {found.units}." if found.regression else "."
     if not found.is_sound(gap) or isnan(gap.conf_low):
@@ -79,22 +85,22 @@ def _estimate_lead(found: Findings, gap: Row) -> Text:
     elif _is_clear(found, gap):
         return [subject, Span(claim), rest]
     elif gap.conf_low <= 0 <= gap.conf_high:
-        opening = "No clear gap was found" + f" from {reference}" * (len(found.facts["levels"]) > 2)
-        opening += f" in {METRIC_NAMES[metric]}." if found.regression else " in what the parity criteria measure."
+        opening = "No clear gap was found" + f" from {reference}" * (len(found.facts.levels) > 2)
+        opening += f" in {found.label(metric)}." if found.regression else " in what the parity criteria measure."
     else:
-        opening = f"With {len(found.facts['levels']):,} groups compared, the clearest gap could be chance."
+        opening = f"With {len(found.facts.levels):,} groups compared, the clearest gap could be chance."
     return [Span(opening), f" {subject}an estimated {claim}{rest}"]
 
 
 def _bounds_lead(found: Findings, gap: Row) -> Text:
     level, reference = found.name(gap.level), found.name(gap.reference)
     opening = Span(f"These data give no reliable estimate of the gap between {level} and {reference}. ")
-    worst = found.about(gap, "bounds", method="worst_case")
+    worst = found.worst_case(gap)
     if worst is None or not worst.informative:
         return [opening, f"Nor does the worst-case bound narrow it. {worst.note if worst else ''}"]
     return [
         opening,
-        f"Whatever the missing values are, the model’s {METRIC_NAMES[gap.metric]} in these rows is from ",
+        f"Whatever the missing values are, the model’s {found.label(gap.metric)} in these rows is from ",
         Span(_sided_range(found, worst.low, worst.high, gap.metric)),
         f" for {level} than for {reference}, in {found.units}. That is a worst-case bound, not a confidence interval.",
     ]
@@ -104,8 +110,8 @@ def _warnings(found: Findings) -> list[Block]:
     texts = [_thin_groups(found)]
     if any(other.estimator == "mi" for _, other in disagreements(found)):
         texts.append(
-            f"Multiple imputation disagrees with {found.headline}, which gives the figures here, and may be the one "
-            "that is right. See “Why the estimators disagree” in the report."
+            f"Multiple imputation disagrees with {found.headline}, which gives the figures here. "
+            "See “Why the estimators disagree” in the report."
         )
     return [Paragraph(text, "warning") for text in texts if text]
 
@@ -116,35 +122,48 @@ def _suspects(found: Findings) -> str:
 
 
 def _thin_groups(found: Findings) -> str:
-    reasons, sentences = found.own["overlap"], []
-    for level, why in list(reasons.items())[:_MOST_THIN_GROUPS]:
-        sentences.append(why if found.diagnostic("n_usable", level) else f"{found.name(level)} has no usable rows.")
+    sentences = []
+    for level, rates in list(found.lacking.items())[:_MOST_THIN_GROUPS]:
+        some = len(rates) < len(found.metrics)
+        which = f" That affects its {joined(found.label(rate.metric) for rate in rates)}." if some else ""
+        no_rows = not some and not found.diagnostic("n_usable", level) and isnan(rates[-1].estimate)
+        sentences.append(f"{found.name(level)} has no usable rows." if no_rows else rates[0].note + which)
         bound = found.rows("bounds", metric=found.lead.metric, level=level, method="worst_case")
-        if found.n_unusable and found.is_sound(found.lead) and bound and bound[0].informative:
+        if not some and found.n_unusable and found.is_sound(found.lead) and bound and bound[0].informative:
             ends = found.range(bound[0].low, bound[0].high, bound[0].metric)
-            name = METRIC_NAMES[bound[0].metric]
+            name = found.label(bound[0].metric)
             sentences.append(f"In these rows, the worst case for its gap in {name} is {ends}{found.points}.")
-    if len(reasons) > _MOST_THIN_GROUPS:
-        sentences.append(f"In all, {len(reasons):,} groups have too few usable rows or too little overlap.")
-    closing = f"Gaps that involve {'this group' if len(reasons) == 1 else 'these groups'} get no verdict."
-    return " ".join([*sentences, closing]) if reasons else ""
+    if len(found.lacking) > _MOST_THIN_GROUPS:
+        sentences.append(f"In all, {len(found.lacking):,} groups have too few usable rows or too little overlap.")
+    closing = "Those gaps get no verdict" + (", unless the worst case settles it." if found.n_unusable else ".")
+    return " ".join([*sentences, closing]) if sentences else ""
+
+
+def _left_out(found: Findings, _gap: Row) -> Text:
+    empty = [f"{name} ({percent(share, 0)} empty)" for name, share in found.facts.empty_features.items()]
+    derived = [f"{name} ({why})" for name, why in found.own.derived.items()]
+    sentences = []
+    if empty:
+        sentences.append(f"The learner does without {joined(empty, 3)}; --features overrules that.")
+    if derived:
+        sentences.append(f"The correction does without {joined(derived, 3)}; --covariates overrules that.")
+    return [Span("Columns left out. "), " ".join(sentences)] if sentences else ""
 
 
 def _verdict(found: Findings, gap: Row) -> Text:
     if found.tolerance is None:
         return [Span("No verdict. "), f"Give --tolerance, in {found.units}, to have the gap judged."]
-    if not found.is_sound(gap):
+    status, allowed = found.status(gap), f"the {tolerance_words(found)} allowed"
+    if status > Status.WORST_CASE:
         return ""
-    tolerance = tolerance_words(found)
-    label, reason = {
-        "outside": ("This gap is outside the tolerance. ", f"Its whole interval lies beyond the {tolerance} allowed."),
-        "within": ("This gap is within the tolerance. ", f"Its whole interval lies inside the {tolerance} allowed."),
-        "undetermined": (
-            "The verdict is undetermined. ",
-            f"The data cannot tell whether this gap exceeds the {tolerance} allowed.",
-        ),
-    }["undetermined" if _is_overruled(found, gap) else gap.verdict]
-    reason += " By itself it would, but not once the other comparisons are allowed for." * _is_overruled(found, gap)
+    if gap.verdict == "undetermined":
+        label, reason = "The verdict is undetermined. ", f"The data cannot tell whether this gap exceeds {allowed}."
+        if status is Status.MULTIPLICITY:
+            reason += " By itself it would, but not once the other comparisons are allowed for."
+    else:
+        interval = "The worst case’s whole confidence interval" if status is Status.WORST_CASE else "Its whole interval"
+        label = f"This gap is {gap.verdict} the tolerance. "
+        reason = f"{interval} lies {'beyond' if gap.verdict == 'outside' else 'inside'} {allowed}."
     parity = [row.verdict for row in found.rows("parity", estimator=found.headline)]
     tally = [(parity.count(verdict), verdict) for verdict in ("outside", "within", "undetermined")]
     counts = joined(f"{count} {'is' if count == 1 else 'are'} {verdict}" for count, verdict in tally if count)
@@ -158,20 +177,21 @@ def _other_metric(found: Findings, lead: Row) -> Text:
     """Unless the lead is outside already, a gap that no criterion uses must not hide behind it."""
     gaps = found.rows("gaps", estimator=found.headline)
     # The tolerance is in the outcome's units, which a squared error is not.
-    outside = [gap for gap in gaps if gap.verdict == "outside" and gap.metric != "mse" and gap not in found.judged]
+    others = [gap for gap in gaps if found.is_sound(gap) and not found.metric(gap.metric).squared]
+    outside = [gap for gap in others if gap.verdict == "outside" and gap not in found.judged]
     if lead.verdict == "outside" or not outside:
         return ""
     gap = max(outside, key=lambda each: abs(each.estimate))
     size = _sided(found, gap.estimate, gap.metric).replace(" ", f"{found.points} ")
     return [
         Span("Another metric is outside the tolerance. "),
-        f"The {METRIC_NAMES[gap.metric]}, which no parity criterion uses, is {size} for {found.name(gap.level)} "
+        f"The {found.label(gap.metric)}, which no parity criterion uses, is {size} for {found.name(gap.level)} "
         f"({_interval(found, gap)}).",
     ]
 
 
 def _missing(found: Findings, gap: Row) -> Text:
-    total = found.facts["n_rows"]
+    total = found.facts.n_rows
     if not found.n_unusable:
         return [
             Span("Nothing that the audit needs is missing. "),
@@ -184,6 +204,8 @@ def _missing(found: Findings, gap: Row) -> Text:
         return [label, f"{count} Only complete cases were asked for, so nothing here corrects for them."]
     if isnan(gap.estimate):
         return [label, count]
+    if found.is_exact(gap):
+        return [label, f"{count} This gap needs none of those values, so they cannot change it."]
     if not found.is_sound(gap):
         tentative = f"{found.estimate(gap)}{found.points}"
         return [label, f"{count} The {found.headline} estimate of this gap, {tentative}, should not be relied on."]
@@ -194,6 +216,8 @@ def _missing(found: Findings, gap: Row) -> Text:
     size = found.value(abs(shift), gap.metric)
     if not size.strip("0."):
         effect = "the same to this precision"
+    elif gap.conf_low <= plain.estimate <= gap.conf_high:
+        effect = "which lies inside the corrected interval"
     elif plain.estimate * gap.estimate < 0:
         effect = f"which is off by {size} and has the other sign"
     else:
@@ -204,39 +228,44 @@ def _missing(found: Findings, gap: Row) -> Text:
 
 
 def _hidden_dependence(found: Findings, gap: Row) -> Text:
-    if not (found.corrected and found.is_sound(gap)):
+    if not (found.corrected and found.is_sound(gap)) or found.is_exact(gap):
         return ""
-    if gap.verdict != "undetermined" and not _is_overruled(found, gap):
+    if gap.verdict != "undetermined":
         changes, aim = "verdict", "unsettle this verdict"
     elif _is_clear(found, gap):
         changes, aim = "significance", "bring 0 into this gap’s interval"
     else:
         changes, aim = "sign", "reverse the sign of the estimate itself"
     point = found.about(gap, "tipping", changes=changes)
-    if point is None or point.note.startswith("Undefined"):
+    if point is None or point.status == "undefined":
         return ""
-    strongest = next(iter(found.rows("gamma_scale")), None)
+    strongest = next((row for row in found.rows("gamma_scale") if not isnan(row.gamma)), None)
+    gamma = LARGEST_GAMMA if point.status == "never" else point.gamma
     if changes == "sign":
         label = "Sampling error already leaves the sign open. "
-    elif point.gamma <= max(2, 2 * strongest.gamma if strongest else 0):
+    elif gamma <= _STRONG_GAMMA or (strongest and gamma <= _STRONG_GAMMA * strongest.gamma and point.status != "never"):
         label = f"The {'verdict' if changes == 'verdict' else 'conclusion'} is sensitive to why values are missing. "
-    else:
+    elif strongest and gamma > _STRONG_GAMMA * strongest.gamma:
         label = "Only strong hidden dependence could change this. "
-    factor = "over 1,000" if isnan(point.gamma) else f"{gamma_text(point.gamma)} or more"
-    scale = (
-        strongest
-        and f"; the strongest observed covariate, {strongest.covariate}, amounts to {gamma_text(strongest.gamma)}"
-    )
+    else:
+        label = "What it would take to change this. "
+    if strongest is None:
+        scale = "; no observed covariate gives that a scale"
+    elif strongest.gamma >= LARGEST_GAMMA:
+        scale = f"; one observed covariate, {strongest.covariate}, all but decides which rows are complete"
+    else:
+        scale = f"; the strongest observed covariate, {strongest.covariate}, amounts to {gamma_text(strongest.gamma)}"
+    factor = gamma_text(gamma) + ("" if point.status == "never" else " or more")
     return [
         Span(label),
         f"To {aim}, the odds that a row is complete would have to depend on its unseen values by a factor of "
-        f"{factor}{scale or ''}.",
+        f"{factor}{scale}.",
         _even_at_worst(found, gap),
     ]
 
 
 def _even_at_worst(found: Findings, gap: Row) -> str:
-    worst = found.about(gap, "bounds", method="worst_case")
+    worst = found.worst_case(gap)
     if worst is None or not max(worst.low, -worst.high) > 0:
         return ""
     ends = _sided_range(found, worst.low, worst.high, gap.metric)
@@ -246,34 +275,42 @@ def _even_at_worst(found: Findings, gap: Row) -> str:
 
 
 def gamma_text(gamma: float) -> str:
+    if gamma >= LARGEST_GAMMA:
+        return f"over {LARGEST_GAMMA:,}"
     return significant(gamma, 3 if gamma < 1.2 else 2)
 
 
-def _deployed(found: Findings, gap: Row) -> Text:
-    if found.deployed is None:
+def _other_target(found: Findings, gap: Row) -> Text:
+    if (other := found.other) is None:
         return ""
-    own = found.deployed.about(gap, "gaps", estimator=found.headline)
-    if own is None or not found.deployed.is_sound(own):
+    own = other.about(gap, "gaps", estimator=found.headline)
+    if own is None or not other.is_sound(own):
         return ""
-    size = _sided(found, own.estimate, own.metric).replace(" ", f"{found.points} ")
-    interval = "" if isnan(own.conf_low) else f" ({_interval(found, own)})"
+    size = _sided(found, own.estimate, own.metric).replace(" ", f"{found.points} ") + f" ({_interval(found, own)})"
+    if found.as_deployed:
+        return [
+            Span("Had no feature been missing, "),
+            f"the {found.label(own.metric)} would be {size}. The headline is the model as deployed, with the "
+            "predictions that you gave.",
+        ]
     return [
         Span("As deployed, "),
-        f"with the model also scoring the rows whose features have holes, the {METRIC_NAMES[own.metric]} is "
-        f"{size}{interval}." + " The headline is the gap had nothing been missing." * found.corrected,
+        f"with the model also scoring the rows whose features have holes, the {found.label(own.metric)} is {size}."
+        + (" The headline is the gap had nothing been missing." if found.corrected else ""),
     ]
 
 
 def _choice(found: Findings) -> str:
     gap = found.lead
-    meaning = f"The {METRIC_NAMES[gap.metric]} is {METRIC_MEANINGS[gap.metric]}"
-    meaning += "." if found.regression else f"; positive means {found.facts['outcome']} is {found.facts['positive']}."
+    meaning = f"The {found.label(gap.metric)} is {found.metric(gap.metric).meaning}"
+    meaning += "." if found.regression else f"; positive means {found.facts.outcome} is {found.facts.positive}."
     if len(found.judged) == 1 or not (found.is_sound(gap) or found.n_unusable):
         return meaning
     if not found.is_sound(gap):
         return f"{meaning} This gap leads because its worst-case bound comes nearest to settling the sign."
     count = sum(map(found.is_sound, found.judged))
+    among = " among those outside the tolerance" if gap.verdict == "outside" else ""
     return (
         f"{meaning} This gap leads because, of the {count:,} in the criteria’s metrics that have enough data, it is "
-        "the most clearly away from 0. Its interval does not allow for that choice."
+        f"the most clearly away from 0{among}. Its interval does not allow for that choice."
     )

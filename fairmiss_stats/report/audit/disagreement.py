@@ -23,7 +23,7 @@ def disagreements(found: Findings) -> list[tuple[Row, Row]]:
 def scores_again(found: Findings) -> bool:
     """Whether `mi` can fill in features and ask the model afresh."""
     holes = any(row.role == "feature" for row in found.rows("missingness"))
-    return holes and found.target == "complete_data" and found.facts["prediction"]["source"] != "column"
+    return holes and found.target == "complete_data" and found.facts.prediction.source != "column"
 
 
 def explanation(found: Findings) -> list[Block]:
@@ -38,25 +38,18 @@ def explanation(found: Findings) -> list[Block]:
 
 
 def _about_mi(found: Findings) -> str:
-    if scores_again(found):
-        return (
-            "Weighting adjusts only for the covariates: by default, the columns seen in nearly every row. If a "
-            "partly observed feature drives the missingness of others, that is not enough, and mi is the one that "
-            "can be right: it uses whatever part of a row is known, fills in the rest and scores the row again. If "
-            "instead its imputation model is wrong, mi is the one that is biased. The data alone cannot say which: "
-            "ask why the values are missing."
-        )
     return (
-        "The imputation model is simpler than the models of aipw, and can miss curvature and interactions. "
-        "But mi also uses the known part of an incomplete row, so it can be right where that part drives missingness."
+        "Both use what was seen of an incomplete row. But mi rests on its imputation model, which is linear and can "
+        f"miss curves and interactions, whereas {found.headline} corrects its own by weighting. If they differ much, "
+        "ask why the values are missing: they may not be missing at random."
     )
 
 
 def _about_ipw(found: Findings) -> str:
-    if found.facts["propensity"] in (None, "logistic"):
+    if found.facts.propensity in (None, "logistic"):
         return (
-            "The weights of ipw come from a logistic model of main effects, which misses curvature and interactions in "
-            f"what makes a row usable. {found.headline} does not rest on that model alone. A few large weights can "
-            "also pull ipw away."
+            "The weights of ipw come from a logistic model of main effects, which misses curvature and interactions "
+            f"in what makes a row usable, and cannot use a feature that has holes. {found.headline} does not rest on "
+            "that model alone. A few large weights can also pull ipw away."
         )
     return f"ipw rests on its weights alone, and a few large or wrong ones can pull it away from {found.headline}."

@@ -6,8 +6,10 @@ from math import inf, isfinite, isnan
 from statistics import median
 from typing import Any
 
+from fairmiss_stats.auditing.facts import AuditFacts
 from fairmiss_stats.base.run import Run
-from fairmiss_stats.metrics import CRITERIA, METRICS
+from fairmiss_stats.inference.estimate import Status
+from fairmiss_stats.metrics import FAMILIES, Metric
 from fairmiss_stats.report.figures.drawing import shortened
 from fairmiss_stats.report.words import UNDEFINED, decimals_for, number
 
@@ -18,21 +20,20 @@ _LONGEST_NAME = 440
 
 
 class Findings:
-    def __init__(self, run: Run, target: str = "complete_data") -> None:
-        self.run, self.facts, self.target = run, run.facts, target
-        self.own = run.facts["targets"][target]
-        self.headline: str = run.facts["headline"]
-        self.reference: str = run.facts["reference"]
-        self.tolerance: float | None = run.facts["tolerance"]
-        self.confidence = f"{100 * run.facts['conf_level']:g}%"
-        self.regression = run.facts["task"] == "regression"
+    def __init__(self, run: Run, target: str | None = None) -> None:
+        self.run, self.facts = run, (facts := AuditFacts.from_json(run.facts))
+        self.target = target or facts.leading_target
+        self.own, self.family = facts.targets[self.target], FAMILIES[facts.task]
+        self.headline, self.reference, self.tolerance = facts.headline, facts.reference, facts.tolerance
+        self.confidence = f"{100 * facts.conf_level:g}%"
+        self.regression = facts.task == "regression"
         self.factor = 1 if self.regression else 100
-        self.metrics = [metric.name for metric in METRICS[run.facts["task"]]]
-        self.criteria = CRITERIA[run.facts["task"]]
-        self.n_unusable: int = run.facts["n_rows"] - self.own["n_usable"]
-        self.adjusted: bool = self.own["adjusted"]
+        # A stored run has the metrics of the release that made it.
+        self.metrics: list[str] = list(run.tables["rates"]["metric"].unique())
+        self.criteria = self.family.criteria
+        self.n_unusable, self.adjusted = facts.n_rows - self.own.n_usable, self.own.adjusted
         # Where there is nothing to adjust, all estimators agree, and one stands for them.
-        self.estimators: list[str] = run.facts["estimators"] if self.adjusted else [self.headline]
+        self.estimators = facts.estimators if self.adjusted else [self.headline]
         self.corrected = self.adjusted and self.headline != "complete_case"
         self._indexes: dict[tuple[str, ...], dict[tuple[str, ...], list[Row]]] = {}
 
@@ -63,8 +64,19 @@ class Findings:
         return found[0].value if found else float("nan")
 
     @cached_property
-    def deployed(self) -> "Findings | None":
-        return Findings(self.run, "deployed") if "deployed" in self.facts["targets"] else None
+    def other(self) -> "Findings | None":
+        """The target that does not lead."""
+        return next((Findings(self.run, name) for name in self.facts.targets if name != self.target), None)
+
+    @property
+    def as_deployed(self) -> bool:
+        return self.target == "deployed"
+
+    def metric(self, name: str) -> Metric:
+        return self.family.metrics[self.family.names.index(name)]
+
+    def label(self, metric: str) -> str:
+        return self.metric(metric).label
 
     @cached_property
     def judged(self) -> list[Row]:
@@ -72,19 +84,42 @@ class Findings:
         used = {metric for metrics in self.criteria.values() for metric in metrics}
         return [gap for gap in self.rows("gaps", estimator=self.headline) if gap.metric in used]
 
-    def is_sound(self, gap: Row) -> bool:
-        return not isnan(gap.estimate) and not {gap.level, gap.reference} & self.own["overlap"].keys()
+    @staticmethod
+    def status(row: Row) -> Status:
+        return Status[row.status.upper()]
+
+    def is_sound(self, row: Row) -> bool:
+        """Whether its own interval can carry a verdict."""
+        return self.status(row) <= Status.MULTIPLICITY
+
+    @cached_property
+    def lacking(self) -> dict[str, list[Row]]:
+        """For each group that has any, its values that are not sound, from the gravest."""
+        unsound = [row for row in self.rows("rates", estimator=self.headline) if not self.is_sound(row)]
+        lacking = defaultdict(list)
+        for row in sorted(unsound, key=self.status, reverse=True):
+            lacking[row.level].append(row)
+        return dict(lacking)
+
+    def worst_case(self, gap: Row) -> Row | None:
+        return self.about(gap, "bounds", method="worst_case")
+
+    def is_exact(self, gap: Row) -> bool:
+        """Whether it needs none of the missing values."""
+        worst = self.worst_case(gap)
+        return worst is not None and worst.high - worst.low < 1e-12
 
     @cached_property
     def ranked(self) -> list[Row]:
-        """Sound gaps first, from the one most clearly away from 0. The others go by how much their bounds say."""
+        """Gaps outside the tolerance come first, then sound ones, each from the most clearly away from 0. The others
+        go by how much their bounds say."""
 
-        def rank(gap: Row) -> tuple[bool, float]:
+        def rank(gap: Row) -> tuple[bool, bool, float]:
             if self.is_sound(gap):
-                arm = gap.estimate - gap.conf_low if gap.estimate > 0 else gap.conf_high - gap.estimate
-                return True, abs(gap.estimate) / arm if arm > 0 else 0
-            worst = self.about(gap, "bounds", method="worst_case")
-            return False, max(worst.low, -worst.high) if worst and worst.informative else -inf
+                reach = gap.estimate - gap.conf_low if gap.estimate > 0 else gap.conf_high - gap.estimate
+                return gap.verdict == "outside", True, abs(gap.estimate) / reach if reach > 0 else 0
+            worst = self.worst_case(gap)
+            return gap.verdict == "outside", False, max(worst.low, -worst.high) if worst and worst.informative else -inf
 
         return sorted(self.judged, key=rank, reverse=True)
 
@@ -95,10 +130,10 @@ class Findings:
     def shown_levels(self, most: int) -> list[str]:
         """The reference and the groups that differ most clearly from it, in their own order."""
         chosen = list(dict.fromkeys([self.reference, *(gap.level for gap in self.ranked)]))[:most]
-        return [level for level in self.facts["levels"] if level in chosen]
+        return [level for level in self.facts.levels if level in chosen]
 
     def capped(self, most: int) -> str:
-        if (total := len(self.facts["levels"])) <= most:
+        if (total := len(self.facts.levels)) <= most:
             return ""
         return (
             f" Of the {total:,} groups, only the reference and the {most - 1} that differ most clearly from it are "
@@ -107,8 +142,8 @@ class Findings:
 
     def name(self, level: str) -> str:
         """A bare code such as 2 or F means nothing in a sentence without its column."""
-        bare = sum(map(str.isalpha, level)) < 2 and len(self.facts["group"]) == 1
-        return shortened(f"{self.facts['group'][0]} = {level}" if bare else level, _LONGEST_NAME)
+        bare = sum(map(str.isalpha, level)) < 2 and len(self.facts.group) == 1
+        return shortened(f"{self.facts.group[0]} = {level}" if bare else level, _LONGEST_NAME)
 
     @cached_property
     def _decimals(self) -> dict[str, int]:
@@ -144,4 +179,4 @@ class Findings:
 
     @property
     def units(self) -> str:
-        return f"units of {self.facts['outcome']}" if self.regression else "percentage points"
+        return f"units of {self.facts.outcome}" if self.regression else "percentage points"

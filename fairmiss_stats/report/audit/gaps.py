@@ -7,8 +7,6 @@ from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.audit.vocabulary import (
     ESTIMATOR_NAMES,
     ESTIMATOR_STYLES,
-    METRIC_MEANINGS,
-    METRIC_NAMES,
     badge,
     gap_axis,
     gap_label,
@@ -29,7 +27,7 @@ def by_estimator(found: Findings) -> list[Block]:
     series = {ESTIMATOR_NAMES[name] * found.adjusted: found.rows("gaps", estimator=name) for name in found.estimators}
     title = "Gaps by estimator" if len(series) > 1 else "Gaps between groups"
     undefined = [row for row in found.rows("rates", estimator=found.headline) if isnan(row.estimate)]
-    reasons = dict.fromkeys(row.note.removesuffix(found.own["overlap"].get(row.level, "")).strip() for row in undefined)
+    reasons = dict.fromkeys(row.note for row in undefined)
     figure = _forest(found, series, ESTIMATOR_STYLES, title)
     return [*figure, *([Paragraph(" ".join(list(reasons)[:6]), "note")] if reasons else [])]
 
@@ -50,12 +48,14 @@ def _forest(
     single = len(levels) == 2 and not found.regression
     marks = [
         Mark(
-            metric_title(gap.metric) if single else found.name(gap.level) + " †" * (gap.level in found.own["overlap"]),
+            metric_title(found, gap.metric)
+            if single
+            else found.name(gap.level) + ("" if found.is_sound(found.rate(gap.metric, gap.level)) else " †"),
             found.factor * gap.estimate,
             found.factor * gap.conf_low,
             found.factor * gap.conf_high,
             series=name,
-            panel="" if single else metric_title(gap.metric),
+            panel="" if single else metric_title(found, gap.metric),
             text=found.estimate(gap) if single else "",
         )
         for name, gap in gaps
@@ -67,7 +67,7 @@ def _forest(
         marks, gap_axis(found, label, tolerance=not found.regression), styles=styles, share=not found.regression
     )
     caption = f"Points are estimates, and lines are pointwise {found.confidence} confidence intervals."
-    if not single and found.own["overlap"].keys() & set(levels) - {found.reference}:
+    if not single and found.lacking.keys() & set(levels) - {found.reference}:
         caption += " † marks a group with too few usable rows or too little overlap."
     named, judged = len(series) > 1, found.tolerance is not None
     numbers = Table(
@@ -86,13 +86,13 @@ def rates(found: Findings) -> list[Block]:
     levels = found.shown_levels(_LISTED_GROUPS)
     unit = f"In {found.units}" if found.regression else "In percent"
     unit += f", by {found.headline}" * found.adjusted
-    meanings = "; ".join(f"{METRIC_NAMES[metric]}, {METRIC_MEANINGS[metric]}" for metric in found.metrics)
+    meanings = "; ".join(f"{found.label(metric)}, {found.metric(metric).meaning}" for metric in found.metrics)
     glossary = Details("What the metrics mean", [Paragraph(f"Within a group: {meanings}.", "note")])
     cells = {(metric, level): found.rate(metric, level) for metric in found.metrics for level in levels}
     if len(levels) <= _GROUPS_AS_COLUMNS:
         header = ["Metric", *map(found.name, levels)]
         rows: list[list[Text]] = [
-            [metric_title(metric), *(found.estimate(cells[metric, level], signed=False) for level in levels)]
+            [metric_title(found, metric), *(found.estimate(cells[metric, level], signed=False) for level in levels)]
             for metric in found.metrics
         ]
         table = Table(header, rows, f"{unit}, with {found.confidence} confidence intervals.")
@@ -106,7 +106,9 @@ def rates(found: Findings) -> list[Block]:
         for level in levels
     ]
     table = Table(
-        ["Group", "Usable rows", *map(metric_title, found.metrics)], rows, f"{unit}.{found.capped(_LISTED_GROUPS)}"
+        ["Group", "Usable rows", *(metric_title(found, metric) for metric in found.metrics)],
+        rows,
+        f"{unit}.{found.capped(_LISTED_GROUPS)}",
     )
     intervals = Table(
         ["Metric and group", f"Estimate ({found.confidence} CI)"],
@@ -115,27 +117,29 @@ def rates(found: Findings) -> list[Block]:
     return [Heading("Each group’s values", 3), table, Details("With confidence intervals", [intervals]), glossary]
 
 
-def by_target(found: Findings, deployed: Findings) -> list[Block]:
-    imputer = found.facts["prediction"]["imputer"]
+def by_target(found: Findings, other: Findings) -> list[Block]:
+    complete, deployed = (other, found) if found.as_deployed else (found, other)
+    imputer = found.facts.prediction.imputer
     how = {None: "with the prediction that they were given", "none": "with their holes left to the model"}.get(
         imputer, f"after {imputer} imputation"
     )
-    state = "No row is unusable for this target, so it needs no correction."
-    if deployed.n_unusable:
-        state = f"For this target {deployed.n_unusable:,} rows are still unusable."
+    state = "No row is unusable for that target, so it needs no correction."
+    if other.n_unusable:
+        state = f"For that target {other.n_unusable:,} rows are unusable."
+    rest = "the second" if found.as_deployed else "the first"
     introduction = Paragraph(
         [
-            "There are two questions. The rest of this report asks what the gap would be had nothing been missing (",
+            "There are two questions. The first is what the gap would be had nothing been missing (",
             Span("complete_data", "code"),
             f"). In use, the model also scores rows whose features have holes, {how}, and that can open or close a "
-            "gap. This section asks about the model as it really runs (",
+            "gap. The second is about the model as it really runs (",
             Span("deployed", "code"),
-            f"). {state}",
+            f"). The rest of this report answers {rest}, and this section adds the other. {state}",
         ]
     )
     series = {
         name: each.rows("gaps", estimator=found.headline)
-        for name, each in zip(_TARGET_STYLES, (found, deployed), strict=True)
+        for name, each in zip(_TARGET_STYLES, (complete, deployed), strict=True)
     }
     return [introduction, *_forest(found, series, _TARGET_STYLES, "Gaps with nothing missing, and as deployed")]
 

@@ -45,7 +45,7 @@ def difference_test(found: Findings) -> list[Block]:
         f"{number(found.diagnostic('difference_degrees_of_freedom', row.level), 0)} df, {p_value(row.value)})"
         for row in sorted(tests, key=lambda row: row.value)
     ]
-    level = 1 - found.facts["conf_level"]
+    level = 1 - found.facts.conf_level
     if min(row.value for row in tests) < level / len(tests):
         finding, meaning = "Usable rows differ from the rest. ", "So values are not missing completely at random."
     else:

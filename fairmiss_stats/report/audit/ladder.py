@@ -58,7 +58,7 @@ def _rungs(found: Findings, gap: Row) -> list[_Rung]:
     else:
         name = ESTIMATOR_NAMES[found.headline]
         assumption = "Missing at random (Γ = 1): given what is observed, being usable does not depend on what is not."
-    if isnan(gap.estimate):
+    if isnan(gap.conf_low):
         assumption = gap.note
     rungs = [_Rung(_INTERVAL, name, gap.conf_low, gap.conf_high, assumption, gap.estimate)]
     rungs += bounds(_ERROR, "fixed_model", "uniform")
@@ -116,9 +116,9 @@ def ladder(found: Findings, gap: Row) -> list[Block]:
 
 def sensitivity(found: Findings, gap: Row) -> list[Block]:
     rows = [row for row in found.rows("sensitivity", metric=gap.metric, level=gap.level) if not isnan(row.low)]
-    if not (rows and found.corrected):
+    if not (rows and found.corrected) or found.is_exact(gap):
         return []
-    gammas, scale = [row.gamma for row in rows], found.rows("gamma_scale")
+    gammas, scale = [row.gamma for row in rows], [row for row in found.rows("gamma_scale") if not isnan(row.gamma)]
 
     def ends(name: str) -> list[float]:
         return [found.factor * getattr(row, name) for row in rows]
@@ -155,8 +155,9 @@ def sensitivity(found: Findings, gap: Row) -> list[Block]:
         amounts = joined((f"{row.covariate} {gamma_text(row.gamma)}" for row in scale), 6)
         blocks.append(
             Paragraph(
-                "For a sense of scale, had an observed covariate been hidden, the odds of being usable would be off by "
-                f"up to this factor in 95% of rows: {amounts}. What is unseen may be stronger than any of them."
+                "For a sense of scale, had an observed covariate been hidden, the odds of being usable would be off "
+                f"by up to this factor in 95% of rows, usable and unusable counting equally: {amounts}. What is "
+                "unseen may be stronger than any of them."
             )
         )
     return blocks
@@ -171,16 +172,16 @@ def every_gap(found: Findings) -> list[Block]:
         changes = {}
 
     def worst(gap: Row) -> str:
-        bound = found.about(gap, "bounds", method="worst_case")
+        bound = found.worst_case(gap)
         if bound is None or isnan(bound.low + bound.high):
             return UNDEFINED
         return found.range(bound.low, bound.high, gap.metric) if bound.informative else "says nothing"
 
     def tipping(gap: Row, change: str) -> str:
         point = found.about(gap, "tipping", changes=change)
-        if point is None or point.note.startswith("Undefined") or not found.is_sound(gap):
+        if point is None or point.status == "undefined" or not found.is_sound(gap):
             return UNDEFINED
-        return "over 1,000" if isnan(point.gamma) else "already" if point.gamma == 1 else gamma_text(point.gamma)
+        return {"never": "over 1,000", "already": "already"}.get(point.status) or gamma_text(point.gamma)
 
     rows = [
         [gap_label(found, gap), found.value(gap.estimate, gap.metric, True), worst(gap)]
@@ -227,7 +228,7 @@ def error_terms(found: Findings) -> list[Block]:
     caption = (
         "With weights of mean 1, B is the largest and D their mean square. d is the pseudo-dimension of the model’s "
         "class, and TV the assumed total variation between a group’s weighted usable rows and its population. The "
-        f"last two columns are for the gap in {'mean absolute error' if found.regression else 'accuracy'}, in "
+        f"last two columns are for the gap in {found.label(first)}, in "
         f"{found.units}. The uniform bound is an error bound{absent} {_RECONSTRUCTED} The error floor "
         "(their Theorem 2) is a size that the estimate’s error is unlikely to fall below; it is no interval."
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from fairmiss_stats.report.audit.disagreement import scores_again
 from fairmiss_stats.report.audit.findings import Findings
-from fairmiss_stats.report.audit.vocabulary import METRIC_NAMES, tolerance_words
+from fairmiss_stats.report.audit.vocabulary import tolerance_words
 from fairmiss_stats.report.document import Bullets, Paragraph, Span, Text
 from fairmiss_stats.report.words import counted, joined, percent
 
@@ -19,24 +19,19 @@ _LEARNERS = {
 
 
 def assumptions(found: Findings) -> Bullets:
-    design, prediction = found.facts["design"], found.facts["prediction"]
-    units = f"Clusters ({design['cluster']})" if design["cluster"] else "Rows"
-    sampling = f"{units} are sampled independently" + f" within strata ({design['strata']})" * bool(design["strata"])
-    weighted = f", weighted by {design['weights']}," if design["weights"] else ""
+    design, prediction = found.facts.design, found.facts.prediction
+    units = f"Clusters ({design.cluster})" if design.cluster else "Rows"
+    sampling = f"{units} are sampled independently" + f" within strata ({design.strata})" * bool(design.strata)
+    weighted = f", weighted by {design.weights}," if design.weights else ""
     items = {
         "Sampling": f"{sampling}, and the table{weighted} represents the population. "
         "Rows absent from it are not corrected for."
     }
     if found.corrected:
         items["Missing at random"] = (
-            "Within a group, and given the covariates, whether a row is usable does not depend on its unseen values. "
-            "No data can confirm this; the bounds show how much rests on it."
+            "Given the covariates, and what was seen of a row before it, whether a value is missing does not depend on "
+            "the unseen values. No data can confirm this; the bounds show how much rests on it."
         )
-        if scores_again(found) and "mi" not in found.estimators:
-            items["Missing at random"] += (
-                " If a partly observed feature drives the missingness of others, weighting cannot see that: add "
-                "--estimator mi."
-            )
         items["Overlap"] = "Every kind of row has some chance of being usable."
         needs = {
             "ipw": "ipw needs the chances of being usable to be right",
@@ -51,8 +46,10 @@ def assumptions(found: Findings) -> Bullets:
     if found.adjusted and "complete_case" in found.estimators:
         items["Complete cases"] = "That estimate alone needs each group’s usable rows to be like its other rows."
     items["The model is fixed"] = (
-        "The intervals are for the fitted models, and leave out how much another training sample would change them."
-        if prediction["source"] == "learner"
+        "The intervals allow for the split into folds, but not for another training sample."
+        if prediction.splits > 1
+        else "The intervals are for the fitted models, and do not allow for another training sample."
+        if prediction.source == "learner"
         else "It did not train on these rows. If it did, its errors are understated, perhaps unequally between groups."
     )
     items["Measurement"] = (
@@ -72,11 +69,11 @@ def methods_paragraph(found: Findings) -> Paragraph:
 
 def _subject(found: Findings) -> str:
     facts = found.facts
-    outcome = facts["outcome"] + ("" if found.regression else f" (positive class: {facts['positive']})")
+    outcome = facts.outcome + ("" if found.regression else f" (positive class: {facts.positive})")
     return (
-        f"We assessed the fairness of predictions of {outcome} across {len(facts['levels']):,} groups defined by "
-        f"{joined(facts['group'])}, in {counted(facts['n_rows'], 'record')}. Gaps in "
-        f"{joined(METRIC_NAMES[metric] for metric in found.metrics)} are differences from the reference group, "
+        f"We assessed the fairness of predictions of {outcome} across {len(facts.levels):,} groups defined by "
+        f"{joined(facts.group)}, in {counted(facts.n_rows, 'record')}. Gaps in "
+        f"{joined(found.label(metric) for metric in found.metrics)} are differences from the reference group, "
         f"{found.name(found.reference)}."
     )
 
@@ -86,85 +83,92 @@ def _learner(name: str, regression: bool) -> str:
 
 
 def _predictions(found: Findings) -> str:
-    prediction = found.facts["prediction"]
-    name, threshold = prediction["name"], prediction["threshold"]
+    prediction = found.facts.prediction
+    name, threshold = prediction.name, prediction.threshold
+    repeated = f", in {prediction.splits} splits that were pooled by Rubin’s rules" if prediction.splits > 1 else ""
     source = {
         "column": f"were taken from the variable {name}",
         "model": f"came from a model that was already fitted ({name})",
         "learner": f"came from {_learner(name, found.regression)} on "
-        f"{counted(len(found.facts['features']), 'feature')}, trained on complete cases and scored out of fold "
-        f"({prediction['folds']} folds)",
-    }[prediction["source"]]
+        f"{counted(len(found.facts.features), 'feature')}, trained on complete cases and scored out of fold "
+        f"({prediction.folds} folds{repeated})",
+    }[prediction.source]
     return f"Predictions {source}" + ("." if threshold is None else f"; a score of {threshold:g} or more was positive.")
 
 
 def _estimation(found: Findings) -> str:
     if not found.n_unusable:
         return "No record lacked a value that the analysis needed."
-    share = percent(found.n_unusable / found.facts["n_rows"])
+    share = percent(found.n_unusable / found.facts.n_rows)
     text = f"In all, {counted(found.n_unusable, 'record')} ({share}) could not be used as they stood."
     if not found.corrected:
         return f"{text} They were left out (complete-case analysis)."
     others = [name for name in found.estimators if name != found.headline]
-    given = ["the group", *["the observed features"] * (found.headline == "mi" and scores_again(found))]
-    if covariates := joined(found.own["covariates"], _MOST_NAMES):
+    given = [
+        "the group",
+        *(["the observed features"] if found.own.filled or (found.headline == "mi" and scores_again(found)) else []),
+    ]
+    if covariates := joined(found.own.covariates, _MOST_NAMES):
         given.append(f"the covariates ({covariates})")
     text += (
         f" Assuming missingness at random given {joined(given)}, we estimated the gaps that complete data would show "
         f"by {_estimator(found, found.headline)}."
     )
     if found.headline == "aipw":
-        models = "propensity and outcome" if found.facts["propensity"] is None else "outcome"
+        models = "propensity and outcome" if found.facts.propensity is None else "outcome"
         text += (
-            f" Its {models} models were cross-fitted in {found.own['folds']} folds: penalised splines with screened "
-            "interactions, plus boosted trees where these lowered held-out loss."
+            f"Its {models} models were cross-fitted in {found.own.folds} folds: penalised splines with screened "
+            "interactions and shrunken effects of many-level covariates, plus boosted trees where these lowered "
+            "held-out loss."
         )
-    if holey := [name for name in found.own["covariates"] if found.rows("missingness", column=name)]:
-        how = "got a missing indicator" if "covariates" in found.run.options else "were filled, for that use alone"
-        text += f" As covariates, the missing values of {joined(holey)} {how}."
+        if len(found.own.stages) > 1:
+            text += f" Missingness was modelled in stages, each given those before: {'; '.join(found.own.stages)}."
+        if found.own.filled:
+            text += (
+                f"Missing features ({joined(found.own.filled)}) were drawn given the rest of the row and scored by "
+                "the model, and the imputer’s error was corrected on rows that were masked in the same way."
+            )
+    if holey := [name for name in found.own.covariates if found.rows("missingness", column=name)]:
+        text += f" The covariates with holes ({joined(holey)}) entered as seen, with a missing indicator."
     if any(row.reason == "group unknown" for row in found.rows("ledger")):
-        text += " Records of unknown group were kept, and that missingness was modelled without the group."
+        text += " Records of unknown group were kept, and shared among the groups by a model."
     if others:
         text += f" For comparison we report {joined(_estimator(found, name) for name in others)}."
-    if found.deployed:
+    if found.other and found.as_deployed:
+        text += " We also estimated the gaps that the model would show had no feature been missing."
+    elif found.other:
         text += " We also estimated the gaps of the model as deployed, on records with missing features too"
-        imputer = found.facts["prediction"]["imputer"]
+        imputer = found.facts.prediction.imputer
         text += "." if imputer in (None, "none") else f", after {imputer} imputation fitted on the other folds."
     return text
 
 
 def _estimator(found: Findings, name: str) -> str:
-    chosen = found.facts["propensity"]
+    chosen = found.facts.propensity
     if chosen == "known":
         propensity = "known propensities"
     elif chosen in (None, "logistic"):
         propensity = "propensities from a main-effects logistic regression in each group"
     else:
         propensity = f"cross-fitted, calibrated propensities from {_learner(chosen, False)} in each group"
-    engine = {"mice": "by chained equations", "r-mice": "by R’s mice", "given": "made beforehand"}[
-        found.facts["engine"]
-    ]
+    engine = {"mice": "by chained equations", "r-mice": "by R’s mice", "given": "made beforehand"}[found.facts.engine]
     return {
         "complete_case": "complete-case analysis",
         "ipw": f"inverse probability weighting (Zhang and Long 2021; {propensity})",
         "aipw": "augmented inverse probability weighting" + f", with {propensity}" * (chosen is not None),
-        "mi": f"multiple imputation ({found.facts['imputations']} imputations {engine}"
+        "mi": f"multiple imputation ({found.facts.imputations} imputations {engine}"
         + ", each scored again by the model" * scores_again(found)
         + "; Rubin’s rules, with the degrees of freedom of Barnard and Rubin 1999)",
     }[name]
 
 
 def _inference(found: Findings) -> str:
-    design = found.facts["design"]
-    used = [f"{role} ({design[key]})" for key, role in _DESIGN.items() if design[key]]
+    design = found.facts.design
+    used = [f"{role} ({getattr(design, key)})" for key, role in _DESIGN.items() if getattr(design, key)]
     text = "Variances came from influence functions"
     if used:
-        text += f", allowing for the {joined(used)}, on {design['degrees_of_freedom']:,} design degrees of freedom"
-    own = (
-        "t intervals (on the log scale for losses)"
-        if found.regression
-        else "Wilson intervals on the effective sample size"
-    )
+        text += f", allowing for the {joined(used)}, on {design.degrees_of_freedom:,} design degrees of freedom"
+    own = "t intervals corrected for skewness" if found.regression else "Wilson intervals on the effective sample size"
     text += (
         f". The {found.confidence} confidence intervals of gaps combine {own} by Newcombe’s method; those of the "
         "largest difference between groups were projected from Bonferroni-adjusted intervals."
@@ -172,6 +176,8 @@ def _inference(found: Findings) -> str:
     if found.tolerance is not None:
         tolerance = tolerance_words(found).replace("points", "percentage points")
         text += f" A gap was judged within or outside a tolerance of {tolerance} only if its whole interval was."
+        if len(found.facts.levels) > 2:
+            text += " To be outside, it had to be so under the Bonferroni adjustment too."
     return text
 
 
@@ -187,24 +193,24 @@ def _bounds(found: Findings) -> str:
 
 
 def notes(found: Findings) -> Bullets:
-    facts, threshold = found.facts, found.facts["prediction"]["threshold"]
+    facts, threshold = found.facts, found.facts.prediction.threshold
     items: list[Text] = []
     if not found.regression:
         cut = "" if threshold is None else f" A score of {threshold:g} or more is a positive prediction."
-        items.append(f"The positive class of {facts['outcome']} is {facts['positive']}.{cut}")
+        items.append(f"The positive class of {facts.outcome} is {facts.positive}.{cut}")
     if where := found.run.options.get("where"):
         items.append(["Only the rows for which this holds were audited: ", Span(where, "code")])
-    items += _listing("Features", facts["features"], facts["features_left_out"])
-    said = list(facts["notes"])
-    for target, own in facts["targets"].items():
-        items += _listing("Covariates" + " as deployed" * (target == "deployed"), own["covariates"], own["left_out"])
-        said += own["notes"]
+    items += _listing("Features", facts.features, facts.features_left_out)
+    said = list(facts.notes)
+    for target, own in facts.targets.items():
+        items += _listing("Covariates" + " as deployed" * (target == "deployed"), own.covariates, own.left_out)
+        said += own.notes
     said = list(dict.fromkeys(said))
     items += said[:_MOST_NAMES] + [f"The JSON report has {len(said) - _MOST_NAMES:,} more notes."] * (
         len(said) > _MOST_NAMES
     )
-    if facts["credit"]:
-        items.append([Span("Data: "), facts["credit"]])
+    if facts.credit:
+        items.append([Span("Data: "), facts.credit])
     return Bullets(items)
 
 

@@ -11,23 +11,24 @@ from fairmiss_stats.report.words import counted, joined
 
 
 def document(run: Run, brief: bool) -> Document:
-    found, facts = Findings(run), run.facts
-    prediction = facts["prediction"]
+    found = Findings(run)
+    facts = found.facts
+    prediction = facts.prediction
     name = (
         "linear model"
-        if found.regression and prediction["source"] == "learner" and prediction["name"] == "logistic"
-        else prediction["name"]
+        if found.regression and prediction.source == "learner" and prediction.name == "logistic"
+        else prediction.name
     )
-    source = name + ", scored out of fold" * (prediction["source"] == "learner")
+    source = name + ", scored out of fold" * (prediction.source == "learner")
     subtitle = [
-        facts["data"],
-        counted(facts["n_rows"], "row"),
-        counted(len(facts["levels"]), "group"),
+        facts.data,
+        counted(facts.n_rows, "row"),
+        counted(len(facts.levels), "group"),
         f"predictions: {source}",
     ]
-    if facts["design"]["weights"]:
+    if facts.design.weights:
         subtitle.append("survey-weighted")
-    title = f"Fairness audit: {facts['outcome']} by {joined(facts['group'])}"
+    title = f"Fairness audit: {facts.outcome} by {joined(facts.group)}"
     return Document(title, " · ".join(filter(None, subtitle)), answer(found, brief), [] if brief else _body(found))
 
 
@@ -36,7 +37,7 @@ def _body(found: Findings) -> list[Block]:
     sections: dict[str, list[Block]] = {
         "Gaps": [*gaps.by_estimator(found), *explanation(found), *gaps.errors(found), *gaps.rates(found)],
         "Could the missing data overturn this?" if missing else "Error bounds": _bounds(found),
-        "The model as deployed": _deployed(found),
+        "Had no feature been missing" if found.as_deployed else "The model as deployed": _other_target(found),
         "Missing data": _holes(found) + holes.suspects(found) if missing else [],
         "Weights and balance": [*weights.weights(found), *weights.balance(found)],
         "Multiple imputation": weights.imputations(found),
@@ -73,9 +74,11 @@ def _bounds(found: Findings) -> list[Block]:
 
 
 def _holes(found: Findings) -> list[Block]:
-    needed = "outcome, group and prediction" + ", and all of the model’s features," * bool(found.facts["features"])
+    needed = "outcome, group and prediction" + ", and all of the model’s features," * bool(
+        found.facts.features and not found.as_deployed
+    )
     return [
-        Paragraph(f"A row is usable if its {needed} are known."),
+        Paragraph(f"A row is usable if its {needed} are known. A metric that needs less uses more rows."),
         holes.ledger(found),
         *holes.difference_test(found),
         *holes.columns(found),
@@ -83,16 +86,17 @@ def _holes(found: Findings) -> list[Block]:
     ]
 
 
-def _deployed(found: Findings) -> list[Block]:
-    if (deployed := found.deployed) is None:
+def _other_target(found: Findings) -> list[Block]:
+    if (other := found.other) is None:
         return []
-    more = gaps.rates(deployed)
-    if deployed.n_unusable:
-        gap = deployed.about(found.lead, "gaps", estimator=found.headline)
-        more += [*gaps.by_estimator(deployed), *explanation(deployed), *ladder.ladder(deployed, gap)]
-        more += [*ladder.every_gap(deployed), holes.ledger(deployed), *weights.weights(deployed)]
-        more += weights.imputations(deployed)
-    return [*gaps.by_target(found, deployed), Details("More on the deployed model", [*more, *gaps.errors(deployed)])]
+    more = gaps.rates(other)
+    if other.n_unusable:
+        gap = other.about(found.lead, "gaps", estimator=found.headline)
+        more += [*gaps.by_estimator(other), *explanation(other), *ladder.ladder(other, gap)]
+        more += [*ladder.every_gap(other), holes.ledger(other), *weights.weights(other)]
+        more += weights.imputations(other)
+    title = "More on the deployed model" if other.as_deployed else "More on the gaps with nothing missing"
+    return [*gaps.by_target(found, other), Details(title, [*more, *gaps.errors(other)])]
 
 
 def _rehearsal(run: Run) -> list[Block]:

@@ -2,6 +2,7 @@
 
 from math import isnan
 
+from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.report.audit.findings import Findings
 from fairmiss_stats.report.audit.vocabulary import badge, capital
 from fairmiss_stats.report.document import Span, Table, Text
@@ -13,11 +14,12 @@ _SHORT_METRICS = {"selection_rate": "selection", "accuracy": ""}
 
 def parity_table(found: Findings, brief: bool) -> Table:
     judged, compared = found.tolerance is not None, found.corrected and "complete_case" in found.estimators
+    other = "Nothing missing" if found.as_deployed else "As deployed"
     header = ["Criterion", "Largest gap", f"{found.confidence} CI", *["Verdict"] * judged]
-    header += ["Complete case"] * compared + ["As deployed", *["Verdict"] * judged] * bool(found.deployed)
-    named = len(found.facts["levels"]) > 2 and not brief
+    header += ["Complete case"] * compared + [other, *["Verdict"] * judged] * bool(found.other)
+    named = len(found.facts.levels) > 2 and not brief
     header += ["Highest, lowest"] * named
-    rows, notes = [], []
+    rows = []
     for row in found.rows("parity", estimator=found.headline):
         metrics = found.criteria[row.criterion]
         hint = ", ".join(_SHORT_METRICS.get(metric, metric.upper()) for metric in metrics)
@@ -29,25 +31,22 @@ def parity_table(found: Findings, brief: bool) -> Table:
         ]
         for plain in found.rows("parity", criterion=row.criterion, estimator="complete_case") * compared:
             cells.append(found.value(plain.estimate, metrics[0]))
-        if found.deployed:
-            (live,) = found.deployed.rows("parity", criterion=row.criterion, estimator=found.headline)
+        if found.other:
+            (live,) = found.other.rows("parity", criterion=row.criterion, estimator=found.headline)
             cells += [found.value(live.estimate, metrics[0]), *[badge(live.verdict)] * judged]
         rows.append(cells + [_extremes(found, metrics) if not isnan(row.estimate) else ""] * named)
-        if isnan(row.estimate):
-            notes.append(row.note)
     caption = f"The largest difference between any two groups, in {found.units}"
     caption += f", by {found.headline}" * found.corrected + ", with simultaneous confidence intervals (CI)."
-    if found.own["overlap"] and len(found.facts["levels"]) > 2:
-        caption += " The sizes include the thin groups, but a verdict of “outside” rests on the others alone."
+    if found.lacking:
+        caption += " A size is over the values that exist, thin groups included, but no verdict rests on a thin group."
     align = "".join("l" if name in ("Criterion", "Verdict", "Highest, lowest") else "r" for name in header)
-    return Table(header, rows, " ".join([caption, *dict.fromkeys(notes)]), align)
+    return Table(header, rows, caption, align)
 
 
 def _extremes(found: Findings, metrics: tuple[str, ...]) -> Text:
     """The two groups that a criterion's largest difference lies between."""
-    orders = [
-        sorted(found.rows("rates", metric=metric, estimator=found.headline), key=lambda rate: rate.estimate)
-        for metric in metrics
-    ]
+    by_metric = (found.rows("rates", metric=metric, estimator=found.headline) for metric in metrics)
+    compared = ([rate for rate in rates if found.status(rate) < Status.POOR_OVERLAP] for rates in by_metric)
+    orders = [sorted(rates, key=lambda rate: rate.estimate) for rates in compared if rates]
     widest = max(orders, key=lambda rates: rates[-1].estimate - rates[0].estimate)
     return Span(", ".join(shortened(widest[at].level, _LONGEST_NAME) for at in (-1, 0)), "muted")

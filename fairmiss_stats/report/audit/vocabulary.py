@@ -5,30 +5,6 @@ from fairmiss_stats.report.document import Span
 from fairmiss_stats.report.figures.drawing import BLUE, GREEN, GREY, VERMILION, Style
 from fairmiss_stats.report.figures.scales import Axis
 
-METRIC_NAMES = {
-    "accuracy": "accuracy",
-    "selection_rate": "selection rate",
-    "tpr": "true positive rate",
-    "fpr": "false positive rate",
-    "ppv": "positive predictive value",
-    "npv": "negative predictive value",
-    "f1": "F1 score",
-    "mae": "mean absolute error",
-    "mse": "mean squared error",
-    "mean_residual": "mean residual",
-}
-METRIC_MEANINGS = {
-    "accuracy": "the share predicted correctly",
-    "selection_rate": "the share predicted positive",
-    "tpr": "the share of actual positives that are predicted positive",
-    "fpr": "the share of actual negatives that are predicted positive",
-    "ppv": "the share of positive predictions that are right",
-    "npv": "the share of negative predictions that are right",
-    "f1": "the harmonic mean of the true positive rate and the positive predictive value",
-    "mae": "the mean distance from prediction to outcome",
-    "mse": "the mean of that distance squared, in squared units",
-    "mean_residual": "the mean of outcome minus prediction",
-}
 ESTIMATOR_NAMES = {
     "complete_case": "Complete case",
     "ipw": "Weighted (ipw)",
@@ -47,8 +23,8 @@ def capital(words: str) -> str:
     return words[:1].upper() + words[1:]
 
 
-def metric_title(metric: str) -> str:
-    return capital(METRIC_NAMES[metric])
+def metric_title(found: Findings, metric: str) -> str:
+    return capital(found.label(metric))
 
 
 def badge(verdict: str) -> Span:
@@ -56,12 +32,12 @@ def badge(verdict: str) -> Span:
 
 
 def gap_name(found: Findings, gap: Row) -> str:
-    return f"{METRIC_NAMES[gap.metric]}, {found.name(gap.level)} minus {found.name(gap.reference)}"
+    return f"{found.label(gap.metric)}, {found.name(gap.level)} minus {found.name(gap.reference)}"
 
 
 def gap_label(found: Findings, gap: Row) -> str:
     """For a table's row. With two groups there is no need to say which."""
-    return metric_title(gap.metric) + (f", {found.name(gap.level)}" if len(found.facts["levels"]) > 2 else "")
+    return metric_title(found, gap.metric) + (f", {found.name(gap.level)}" if len(found.facts.levels) > 2 else "")
 
 
 def tolerance_words(found: Findings) -> str:

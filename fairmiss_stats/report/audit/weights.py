@@ -39,8 +39,9 @@ def weights(found: Findings) -> list[Block]:
     ]
     header = ["Group", "Weights of", "Usable rows", "Effective sample size", "Least chance", "Rows under a 1% chance"]
     caption = (
-        "Overlap fails where over 1% of a group’s rows have under a 1% chance of being usable, or its effective sample "
-        "size (Kish) is under 30. No weight is trimmed."
+        "These are for the metrics that need every value. Overlap fails for a metric where over 1% of the rows that "
+        "could count in it have under a 1% chance of being usable, and far less than is usual in their group. An "
+        "effective sample size (Kish) under 30 gives no verdict either. No weight is trimmed."
     )
     return [
         Paragraph(
@@ -130,7 +131,7 @@ def imputations(found: Findings) -> list[Block]:
         for row in pooled
     ]
     caption = (
-        f"Pooled over {found.facts['imputations']} imputations, in {found.units}. The fraction of missing information "
+        f"Pooled over {found.facts.imputations} imputations, in {found.units}. The fraction of missing information "
         "is the share of a gap’s variance that is due to the holes; the larger it is, the more rests on the imputation "
         "model."
     )

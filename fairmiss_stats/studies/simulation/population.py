@@ -136,7 +136,7 @@ def from_table(experiment: Experiment, source: Source) -> Population:
     group, features = options.group[0], table.features
     # Ordered, so that every sample lists its groups as the population does.
     levels = pd.Categorical.from_codes(groups.codes, pd.Index(groups.names), ordered=True)
-    changed: dict[str, Any] = {options.outcome: table.outcome.values, group: levels}
+    changed: dict[Any, Any] = {options.outcome: table.outcome.values, group: levels}
     if options.prediction is not None:
         changed[options.prediction] = read_prediction(whole[options.prediction], table.outcome, options.threshold)[0]
     whole = whole.assign(**changed)
@@ -157,10 +157,10 @@ def from_table(experiment: Experiment, source: Source) -> Population:
     return Population(
         frame=holey[complete].reset_index(drop=True),
         task=table.outcome.task,
-        outcome=options.outcome,
-        group=group,
+        outcome=str(options.outcome),
+        group=str(group),
         features=features,
-        prediction=options.prediction,
+        prediction=None if options.prediction is None else str(options.prediction),
         codes=groups.codes[complete],
         levels=groups.names,
         reference=groups.reference,
