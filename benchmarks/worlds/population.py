@@ -22,7 +22,7 @@ from benchmarks.worlds.covariates import draw_columns, standardized
 from benchmarks.worlds.traits import RARE, SITES
 
 LEVELS = np.array(list("ABCDE"))
-CONFUSION = RATIOS | {"fnr": ([0, 0, 1, 0], [0, 0, 1, 1])}
+
 ERROR_LAWS = {"normal": stats.norm(), "t": stats.t(5), "lognormal": stats.lognorm(0.7)}
 # A sample of a tenth repeats few rows.
 POPULATION_TO_SAMPLE = 10
@@ -230,7 +230,7 @@ class Population:
 
     def gaps(self):
         """Undeclared sites are the population's own. Declared clusters stand for new ones, and are integrated out."""
-        ratios = MEANS if self.numeric else CONFUSION
+        ratios = MEANS if self.numeric else RATIOS
         if "identical groups" in self.traits:
             return {(metric, str(level)): 0.0 for metric in ratios for level in LEVELS[1 : self.levels]}
         if self.clustered:

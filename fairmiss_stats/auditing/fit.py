@@ -1,5 +1,6 @@
 """The models and estimates of one target, for one set of predictions. Each is made when first needed, and once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,7 @@ from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.auditing.staging import Plan, default_plan, plain_plan
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.bounds.sensitivity import tilt_effects
+from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.data.membership import Membership
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference import estimators
@@ -19,11 +21,12 @@ from fairmiss_stats.inference.augmentation import Augmented, augment
 from fairmiss_stats.inference.estimate import Estimate
 from fairmiss_stats.inference.overlap import Overlap, effective_sizes, measure_overlap
 from fairmiss_stats.metrics import Role
-from fairmiss_stats.nuisance.clusters import cluster_stage, fold_units
+from fairmiss_stats.nuisance.clusters import cluster_covariates, cluster_stage, fold_units
 from fairmiss_stats.nuisance.crossfit import CrossFit
 from fairmiss_stats.nuisance.expectations import expected_terms, group_probabilities
 from fairmiss_stats.nuisance.fillings import Fillings, fill_features
 from fairmiss_stats.nuisance.hazards import Propensity, adaptive_hazard, fitted_propensity
+from fairmiss_stats.nuisance.ordering import dependence
 from fairmiss_stats.nuisance.stages import Stage, Step
 
 _ALL_ROLES = frozenset(Role)
@@ -48,14 +51,22 @@ class Fit:
 
     @cached_property
     def plain_plan(self) -> Plan:
-        return plain_plan(self.sample, self.adjustment)
+        return plain_plan(self.sample, self.adjustment, self._dependence)
 
     @cached_property
     def plan(self) -> Plan:
         """That of `aipw`."""
         if self.table.options.propensity is not None or not self.adjustment.features:
             return self.plain_plan
-        return default_plan(self.table, self.sample, self.adjustment, self.predictions)
+        return default_plan(self.table, self.sample, self.adjustment, self.predictions, self._dependence)
+
+    def _dependence(self, stages: Sequence[Stage]) -> np.ndarray:
+        covariates = (*self.adjustment.covariates, *self.clusters)
+        return dependence(stages, covariates, self.sample.counted, self.table.options.seed)
+
+    @cached_property
+    def clusters(self) -> tuple[Covariate, ...]:
+        return cluster_covariates(self.sample.design) if self.table.options.covariates is None else ()
 
     @cached_property
     def parts(self) -> list["Part"]:
@@ -85,11 +96,11 @@ class Fit:
 
     def crossfit(self, whole_clusters: bool = False) -> CrossFit:
         if ("folds", whole_clusters) not in self._models:
-            split = self.table.options.covariates is None and not whole_clusters
-            covariates = [*self.plan.covariates, *(each for stage in self.main.first for each in stage.shows)]
+            split = self.clusters and not whole_clusters
+            covariates = [*self.adjustment.covariates, *self.clusters]
             together = fold_units(self.sample.design) if split else self.sample.design.clusters
             self._models["folds", whole_clusters] = CrossFit.of(
-                self.plan.sample, covariates, self.table.options.seed, together
+                self.sample, covariates, self.table.options.seed, together
             )
         return self._models["folds", whole_clusters]
 
@@ -155,8 +166,8 @@ class Part:
 
     @cached_property
     def first(self) -> list[Stage]:
-        by_default = self.fit.table.options.covariates is None
-        return cluster_stage(self.sample.design, self._weighted.usable) if by_default else []
+        shows = self.fit.clusters
+        return [cluster_stage(self.sample.design, self._weighted.usable, shows)] if shows else []
 
     @cached_property
     def _adaptive(self) -> Propensity:
@@ -201,9 +212,12 @@ class Part:
         def expectations(step: Step) -> tuple[Membership, np.ndarray]:
             in_every_group = names(step) in map(names, pooled)
             if names(step) not in found:
-                known, crossfit = step.known | (_ALL_ROLES - self.needs), self.fit.crossfit(step.stage.whole_clusters)
+                steps, crossfit = (
+                    propensity.steps[propensity.steps.index(step) :],
+                    self.fit.crossfit(step.stage.whole_clusters),
+                )
                 groups: list[int | None] = [*range(n_groups)] if in_every_group else [None]
-                found[names(step)] = expected_terms(sample, step.given, known, crossfit, groups)
+                found[names(step)] = expected_terms(sample, steps, crossfit, groups, self.needs)
             terms = found[names(step)]
             if step in pooled:
                 members = self.fit.membership(step)

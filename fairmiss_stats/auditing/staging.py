@@ -1,6 +1,6 @@
 """Puts an adjustment's stages in order, for each way of estimating."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,11 +13,14 @@ from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.fillings import IncompleteFeatures
-from fairmiss_stats.nuisance.ordering import best_order, dependence
+from fairmiss_stats.nuisance.ordering import best_order
 from fairmiss_stats.nuisance.stages import Path, Stage, is_nested, path_to, with_prerequisites, with_twins_merged
 
 _MOST_FEATURE_STAGES = 4
 _CLEARLY_MORE = 10
+
+Evidence = Callable[[Sequence[Stage]], np.ndarray]
+"""That each stage drives each other one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,18 +45,18 @@ class Plan:
         return path_to(needs, stages, self.covariates, self.sample.counted, self.error).given
 
 
-def plain_plan(sample: Sample, adjustment: Adjustment) -> Plan:
+def plain_plan(sample: Sample, adjustment: Adjustment, dependence: Evidence) -> Plan:
     """For `ipw`: the prediction is one stage, however many features it needs."""
     stages = with_twins_merged(adjustment.stages)
-    return _ordered_plan(sample, adjustment, stages, dependence(stages, adjustment.covariates, sample.counted))
+    return _ordered_plan(sample, adjustment, stages, dependence(stages))
 
 
-def default_plan(table: Table, sample: Sample, adjustment: Adjustment, predictions: Predictions) -> Plan:
-    if not adjustment.features:
-        return plain_plan(sample, adjustment)
+def default_plan(
+    table: Table, sample: Sample, adjustment: Adjustment, predictions: Predictions, dependence: Evidence
+) -> Plan:
     scores_all = predictions.scorer is not None and sample.seen(Role.PREDICTION)[predictions.features_known].all()
-    plan = _filling_plan(table, sample, adjustment, predictions) if scores_all else None
-    return plan or _weighting_plan(sample, adjustment)
+    plan = _filling_plan(table, sample, adjustment, predictions, dependence) if scores_all else None
+    return plan or _weighting_plan(sample, adjustment, dependence)
 
 
 def _ordered_plan(sample: Sample, adjustment: Adjustment, stages: Sequence[Stage], evidence: np.ndarray) -> Plan:
@@ -61,10 +64,10 @@ def _ordered_plan(sample: Sample, adjustment: Adjustment, stages: Sequence[Stage
     return Plan(sample, adjustment.covariates, tuple(ordered), adjustment.error)
 
 
-def _weighting_plan(sample: Sample, adjustment: Adjustment) -> Plan:
+def _weighting_plan(sample: Sample, adjustment: Adjustment, dependence: Evidence) -> Plan:
     """Without the model. The features that most drive other holes are stages, and the rest come with the prediction."""
     stages = with_twins_merged([*adjustment.stages, *adjustment.features.values()])
-    evidence = dependence(stages, adjustment.covariates, sample.counted)
+    evidence = dependence(stages)
     own = {each.name for stage in adjustment.stages for each in stage.shows}
     blocks = [at for at, stage in enumerate(stages) if own.isdisjoint(each.name for each in stage.shows)]
     blocks.sort(key=lambda at: -evidence[at].sum())
@@ -80,7 +83,9 @@ def _weighting_plan(sample: Sample, adjustment: Adjustment) -> Plan:
     return _ordered_plan(sample, adjustment, [stages[at] for at in kept], evidence[np.ix_(kept, kept)])
 
 
-def _filling_plan(table: Table, sample: Sample, adjustment: Adjustment, predictions: Predictions) -> Plan | None:
+def _filling_plan(
+    table: Table, sample: Sample, adjustment: Adjustment, predictions: Predictions, dependence: Evidence
+) -> Plan | None:
     """A feature without which the outcome or the group is never seen is weighted for, as in dropout. None where that
     leaves no feature to fill."""
     others = [each for each in adjustment.stages if all(shown.role is not Role.PREDICTION for shown in each.shows)]
@@ -97,7 +102,7 @@ def _filling_plan(table: Table, sample: Sample, adjustment: Adjustment, predicti
         for each in others
     ]
     weighted = with_twins_merged([*others, *required])
-    evidence, n = dependence([*weighted, *blocks], adjustment.covariates, sample.counted), len(weighted)
+    evidence, n = dependence([*weighted, *blocks]), len(weighted)
     weighted = [
         replace(each, serves=each.serves | {Role.PREDICTION})
         if any(is_nested(each.seen, b.seen) for b in blocks)

@@ -57,7 +57,10 @@ class Covariate:
         """Its terms in the adaptive model, where the rarer levels get shrunken effects instead."""
         if not self.n_levels:
             return Spline.learn(self.values)
-        if self.n_levels <= 2 or self.switch:
+        if self.n_levels <= 2:
+            # Centred, so that its product with another column is not nearly that column.
+            return Standardised(float(self.values.mean()), 1.0)
+        if self.switch:
             return self.linear
         return Indicators.learn(self.values, _MOST_FIXED_LEVELS, max(len(self.values) // 100, 1))
 

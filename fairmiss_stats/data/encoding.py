@@ -11,6 +11,7 @@ import numpy as np
 
 _KNOTS = (0.1, 0.35, 0.65, 0.9)
 _ROWS_FOR_KNOTS = 5000
+_SKEWED = 1.0
 _FURTHEST = 5.0
 """In standard deviations. An outlier is held here, so that no curve is extrapolated to it."""
 _STRAIGHT_FROM = 2.0
@@ -54,17 +55,24 @@ class Indicators:
 
 @dataclass(frozen=True, eq=False)
 class Spline:
-    """A line, a parabola and hinges at the knots, each made orthogonal to those before it."""
+    """A line, a parabola and hinges at the knots, each made orthogonal to those before it.
 
+    A skewed column is first put on an asinh scale, like a logarithm, or a few rows in its tail would get extreme fits.
+    """
+
+    skewed: Standardised | None
     line: Standardised
     knots: np.ndarray
     rotation: np.ndarray
 
     @classmethod
     def learn(cls, values: np.ndarray) -> "Spline":
-        line = Standardised.learn(values)
+        some = values
         if len(values) > _ROWS_FOR_KNOTS:
-            values = values[np.random.default_rng(0).integers(len(values), size=_ROWS_FOR_KNOTS)]
+            some = values[np.random.default_rng(0).integers(len(values), size=_ROWS_FOR_KNOTS)]
+        skewed = _skewed_scale(some)
+        line = Standardised.learn(values if skewed is None else _unskewed(some, skewed))
+        values = _unskewed(some, skewed)
         central = np.clip(values, *np.quantile(values, [0.01, 0.99]))
         # A few outliers would squeeze all other rows into a point.
         if 0 < central.std() < line.scale / 2:
@@ -72,14 +80,14 @@ class Spline:
         scores = _scores(values, line)
         knots = np.unique(np.quantile(scores, _KNOTS)).astype(np.float32)
         powers = _powers(scores, knots).astype(float)
-        return cls(line, knots, _orthonormal(powers @ powers.T / len(values)).astype(np.float32))
+        return cls(skewed, line, knots, _orthonormal(powers @ powers.T / len(values)).astype(np.float32))
 
     @property
     def width(self) -> int:
         return self.rotation.shape[1]
 
     def fill(self, out: np.ndarray, values: np.ndarray) -> None:
-        np.matmul(self.rotation.T, _powers(_scores(values, self.line), self.knots), out=out.T)
+        np.matmul(self.rotation.T, _powers(_scores(_unskewed(values, self.skewed), self.line), self.knots), out=out.T)
 
 
 Coding = Standardised | Indicators | Spline
@@ -100,6 +108,25 @@ def model_matrix(
 def term_owners(codings: Sequence[Coding]) -> np.ndarray:
     """For each term of the model matrix, the position of its column; -1 for the intercept."""
     return np.repeat(np.arange(-1, len(codings)), [1, *(coding.width for coding in codings)])
+
+
+def _skewed_scale(values: np.ndarray) -> Standardised | None:
+    """From the short end, in the unit that leaves the least skewness. None for a column that needs none."""
+
+    def skewness(values: np.ndarray) -> float:
+        return float(np.mean(((values - values.mean()) / (values.std() or 1)) ** 3))
+
+    central = np.clip(values, *np.quantile(values, [0.002, 0.998]))
+    if abs(original := skewness(central)) < _SKEWED:
+        return None
+    end = central.min() if original > 0 else central.max()
+    units = np.quantile(np.abs(central[central != end] - end), [0.1, 0.25, 0.5, 0.75, 0.9])
+    scales = (Standardised(float(end), float(unit)) for unit in units)
+    return min(scales, key=lambda scale: abs(skewness(_unskewed(central, scale))))
+
+
+def _unskewed(values: np.ndarray, scale: Standardised | None) -> np.ndarray:
+    return values if scale is None else np.arcsinh((values - scale.centre) / scale.scale)
 
 
 def _scores(values: np.ndarray, line: Standardised) -> np.ndarray:

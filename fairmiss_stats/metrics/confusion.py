@@ -1,5 +1,7 @@
 """Metrics of a two-class prediction. A row's terms indicate its cell: tn, fp, fn or tp, that is 2 y + g."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fairmiss_stats.metrics.definition import Family, Metric, Regression, Role, Span, stacked
@@ -77,7 +79,7 @@ _CRITERIA: dict[str, tuple[str, ...]] = {
 
 class Confusion(Family):
     def terms(self, outcome: np.ndarray, prediction: np.ndarray) -> np.ndarray:
-        return _cells(outcome, prediction, prediction).astype(float, copy=False)
+        return stacked(*_cells(outcome, prediction, prediction)).astype(float, copy=False)
 
     def totals(
         self,
@@ -91,17 +93,23 @@ class Confusion(Family):
         return np.bincount(keys, weights, _N_CELLS * n_groups).reshape(n_groups, -1).astype(float)
 
     def expected_terms(
-        self, outcome: np.ndarray, prediction: np.ndarray, known: frozenset[Role], regress: Regression
+        self, outcome: np.ndarray, prediction: np.ndarray, unknown: Sequence[Role], regress: Regression
     ) -> np.ndarray:
-        """P(y, g) = P(y) P(g | y)."""
-        positive = outcome if Role.OUTCOME in known else regress("the outcome", outcome, binary=True)
-        if Role.PREDICTION in known:
-            if_negative = if_positive = prediction
-        elif Role.OUTCOME in known:
-            if_negative = if_positive = regress("the prediction", prediction, binary=True)
+        """P(first) P(second | first). Each factor is fitted where it is seen, which is right in that order alone."""
+        values = {Role.OUTCOME: outcome, Role.PREDICTION: prediction}
+        first, second = sorted(values, key=lambda role: unknown.index(role) if role in unknown else -1)
+        if first in unknown:
+            positive = regress(f"the {first}", values[first], binary=True)
+            if_negative, if_positive = regress(f"the {second}", values[second], binary=True, by=values[first])
         else:
-            if_negative, if_positive = regress("the prediction", prediction, binary=True, by_outcome=True)
-        return _cells(positive, if_negative, if_positive)
+            positive = np.nan_to_num(values[first])
+            known = second not in unknown
+            if_negative = if_positive = (
+                np.nan_to_num(values[second]) if known else regress(f"the {second}", values[second], binary=True)
+            )
+        neither, second_only, first_only, both = _cells(positive, if_negative, if_positive)
+        fp, fn = (second_only, first_only) if first is Role.OUTCOME else (first_only, second_only)
+        return stacked(neither, fp, fn, both)
 
     def possible_terms(self, outcome: np.ndarray, prediction: np.ndarray) -> np.ndarray:
         return stacked(*((outcome != 1 - y) & (prediction != 1 - g) for y in (0, 1) for g in (0, 1)))
@@ -113,12 +121,10 @@ class Confusion(Family):
         return self.limits
 
 
-def _cells(positive: np.ndarray, if_negative: np.ndarray, if_positive: np.ndarray) -> np.ndarray:
-    """From P(y = 1), and P(g = 1) for each class of y."""
+def _cells(positive: np.ndarray, if_negative: np.ndarray, if_positive: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Of two binary values, from the chance that the first is 1, and the second's for each value of the first."""
     negative = 1 - positive
-    return stacked(
-        negative * (1 - if_negative), negative * if_negative, positive * (1 - if_positive), positive * if_positive
-    )
+    return negative * (1 - if_negative), negative * if_negative, positive * (1 - if_positive), positive * if_positive
 
 
 CONFUSION = Confusion(

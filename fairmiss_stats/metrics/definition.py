@@ -5,6 +5,7 @@ estimators work on totals of terms, so a new metric is one definition.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -43,12 +44,14 @@ class Metric:
 
 
 class Regression(Protocol):
-    """Fits a response on the usable rows, and gives its mean for every row, along the last axis.
+    """Fits a response on the rows in which it is not NaN, and gives its mean for every row, along the last axis.
 
-    With `by_outcome`, the outcome is a further covariate, and a first axis runs over its two classes.
+    With `by`, those classes are a further covariate, and a first axis runs over the two.
     """
 
-    def __call__(self, name: str, response: np.ndarray, *, binary: bool, by_outcome: bool = False) -> np.ndarray: ...
+    def __call__(
+        self, name: str, response: np.ndarray, *, binary: bool, by: np.ndarray | None = None
+    ) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +74,11 @@ class Family(ABC):
 
     @abstractmethod
     def expected_terms(
-        self, outcome: np.ndarray, prediction: np.ndarray, known: frozenset[Role], regress: Regression
+        self, outcome: np.ndarray, prediction: np.ndarray, unknown: Sequence[Role], regress: Regression
     ) -> np.ndarray:
-        """... x rows x terms: their mean given the covariates, which include the `known` roles."""
+        """... x rows x terms: their mean given the covariates, and all roles but the `unknown`, which are in the
+        order in which they come to be seen. A value is NaN in the rows that must not teach a model.
+        """
 
     @abstractmethod
     def possible_terms(self, outcome: np.ndarray, prediction: np.ndarray) -> np.ndarray:

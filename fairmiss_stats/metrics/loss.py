@@ -1,5 +1,7 @@
 """Metrics of a numeric prediction. A row's terms are |r|, r squared, r and 1, where r = outcome - prediction."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fairmiss_stats.metrics.definition import Family, Metric, Regression, Role, Span, stacked
@@ -34,11 +36,11 @@ class Loss(Family):
         return _of_residuals(outcome - prediction)
 
     def expected_terms(
-        self, outcome: np.ndarray, prediction: np.ndarray, known: frozenset[Role], regress: Regression
+        self, outcome: np.ndarray, prediction: np.ndarray, unknown: Sequence[Role], regress: Regression
     ) -> np.ndarray:
         residuals = outcome - prediction
-        if {Role.OUTCOME, Role.PREDICTION} <= known:
-            return _of_residuals(residuals)
+        if not unknown:
+            return _of_residuals(np.nan_to_num(residuals))
         absolute = np.maximum(regress("the absolute error", np.abs(residuals), binary=False), 0)
         squared = np.maximum(regress("the squared error", residuals**2, binary=False), 0)
         return stacked(absolute, squared, regress("the residual", residuals, binary=False), np.ones(1))

@@ -3,28 +3,30 @@
     link(mean) = splines and indicators + interactions + shrunken level effects + boosted trees
 
 Each part has its own penalty or test, so a part that the data do not call for costs little.
+
+The bias of `aipw` is the product of its two models' errors. Penalties that are best for prediction shrink both the same
+way, so with many small effects that product is not small. The model of the terms is therefore *undersmoothed*: its
+main effects and level effects are all but freed, which trades that bias for noise that the standard error counts.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.metrics import Role
+from fairmiss_stats.nuisance.additive import Additive, fit_additive
 from fairmiss_stats.nuisance.basis import Basis
 from fairmiss_stats.nuisance.boosting import boost
-from fairmiss_stats.nuisance.interactions import find_products, products
-from fairmiss_stats.nuisance.level_effects import LevelEffects, find_level_effects, refit_level_effects
-from fairmiss_stats.nuisance.ridge import Ridge, expit, fit_ridge, picked
+from fairmiss_stats.nuisance.level_effects import refit_level_effects
+from fairmiss_stats.nuisance.ridge import expit, picked
 
-_MOST_CURVED = 40
-_MOST_SET_ASIDE = 500
-_SEARCHES = 2
+_LOOSER_LEVELS = 20
 _SAMPLE_RANGE = (25_000, 100_000)
 _SAMPLE_WORK = 4e9
+_MOST_TREE_COLUMNS = 150
 _ROWS_FOR_PILOT = 40_000
 _MOST_TREE_CELLS = 30_000_000
 _ROWS_AT_ONCE = 16_384
@@ -32,18 +34,17 @@ _ROWS_AT_ONCE = 16_384
 
 @dataclass(frozen=True, eq=False)
 class AdaptiveModel:
-    """`columns` picks from the basis; `factors` and `tree_columns` pick from those."""
-
     binary: bool
     basis: Basis
-    columns: np.ndarray
-    coefficients: np.ndarray
-    factors: np.ndarray
-    level_effects: Sequence[LevelEffects]
-    tree_columns: np.ndarray
+    additive: Additive
     trees: Any = None
     centre: float = 0.0
     scale: float = 1.0
+
+    @property
+    def tree_columns(self) -> np.ndarray:
+        """Among the additive part's columns, the main effects."""
+        return np.flatnonzero(self.basis.degrees[self.additive.columns] == 1)[:_MOST_TREE_COLUMNS]
 
     def predict(self, covariates: Sequence[Covariate], rows: np.ndarray) -> np.ndarray:
         """The mean response. `covariates` are those of the fit, or the same with other values."""
@@ -53,9 +54,7 @@ class AdaptiveModel:
     def linear(self, covariates: Sequence[Covariate], rows: np.ndarray) -> np.ndarray:
         linear = np.empty(len(rows))
         for at, matrix in self.matrices(covariates, rows):
-            main, interactions = np.split(self.coefficients.astype(np.float32), [matrix.shape[1]])
-            linear[at] = matrix @ main + products(matrix, self.factors) @ interactions
-            linear[at] += sum(each.predict(covariates, rows[at]) for each in self.level_effects)
+            linear[at] = self.additive.fixed_part(matrix) + self.additive.level_part(covariates, rows[at])
             if self.trees is not None:
                 inputs = np.ascontiguousarray(matrix[:, self.tree_columns])
                 linear[at] = self.trees.inplace_predict(inputs, predict_type="margin", base_margin=linear[at])
@@ -64,7 +63,7 @@ class AdaptiveModel:
     def matrices(self, covariates: Sequence[Covariate], rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             at = slice(start, start + _ROWS_AT_ONCE)
-            yield at, picked(self.basis.matrix(covariates, rows[at]), self.columns)
+            yield at, picked(self.basis.matrix(covariates, rows[at]), self.additive.columns)
 
 
 @dataclass(frozen=True)
@@ -76,12 +75,18 @@ class Constant:
 
 
 def fit_adaptive(
-    covariates: Sequence[Covariate], rows: np.ndarray, response: np.ndarray, *, binary: bool, seed: int
+    covariates: Sequence[Covariate],
+    rows: np.ndarray,
+    response: np.ndarray,
+    *,
+    binary: bool,
+    seed: int,
+    undersmooth: bool = False,
 ) -> AdaptiveModel | Constant:
     """`response` runs along the covariates' values, and only its `rows` are read.
 
-    The splines learn from a sample of a large table. Level effects and trees, which can use more rows, get them all:
-    the bias of `aipw` is a product of two models' errors, and must shrink faster than its standard error.
+    The splines learn from a sample of a large table. Level effects and trees, which can use more rows, get them all,
+    since the bias must shrink faster than the standard error.
     """
     seen = response[rows]
     if not len(rows) or seen.min() == seen.max():
@@ -91,15 +96,17 @@ def fit_adaptive(
     basis = Basis.of(covariates)
     rows, n_sampled = _shuffled(covariates, rows, len(basis.owners), np.random.default_rng(seed))
     response = ((response[rows] - centre) / scale).astype(np.float32)
-    sample = slice(n_sampled)
-    model, inputs, linear = _fit_regression(basis, covariates, rows[sample], response[sample], binary)
-    if model.level_effects and n_sampled < len(rows):
-        fixed = replace(model, level_effects=()).linear(covariates, rows)
-        effects = refit_level_effects(model.level_effects, covariates, rows, response, fixed, binary)
-        model = replace(model, level_effects=effects)
-        linear = model.linear(covariates, rows[sample])
+    additive, matrix = fit_additive(basis, covariates, rows[:n_sampled], response[:n_sampled], binary, undersmooth)
+    if additive.level_effects and (undersmooth or n_sampled < len(rows)):
+        fixed = AdaptiveModel(binary, basis, replace(additive, level_effects=())).linear(covariates, rows)
+        effects = refit_level_effects(additive.level_effects, covariates, rows, response, fixed, binary)
+        if undersmooth:
+            effects = [replace(each, variance=_LOOSER_LEVELS * each.variance) for each in effects]
+            effects = refit_level_effects(effects, covariates, rows, response, fixed, binary, fixed_variances=True)
+        additive = replace(additive, level_effects=effects)
+    model = AdaptiveModel(binary, basis, additive)
     if not all(each.switch for each in covariates):
-        model = _with_trees(model, covariates, rows, response, inputs, linear, seed)
+        model = _with_trees(model, covariates, rows, response, matrix, seed)
     return replace(model, centre=centre, scale=scale)
 
 
@@ -120,77 +127,18 @@ def _shuffled(
     return rows, min(size, len(rows))
 
 
-def _fit_regression(
-    basis: Basis, covariates: Sequence[Covariate], rows: np.ndarray, response: np.ndarray, binary: bool
-) -> tuple[AdaptiveModel, np.ndarray, np.ndarray]:
-    """All but the trees; with the model's matrix and its linear predictor."""
-    matrix, switches = basis.matrix(covariates, rows), [at for at, each in enumerate(covariates) if each.switch]
-    curved, set_aside = _screened(basis, matrix, response, switches)
-    columns = np.concatenate([curved, set_aside])
-    matrix, owners, degrees = picked(matrix, columns), basis.owners[curved], basis.degrees[curved]
-    blocks = np.unique(4 * owners + degrees, return_inverse=True)[1]
-    exchangeable = np.flatnonzero((degrees == 1) & (np.bincount(blocks)[blocks] == 1))
-    blocks = np.append(blocks, np.full(len(set_aside), blocks.max() + 1))
-    n_candidates = len(np.unique(4 * basis.owners + basis.degrees))
-    refit = partial(fit_ridge, binary=binary, tolerance=2.0, n_candidates=n_candidates, exchangeable=exchangeable)
-    fit = refit(matrix, response, blocks)
-    fixed = matrix @ fit.coefficients.astype(np.float32)
-
-    effects = find_level_effects(covariates, rows, response, fixed, binary)
-    offset = sum((each.predict(covariates, rows) for each in effects), np.zeros(len(rows)))
-    if effects:
-        fit = refit(matrix, response, blocks, start=fit, offset=offset)
-        fixed = matrix @ fit.coefficients.astype(np.float32)
-
-    factors, switched = np.empty((0, 3), dtype=np.intp), np.flatnonzero(np.isin(owners, switches))
-    for _ in range(_SEARCHES):
-        residuals = response - (expit(fixed + offset) if binary else fixed + offset)
-        found = find_products(matrix[:, : len(curved)], residuals, owners, degrees, switched)
-        if not len(found):
-            break
-        factors = np.vstack([factors, found])
-        wider = np.asfortranarray(np.hstack([matrix, products(matrix, factors)]))
-        blocks = np.append(blocks, blocks.max() + 1 + np.arange(len(found)))
-        # A main effect that an interaction had hidden gets a second chance.
-        penalties = np.append(np.minimum(fit.penalties, 100), np.ones(len(found)))
-        start = Ridge(np.append(fit.coefficients, np.zeros(len(found))), penalties)
-        fit = refit(wider, response, blocks, start=start, offset=offset)
-        fixed = wider @ fit.coefficients.astype(np.float32)
-
-    effects = refit_level_effects(effects, covariates, rows, response, fixed, binary)
-    model = AdaptiveModel(binary, basis, columns, fit.coefficients, factors, effects, np.flatnonzero(degrees == 1))
-    return model, matrix, fixed + sum(each.predict(covariates, rows) for each in effects)
-
-
-def _screened(
-    basis: Basis, matrix: np.ndarray, response: np.ndarray, switches: list[int]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Of many covariates, those most related to the response keep all their columns. The main effects of the others
-    are set aside, to share one penalty."""
-    if len(basis.codings) <= _MOST_CURVED:
-        return np.arange(matrix.shape[1]), np.empty(0, dtype=np.intp)
-    centred = response - response.mean()
-    strength = (centred @ matrix) ** 2 / (np.einsum("ij,ij->j", matrix, matrix) + 1)
-    best = np.zeros(len(basis.codings))
-    np.maximum.at(best, basis.owners[1:], np.where(basis.degrees <= 2, strength, 0)[1:])
-    chosen = np.argsort(-best, kind="stable")[: min(_MOST_CURVED, max(5, len(matrix) // 20))]
-    curved = np.isin(basis.owners, [-1, *chosen, *switches])
-    set_aside = np.flatnonzero(~curved & (basis.degrees == 1))
-    return np.flatnonzero(curved), set_aside[: min(_MOST_SET_ASIDE, len(matrix) // 2)]
-
-
 def _with_trees(
     model: AdaptiveModel,
     covariates: Sequence[Covariate],
     rows: np.ndarray,
     response: np.ndarray,
     matrix: np.ndarray,
-    linear: np.ndarray,
     seed: int,
 ) -> AdaptiveModel:
     """A pilot on some of the sample shows whether trees are worth growing on all of the rows."""
     pilot = slice(min(len(matrix), max(_ROWS_FOR_PILOT, len(rows) // 20)))
-    trees = boost(matrix[pilot, model.tree_columns], response[pilot], linear[pilot], model.binary, seed)
+    linear = model.additive.fixed_part(matrix[pilot]) + model.additive.level_part(covariates, rows[pilot])
+    trees = boost(matrix[pilot, model.tree_columns], response[pilot], linear, model.binary, seed)
     if trees is not None and len(rows) > 2 * pilot.stop:
         most = _MOST_TREE_CELLS // len(model.tree_columns)
         # The sample comes first and leans to small groups, so it is mixed in again.

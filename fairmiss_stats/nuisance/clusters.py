@@ -10,14 +10,18 @@ from fairmiss_stats.nuisance.stages import Stage
 _FEWEST_ROWS = 8
 
 
-def cluster_stage(design: Design, usable: np.ndarray) -> list[Stage]:
-    """A first stage, if any cluster is large. Clusters are sampled, so one with no usable row is no failure of
-    overlap: it is lost at this stage, and other clusters stand in for it. The rest show which cluster they are."""
+def cluster_covariates(design: Design) -> tuple[Covariate, ...]:
+    """One, if any cluster is large. The small ones share a level."""
     if design.clusters is None or not (large := _large(design.clusters)).any():
-        return []
-    seen = ((np.bincount(design.clusters, usable) > 0) | ~large)[design.clusters]
-    cluster = Covariate("(cluster)", (large * large.cumsum())[design.clusters], int(large.sum()) + 1)
-    return [Stage("a usable row in the cluster", seen, frozenset(Role), (cluster,), whole_clusters=True)]
+        return ()
+    return (Covariate("(cluster)", (large * large.cumsum())[design.clusters], int(large.sum()) + 1),)
+
+
+def cluster_stage(design: Design, usable: np.ndarray, shows: tuple[Covariate, ...]) -> Stage:
+    """Clusters are sampled, so a large one with no usable row is no failure of overlap. It is lost at this first
+    stage, and other clusters stand in for it. The rest show which cluster they are."""
+    seen = ((np.bincount(design.units, usable) > 0) | ~_large(design.units))[design.units]
+    return Stage("a usable row in the cluster", seen, frozenset(Role), shows, whole_clusters=True)
 
 
 def fold_units(design: Design) -> np.ndarray | None:

@@ -49,6 +49,7 @@ class CrossFit:
         asked: Sequence[Sequence[Covariate]] = (),
         *,
         binary: bool = True,
+        undersmooth: bool = False,
     ) -> np.ndarray:
         """Fits on the `training` rows. Gives asked x rows: predictions at each set of values, or at the rows' own."""
         asked = asked or [covariates]
@@ -56,7 +57,14 @@ class CrossFit:
 
         def fit_and_predict(fold: int) -> None:
             held, seed = self.folds == fold, derive_seed(self.seed, name, fold)
-            model = fit_adaptive(covariates, np.flatnonzero(training & ~held), response, binary=binary, seed=seed)
+            model = fit_adaptive(
+                covariates,
+                np.flatnonzero(training & ~held),
+                response,
+                binary=binary,
+                seed=seed,
+                undersmooth=undersmooth,
+            )
             rows = np.flatnonzero(held)
             for prediction, values in zip(predictions, asked, strict=True):
                 prediction[rows] = model.predict(values, rows)

@@ -1,6 +1,7 @@
 """The mean of a row's terms in each group, given what is known when the row reaches a stage."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,26 +11,35 @@ from fairmiss_stats.data.membership import Membership
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.crossfit import CrossFit
+from fairmiss_stats.nuisance.stages import Step
 
 
 def expected_terms(
-    sample: Sample, given: Sequence[Covariate], known: frozenset[Role], crossfit: CrossFit, groups: Sequence[int | None]
+    sample: Sample, steps: Sequence[Step], crossfit: CrossFit, groups: Sequence[int | None], needs: frozenset[Role]
 ) -> np.ndarray:
-    """Groups x rows x terms: E[terms | given, group], as the usable rows have it. None is each row's own group."""
-    given = [each for each in given if each.role is not Role.GROUP]
-    group = group_covariate(sample)
-    asked = [[*given, group if code is None else group.held_at(code)] for code in groups]
+    """Groups x rows x terms: E[terms | group, what is given at the first of the remaining `steps`].
 
-    def regress(name: str, response: np.ndarray, *, binary: bool, by_outcome: bool = False) -> np.ndarray:
-        if not by_outcome:
-            return crossfit.predict(name, response, sample.usable, [*given, group], asked, binary=binary)
-        outcome = Covariate("(outcome)", np.nan_to_num(sample.outcome).astype(np.int8), 2, switch=True)
-        both = [[outcome.held_at(y), *each] for y in (0, 1) for each in asked]
-        fitted = crossfit.predict(name, response, sample.usable, [outcome, *given, group], both, binary=binary)
-        return fitted.reshape(2, len(asked), -1)
+    A group of None is each row's own.
+    """
+    given, group = [each for each in steps[0].given if each.role is not Role.GROUP], group_covariate(sample)
+    asked = [[*given, group if code is None else group.held_at(code)] for code in groups]
+    values = {Role.OUTCOME: sample.outcome, Role.PREDICTION: sample.prediction}
+    unknown = [role for role in values if role in needs - steps[0].known]
+    # A role teaches its model in the rows that pass the step which shows it.
+    shown_at = {role: max(at for at, step in enumerate(steps) if role not in step.known) for role in unknown}
+    for role, at in shown_at.items():
+        values[role] = np.where(steps[at].passed & sample.grouped, values[role], np.nan)
+
+    def regress(name: str, response: np.ndarray, *, binary: bool, by: np.ndarray | None = None) -> np.ndarray:
+        predict = partial(crossfit.predict, name, response, binary=binary, undersmooth=True)
+        if by is None:
+            return predict(~np.isnan(response), [*given, group], asked)
+        first = Covariate("(first)", np.nan_to_num(by).astype(np.int8), 2, switch=True)
+        both = [[first.held_at(level), *each] for level in (0, 1) for each in asked]
+        return predict(~np.isnan(response + by), [first, *given, group], both).reshape(2, len(asked), -1)
 
     terms = sample.family.expected_terms(
-        np.nan_to_num(sample.outcome), np.nan_to_num(sample.prediction), known, regress
+        values[Role.OUTCOME], values[Role.PREDICTION], sorted(unknown, key=shown_at.__getitem__), regress
     )
     return np.broadcast_to(terms, (len(groups), *terms.shape[-2:]))
 

@@ -9,6 +9,7 @@ from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.nuisance.adaptive import AdaptiveModel, Constant, fit_adaptive
 from fairmiss_stats.nuisance.basis import Basis, switch_columns
+from fairmiss_stats.nuisance.hazards import least_chance
 from fairmiss_stats.nuisance.stages import Stage
 
 _MOST_BLOCKS_UNSCREENED = 5
@@ -23,9 +24,10 @@ class BlockHazard:
     model: AdaptiveModel | Constant
     covariates: list[Covariate]
     blocks: np.ndarray
+    least: float
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
-        return self.model.predict(self.covariates, rows)
+        return np.maximum(self.model.predict(self.covariates, rows), self.least)
 
     def reacts_to(self, hidden: np.ndarray) -> np.ndarray:
         """Which rows of `hidden` (rows x blocks) hide something that the model reads."""
@@ -39,7 +41,7 @@ class BlockHazard:
             if block >= 0:
                 values[hidden[:, block]] = covariate.unseen
             changed.append(replace(covariate, values=values))
-        return self.model.predict(changed, np.arange(len(rows)))
+        return np.maximum(self.model.predict(changed, np.arange(len(rows))), self.least)
 
 
 def fit_block_hazards(
@@ -62,7 +64,8 @@ def fit_block_hazards(
         chosen = np.flatnonzero(related[at] & (owners < at))
         own, rows = [covariates[each] for each in chosen], np.flatnonzero(training & modelled[at])
         model = fit_adaptive(own, rows, block.seen, binary=True, seed=derive_seed(seed, at))
-        hazards.append(BlockHazard(model, own, owners[chosen]))
+        least = least_chance(model.predict(own, rows), block.seen[rows])
+        hazards.append(BlockHazard(model, own, owners[chosen], least))
     return hazards
 
 

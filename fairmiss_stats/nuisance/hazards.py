@@ -48,8 +48,27 @@ def adaptive_hazard(step: Step, crossfit: CrossFit) -> np.ndarray:
     hazard = settled_hazard(step.stage.seen, step.reached, step.given, by_level=not step.stage.whole_clusters)
     if (modelled := np.isnan(hazard)).any():
         (fitted,) = crossfit.predict(f"who has {step.stage.name}", step.stage.seen, modelled, step.given)
-        hazard[modelled] = fitted[modelled]
+        for fold in range(crossfit.n_folds):
+            own, others = modelled & (crossfit.folds == fold), modelled & (crossfit.folds != fold)
+            hazard[own] = np.maximum(fitted[own], least_chance(fitted[others], step.stage.seen[others]))
     return hazard
+
+
+def least_chance(fitted: np.ndarray, seen: np.ndarray) -> float:
+    """A logistic curve falls to 0 wherever it is extrapolated, though real chances often level off. So the hazard is
+    max(curve, a), and this is the posterior mean of a, from a flat prior up to half the share seen. Where many rows
+    have a low curve and none is seen, it is near 0, and overlap still fails."""
+    if not seen.any():
+        return 0.0
+    floors = np.geomspace(1e-4, 0.5, 100) * seen.mean()
+    low = np.flatnonzero(fitted < floors[-1])
+    fitted, seen, first = fitted[low], seen[low], np.searchsorted(floors, fitted[low], side="right")
+    n_seen, n_unseen, before = (
+        np.bincount(first, each, len(floors)).cumsum()
+        for each in (seen, ~seen, np.log(np.where(seen, fitted, 1 - fitted)))
+    )
+    gains = n_seen * np.log(floors) + n_unseen * np.log1p(-floors) - before
+    return float(np.average(floors, weights=floors * np.exp(gains - gains.max())))
 
 
 def settled_hazard(seen: np.ndarray, reached: np.ndarray, given: Sequence[Covariate], by_level: bool) -> np.ndarray:

@@ -7,6 +7,8 @@ _MOST_SWITCHES = 4
 _FEWEST_ROWS = 20_000
 _MOST_WORK = 20_000_000
 _SHORTLIST = 60
+_FEWEST_IN_BLOCK, _MOST_IN_BLOCK = 4, 120
+_BLOCK_CRITICAL = 2.0
 _FURTHEST = 3.0
 """A factor is held within this many standard deviations, or a chance product would give a far row an extreme weight."""
 
@@ -28,7 +30,7 @@ def find_products(
     matrix, residuals = matrix[:n_rows], residuals[:n_rows].astype(np.float32)
     left, right = (np.clip(matrix[:, columns], -_FURTHEST, _FURTHEST) for columns in (first, second))
     distinct = (owners[first, None] != owners[second]) & ((degrees[second] == 2) | (first[:, None] < second))
-    commonest = switches[np.argsort(-np.abs(matrix[:, switches]).sum(axis=0), kind="stable")[:_MOST_SWITCHES]]
+    commonest = _commonest(matrix, switches)
     thirds, scores, squares = np.append(0, commonest), [], right**2
     for third in thirds:
         weighted = left * (residuals * matrix[:, third])[:, None]
@@ -53,6 +55,25 @@ def find_products(
         taken = columns[chosen[-1]].copy()
         columns -= np.outer(columns @ taken / (taken @ taken), taken)
     return shortlist[chosen]
+
+
+def find_product_blocks(
+    matrix: np.ndarray, residuals: np.ndarray, main: np.ndarray, switches: np.ndarray
+) -> list[np.ndarray]:
+    """For each switch by which many `main` effects differ a little: its products with all of them. The test is on the
+    sum of their squared score statistics."""
+    main = np.setdiff1d(main, switches)[: min(_MOST_IN_BLOCK, len(matrix) // 20)]
+    if len(main) < _FEWEST_IN_BLOCK:
+        return []
+    commonest, columns = _commonest(matrix, switches), np.clip(matrix[:, main], -_FURTHEST, _FURTHEST)
+    switched = (matrix[:, commonest] - matrix[:, commonest].mean(axis=0)) * residuals.astype(np.float32)[:, None]
+    statistics = ((switched.T @ columns) ** 2 / ((switched**2).T @ columns**2 + 1)).sum(axis=1)
+    found = commonest[statistics > len(main) + _BLOCK_CRITICAL * np.sqrt(2 * len(main))]
+    return [_triples(np.zeros(1, np.intp), np.array([switch]), main) for switch in found]
+
+
+def _commonest(matrix: np.ndarray, switches: np.ndarray) -> np.ndarray:
+    return switches[np.argsort(-np.abs(matrix[:, switches]).sum(axis=0), kind="stable")[:_MOST_SWITCHES]]
 
 
 def _triples(*choices: np.ndarray) -> np.ndarray:

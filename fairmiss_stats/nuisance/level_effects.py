@@ -17,8 +17,10 @@ from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.basis import switch_columns
 from fairmiss_stats.nuisance.ridge import expit
 
-_CRITICAL = 3.0
+_CRITICAL = 1.5
+"""Low, since a term that is only noise gets a small variance and costs little."""
 _MOST_TERMS = 8
+_SWEEPS = 5
 _VARIANCE_RANGE = (1e-4, 9.0)
 
 Multiplier = tuple[tuple[int, int, int], ...]
@@ -76,13 +78,13 @@ def refit_level_effects(
     response: np.ndarray,
     linear: np.ndarray,
     binary: bool,
-    sweeps: int = 5,
+    fixed_variances: bool = False,
 ) -> list[LevelEffects]:
     """Backfitting, with MacKay's update of each variance. `linear` is the predictor without these terms."""
     terms = list(terms)
     inputs = [(term.codes(covariates, rows), _multiplied(term.multiplier, covariates, rows)) for term in terms]
     linear = linear + sum(term.effects[codes] * z for term, (codes, z) in zip(terms, inputs, strict=True))
-    for _ in range(sweeps):
+    for _ in range(_SWEEPS):
         for at, (codes, z) in enumerate(inputs):
             term, mean = terms[at], expit(linear) if binary else linear
             dispersion = 1.0 if binary else max(float(np.mean((response - mean) ** 2)), 1e-4)
@@ -93,8 +95,8 @@ def refit_level_effects(
             precision = information + 1 / term.variance
             step = np.clip((score - term.effects / term.variance) / precision, -2, 2)
             effects, linear = term.effects + step, linear + step[codes] * z
-            variance = effects @ effects / max((information / precision).sum(), 1e-9)
-            terms[at] = replace(term, effects=effects, variance=float(np.clip(variance, *_VARIANCE_RANGE)))
+            learned = np.clip(effects @ effects / max((information / precision).sum(), 1e-9), *_VARIANCE_RANGE)
+            terms[at] = replace(term, effects=effects, variance=term.variance if fixed_variances else float(learned))
     return terms
 
 

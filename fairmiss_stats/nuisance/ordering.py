@@ -9,46 +9,73 @@ To second order this is what the log-likelihood of the holes gains, twice over, 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.basis import Basis, switch_columns
+from fairmiss_stats.nuisance.crossfit import CrossFit
 from fairmiss_stats.nuisance.ridge import picked
 from fairmiss_stats.nuisance.stages import Stage
 
-_FEWEST_ROWS, _MOST_CELLS = 20_000, 500_000
+_FEWEST_ROWS, _MOST_CELLS = 20_000, 200_000
 _MOST_TERMS = 300
+_MOST_ADAPTIVE = 3
+_MANY_LEVELS, _ROWS_PER_LEVEL = 12, 5
 _MOST_VALUE_TERMS = 24
 
 
-def dependence(stages: Sequence[Stage], covariates: Sequence[Covariate], counted: np.ndarray) -> np.ndarray:
-    """Stages x stages: by how much the largest z^2 for j driving k exceeds what noise would give."""
+def dependence(stages: Sequence[Stage], covariates: Sequence[Covariate], counted: np.ndarray, seed: int) -> np.ndarray:
+    """Stages x stages: by how much the largest z^2 for j driving k exceeds what noise would give.
+
+    Among the first few stages r comes from the adaptive model, and elsewhere from least squares. j may act in one
+    group or class alone, or change how strongly the covariates act, so u is tried times each of those too.
+    """
     evidence = np.zeros((len(stages), len(stages)))
     if len(stages) < 2:
         return evidence
-    rows = np.flatnonzero(counted)
+    rows, rng = np.flatnonzero(counted), np.random.default_rng(derive_seed(seed, "order"))
     most = max(_FEWEST_ROWS, _MOST_CELLS // len(stages))
-    rows = rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
-    context = _terms(covariates, rows, min(_MOST_TERMS, len(rows) // 10 + 1))
+    rows = rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
+    covariates = [replace(each, values=each.values[rows]) for each in covariates]
+    everyone, crossfit = np.arange(len(rows)), CrossFit(rng.permutation(len(rows)) % 2, seed)
+    context = _terms(covariates, everyone, min(_MOST_TERMS, len(rows) // 10 + 1))
     gram = context.T @ context + 1e-3 * np.eye(context.shape[1])
     seen = np.column_stack([stage.seen[rows] for stage in stages])
-    residuals = (seen - context @ np.linalg.solve(gram, context.T @ seen)).astype(np.float32)
-    squares = residuals**2
-    switches = [covariates[at].values[rows] == level for at, level in switch_columns(covariates, rows)]
+    linear = (context @ np.linalg.solve(gram, context.T @ seen)).astype(np.float32)
+    switches = [covariates[at].values == level for at, level in switch_columns(covariates, everyone)]
     subsets = np.column_stack([np.ones(len(rows), bool), *switches, *(~each for each in switches)])
     for at, stage in enumerate(stages):
-        values, own = _terms(stage.shows, rows, _MOST_VALUE_TERMS)[:, 1:], seen[:, at, None]
-        lost = context[~seen[:, at]]
-        slopes = np.linalg.solve(gram - lost.T @ lost, context.T @ (values * own))
-        values = ((values - context @ slopes) * own).astype(np.float32)
+        own, fitted = seen[:, at], linear.copy()
+        for other in range(min(len(stages), _MOST_ADAPTIVE) if at < _MOST_ADAPTIVE else 0):
+            if other != at:
+                (fitted[:, other],) = crossfit.predict("the order", seen[:, other], own, covariates)
+        values = _terms(stage.shows, rows, _MOST_VALUE_TERMS)[:, 1:] * own[:, None]
+        values -= context @ np.linalg.solve(gram - context[~own].T @ context[~own], context.T @ values)
+        values = _within_levels(values, covariates, own).astype(np.float32)
         tested = (values[:, :, None] * subsets[:, None]).reshape(len(rows), -1)
-        statistics = (tested.T @ residuals) ** 2 / ((tested**2).T @ squares + 1)
+        residuals, strengths = seen - fitted, (fitted - fitted.mean(axis=0)) / (fitted.std(axis=0) + 1e-9)
+        statistics = np.vstack(
+            [(tested.T @ r) ** 2 / ((tested**2).T @ r**2 + 1) for r in (residuals, residuals * strengths)]
+        )
         noise = 2 * np.log(max(len(statistics), 1) * (len(stages) - 1)) + 1
         evidence[at] = np.maximum(statistics.max(axis=0, initial=0) - noise, 0)
     np.fill_diagonal(evidence, 0)
     return evidence
+
+
+def _within_levels(values: np.ndarray, covariates: Sequence[Covariate], seen: np.ndarray) -> np.ndarray:
+    """Less their means in each site or the like, which the context's terms do not reach; 0 where not seen."""
+    values = values * seen[:, None]
+    for each in covariates:
+        if each.levels is not None and _MANY_LEVELS < len(each.levels) <= len(seen) / _ROWS_PER_LEVEL:
+            codes = np.searchsorted(each.levels, each.values)
+            for column in values.T:
+                column -= seen * (np.bincount(codes, column) / np.maximum(np.bincount(codes, seen), 1))[codes]
+    return values
 
 
 def best_order(stages: Sequence[Stage], evidence: np.ndarray) -> list[int]:

@@ -56,6 +56,7 @@ def fit_ridge(
     n_candidates: int = 1,
     offset: np.ndarray | float = 0.0,
     exchangeable: np.ndarray | None = None,
+    fixed_penalties: bool = False,
 ) -> Ridge:
     """Newton steps, with updates of the penalties in between.
 
@@ -78,7 +79,7 @@ def fit_ridge(
         information = weighted_gram(matrix, mean * (1 - mean)) if gram is None else gram
         dispersion = 1.0 if binary else max(float(np.mean(residuals**2)), 1e-4)
         working = information @ coefficients + residuals @ matrix
-        for _ in range(2):
+        for _ in range(0 if fixed_penalties else 2):
             penalties = _updated(information, working, penalties, blocks, dispersion, sparsity, exchangeable)
         curvature = information + np.diag(penalties)
         step = np.linalg.solve(curvature, working) - coefficients

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from fairmiss_stats.estimate.error_bounds import uniform_radius
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import fairmiss_stats as fm
 from fairmiss_stats.api.simulating import plan_simulation
+from fairmiss_stats.bounds.finite_sample import uniform_radius
 from fairmiss_stats.studies.simulation.replicate import draw_sample
 from fairmiss_stats.studies.simulation.terms import expand, with_terms
 

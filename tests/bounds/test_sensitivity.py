@@ -1,12 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from fairmiss_stats.estimate.augmentation import Augmentation
-from fairmiss_stats.estimate.error_bounds import uniform_radius
-from fairmiss_stats.estimate.tilting import CellTilt, LossTilt
 from scipy.optimize import brentq, linprog
 
 from benchmarks.designs import RATIOS
+from fairmiss_stats.bounds.finite_sample import uniform_radius
+from fairmiss_stats.bounds.tilting import CellTilt, LossTilt
+from fairmiss_stats.inference.augmentation import Augmentation
 from tests.auditing.helpers import audit, holey, one, rows
 
 
@@ -21,8 +21,8 @@ def saturated(terms, strata, usable):
 
 def linear_program(entries, strata, numerator, denominator, gamma, sign):
     """Each usable row stands in for between 1/gamma and gamma times its share, and each stratum's total is fixed."""
-    seen = entries.stand_in > 0
-    terms, odds = entries.observed[seen], entries.stand_in[seen]
+    seen = entries.inverse_odds > 0
+    terms, odds = entries.observed[seen], entries.inverse_odds[seen]
     members = strata[seen] == np.unique(strata)[:, None]
 
     def extreme(theta):
