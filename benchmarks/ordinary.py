@@ -6,7 +6,6 @@ python -m benchmarks.ordinary [--runs 300] [--first 0] [--cases NAME,...] [--job
 import argparse
 import importlib.util
 import warnings
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -27,7 +26,6 @@ FEATURES, SHARE_MISSING = 24, 0.09
 ROUNDING = 1e-9
 
 
-@cache
 def script():
     spec = importlib.util.spec_from_file_location(SCRIPT.stem, SCRIPT)
     module = importlib.util.module_from_spec(spec)

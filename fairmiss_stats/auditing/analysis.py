@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property, partial
 
-import numpy as np
 import pandas as pd
 
 from fairmiss_stats.auditing import bounds, diagnostics, estimates, holes
@@ -24,6 +23,7 @@ from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block, layout, tidy
 from fairmiss_stats.base.threads import one_blas_thread
 from fairmiss_stats.learners.models import learner_name
+from fairmiss_stats.metrics import Role
 
 _GAP = "target metric level reference"
 _ESTIMATE = "estimate std_error conf_low conf_high"
@@ -105,8 +105,6 @@ class Analysis:
         weights, strata, cluster = (
             None if name is None else str(name) for name in (options.weights, options.strata, options.cluster)
         )
-        # Predictions that were made for every row are the ones that people met.
-        all_given = options.prediction is not None and not np.isnan(predictions.by_target.get(DEPLOYED, np.nan)).any()
         return AuditFacts(
             n_rows=len(table.frame),
             task=table.family.task,
@@ -128,9 +126,19 @@ class Analysis:
             design=DesignFacts(weights, strata, cluster, table.design.degrees_of_freedom),
             targets={target.name: _target_facts(target) for target in self.targets},
             notes=[*table.notes, *predictions.notes],
-            leading_target=DEPLOYED if all_given else COMPLETE_DATA,
+            leading_target=self._leading_target(),
             empty_features=table.empty_features,
         )
+
+    def _leading_target(self) -> str:
+        """Predictions that were given for every row are the ones that people met. `deployed` also leads where
+        overlap fails for `complete_data` alone."""
+        if len(self.targets) == 1:
+            return COMPLETE_DATA
+        options = self.roles.options
+        all_given = options.prediction is not None and self.targets[1].sample.seen(Role.PREDICTION).all()
+        complete_fails, deployed_fails = (each.estimate(options.headline).lacks_overlap.any() for each in self.targets)
+        return DEPLOYED if all_given or (complete_fails and not deployed_fails) else COMPLETE_DATA
 
     def _prediction_facts(self) -> PredictionFacts:
         options, predictions = self.roles.options, self.predictions

@@ -77,7 +77,7 @@ def _error_bounds(target: Target, smallest: np.ndarray, largest: np.ndarray) -> 
     """Both take the weights to be right, which they cannot be where overlap fails."""
     sample, options, estimate = target.sample, target.table.options, target.estimate(target.weighting)
     clustered = sample.design.clusters is not None
-    failed = np.isin(estimate.status, [Status.POOR_OVERLAP, Status.NEVER_SEEN])
+    failed = estimate.lacks_overlap
     # These bounds weight complete rows, so a metric that needs less still rests on their overlap.
     failed |= failed[:, :1] & ~target.fit.main.metrics
     withheld = np.where(np.logical_or(*target.gap.sides(failed)) | clustered, np.nan, 0)

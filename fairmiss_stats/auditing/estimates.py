@@ -28,8 +28,8 @@ def rates(target: Target) -> Iterator[Block]:
             "estimator": name,
             "estimate": estimate.values,
             "std_error": estimate.std_errors,
-            "conf_low": limits.low,
-            "conf_high": limits.high,
+            "conf_low": np.maximum(limits.low - limits.slack, target.table.family.limits[0]),
+            "conf_high": np.minimum(limits.high + limits.slack, target.table.family.limits[1]),
             "note": _rate_notes(target, name),
             "status": notes.status_codes(estimate.status),
         }
@@ -84,14 +84,16 @@ def _criterion(judgement: Judgement, metrics: list[int], reasons: np.ndarray) ->
     )
     verdict, status = judgement.criterion(metrics)
     said = []
-    if (statuses != Status.OK).any():
+    if not (sound := estimate.sound[:, metrics]).all():
         said.append(reasons[:, metrics].ravel()[statuses.argmax()])
-        if (n_lacking := (statuses != Status.OK).any(axis=1).sum()) > 1:
+        if (n_lacking := (~sound).any(axis=1).sum()) > 1:
             said.append(f"In all, {n_lacking:,} groups have too little to go on.")
         if verdict == OUTSIDE and status is Status.OK:
             said.append("The verdict rests on the other comparisons.")
     elif verdict != verdicts(np.array(low), np.array(high), judgement.tolerance):
         said.append("The verdict follows those of its metrics, whose own intervals are a little narrower.")
+    if (statuses == Status.WIDENED).any():
+        said.append("Overlap fails in a few rows, so the interval is widened to allow for any values there.")
     if status is Status.WORST_CASE:
         said.append(notes.BY_WORST_CASE)
     if judgement.tolerance is None:

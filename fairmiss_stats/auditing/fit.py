@@ -229,10 +229,16 @@ class Part:
     def _overlap_of(self, sample: Sample, propensity: Propensity) -> Overlap:
         return measure_overlap(sample, sample.counted & ~sample.usable, self._chances(propensity))
 
+    def _unfilled(self, complete: np.ndarray) -> Sample:
+        """A row that lacks some of a batch could have any prediction."""
+        return replace(self._weighted, prediction=np.where(complete, self._weighted.prediction, np.nan))
+
     def _overlap(self) -> Overlap:
         sample = self._weighted
         overlap = self._overlap_of(sample, self.propensity("aipw"))
         for complete, chances in self._fillings.batches if self._fillings else ():
             sizes = effective_sizes(sample.groups.codes[complete], 1 / chances[complete], len(sample.groups))
-            overlap = overlap.beside(measure_overlap(sample, sample.usable & ~complete, chances), sizes)
+            overlap = overlap.beside(
+                measure_overlap(self._unfilled(complete), sample.usable & ~complete, chances), sizes
+            )
         return overlap

@@ -53,7 +53,8 @@ def impute_and_pool(fits: Sequence[Fit]) -> Imputed:
     weighted = fits[0].estimate("aipw")
     total = with_gravest_status(pool_estimates(estimates), weighted)
     total = replace(
-        total, **{name: getattr(weighted, name) for name in ("sizes", "unvaried", "unseen_shift", "unseen_variance")}
+        total,
+        **{name: getattr(weighted, name) for name in ("sizes", "unvaried", "unseen_shift", "unseen_variance", "slack")},
     )
     draws = np.where(np.isnan(total.values), np.nan, [each.values for each in estimates])
     within, df = (np.mean([getattr(each, name) for each in estimates], axis=0) for name in ("covariance", "df"))

@@ -1,6 +1,6 @@
 """The verdicts on gaps and on parity criteria. They come from the same limits, so they cannot contradict each other.
 
-A value whose status is not OK has no say, unless the worst case has confidence limits of its own for it.
+A value that is not sound has no say, unless the worst case has confidence limits of its own for it.
 """
 
 from dataclasses import dataclass
@@ -44,8 +44,8 @@ class Judgement:
 
     def safe_interval(self, pairs: Difference, conf_level: float) -> Span:
         """The one that a verdict may rest on; NaN where there is none."""
-        sound, own = self.estimate.status == Status.OK, confidence_limits(self.estimate, conf_level)
-        nothing = Limits(*np.full((3, *sound.shape), np.nan))
+        sound, own = self.estimate.sound, confidence_limits(self.estimate, conf_level)
+        nothing = Limits(*np.full((4, *sound.shape), np.nan))
         lower, upper = (
             (nothing, nothing) if self.ends is None else (confidence_limits(e, conf_level) for e in self.ends)
         )
@@ -63,8 +63,8 @@ class Judgement:
         verdict, status = self._verdicts(self.gap, False), np.maximum(*self.gap.sides(self.estimate.status))
         by_chance = (verdict == OUTSIDE) & (self._verdicts(self.gap, True) != OUTSIDE)
         verdict = np.where(by_chance, UNDETERMINED, verdict)
-        by_worst_case = (status != Status.OK) & (verdict != UNDETERMINED)
-        changed = [by_worst_case, by_chance & (status == Status.OK)]
+        by_worst_case = (status > Status.WIDENED) & (verdict != UNDETERMINED)
+        changed = [by_worst_case, by_chance & (status <= Status.WIDENED)]
         return verdict, np.select(changed, [Status.WORST_CASE, Status.MULTIPLICITY], status)
 
     @cached_property
@@ -74,7 +74,7 @@ class Judgement:
     def criterion(self, metrics: list[int]) -> tuple[str, Status]:
         """Outside if any pair is, in any of its metrics; within only if all are."""
         found, statuses = self._all_pairs[:, metrics], self.estimate.status[:, metrics]
-        sound = np.maximum(*Difference.between_all(len(statuses)).sides(statuses)) == Status.OK
+        sound = np.maximum(*Difference.between_all(len(statuses)).sides(statuses)) <= Status.WIDENED
         if (found == OUTSIDE).any():
             return OUTSIDE, Status.OK if (found == OUTSIDE)[sound].any() else Status.WORST_CASE
         if (found == WITHIN).all():
@@ -83,7 +83,7 @@ class Judgement:
 
 
 def judge(target: "Target", estimate: Estimate) -> Judgement:
-    table, sample, unsound, ends = target.table, target.sample, estimate.status != Status.OK, None
+    table, sample, unsound, ends = target.table, target.sample, ~estimate.sound, None
     if table.tolerance is not None and sample.needs_adjusting and unsound.any():
         worst, pairs = target.worst_case, Difference.between_all(len(sample.groups))
         low, high = (np.where(unsound, end, estimate.values) for end in (worst.rate_low, worst.rate_high))

@@ -32,10 +32,13 @@ def _sentence(estimate: Estimate, group: int, at: int) -> str:
         case Status.UNDEFINED:
             return f"Undefined: {level} has no usable {among if figure else 'rows'}."
         case Status.NEVER_SEEN:
-            return f"Overlap fails in {level}: {figure:.1%} of the rows that count are of a kind that is never usable."
+            return f"Overlap fails in {level}: {figure:.1%} of the rows that could count are of a kind never usable."
         case Status.POOR_OVERLAP:
+            share = f"{figure:.1%} of the rows that could count"
+            return f"Overlap fails in {level}: {share} have under a 1% chance of being usable."
+        case Status.WIDENED:
             return (
-                f"Overlap fails in {level}: {figure:.1%} of the rows that count have under a 1% chance of being usable."
+                f"A few rows of {level} lack overlap, so its interval is widened by {100 * figure:.2g} points for them."
             )
         case Status.UNSTABLE:
             return "Undefined: the weights are too unstable to estimate it."

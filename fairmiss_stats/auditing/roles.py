@@ -18,8 +18,8 @@ from fairmiss_stats.data.withheld import withheld_columns
 from fairmiss_stats.metrics import FAMILIES, Family
 
 _DESIGN_ROLES = ("weights", "strata", "cluster")
-_MOSTLY_EMPTY = "mostly empty"
-_MOST_MISSING = 0.5
+_TOO_EMPTY = "too many missing values"
+_LEAST_COMPLETE, _OFTEN_MISSING = 0.5, 0.25
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Table:
         return {
             name: float(column.isna().mean())
             for name, column in shares
-            if self.features_left_out.get(name) is _MOSTLY_EMPTY
+            if self.features_left_out.get(name) is _TOO_EMPTY
         }
 
     @property
@@ -154,7 +154,8 @@ def _features(frame: pd.DataFrame, options: AuditOptions, roles: dict[Any, str])
         return features, {}
     withheld = dict.fromkeys(withheld_columns(frame) if options.model is None else (), "withheld by the mask")
     if options.features is None:
-        reasons = {name: _why_no_feature(frame[name]) for name in frame.columns if name not in roles}
+        reasons = {name: why_uninformative(frame[name]) for name in frame.columns if name not in roles}
+        reasons |= dict.fromkeys(_too_empty(frame[[name for name, why in reasons.items() if not why]]), _TOO_EMPTY)
     else:
         reasons = dict.fromkeys(features)
     reasons |= {name: why for name, why in withheld.items() if name in reasons}
@@ -166,9 +167,16 @@ def _features(frame: pd.DataFrame, options: AuditOptions, roles: dict[Any, str])
     return features, {str(name): why for name, why in reasons.items() if why}
 
 
-def _why_no_feature(column: pd.Series) -> str | None:
-    """A learner trains on complete rows, so a mostly empty feature would cost it most of them."""
-    return why_uninformative(column) or (_MOSTLY_EMPTY if column.isna().mean() > _MOST_MISSING else None)
+def _too_empty(features: pd.DataFrame) -> list[Any]:
+    """A learner trains on complete rows. So where the features that are often missing would cost it most of the
+    rows, it does without them, unless they are all that it has."""
+    holes = features.isna()
+    often = holes.loc[:, holes.mean() > _OFTEN_MISSING]
+    # The all but empty ones go first, since the rest may then be affordable.
+    for names in ([], list(often.columns[often.mean() > _LEAST_COMPLETE]), list(often.columns)):
+        if (~often.drop(columns=names).any(axis=1)).mean() >= _LEAST_COMPLETE:
+            break
+    return names if len(names) < features.shape[1] else []
 
 
 def _probabilities(frame: pd.DataFrame, options: AuditOptions) -> np.ndarray | None:

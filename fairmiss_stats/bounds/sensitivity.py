@@ -88,12 +88,12 @@ def _widening(curve: np.ndarray, limit: np.ndarray, sign: int) -> np.ndarray:
 def _variance_inflations(sample: Sample, tilt: Tilt) -> np.ndarray:
     """(lower, upper) x GAMMAS x groups x metrics: each bound's variance as a multiple of that at gamma = 1.
 
-    The multiple is smooth in gamma and stable in a few thousand rows, so it is interpolated, and independent rows
-    are thinned.
+    The multiple is smooth in gamma and stable in a few thousand rows, so it is interpolated, and sampling units
+    are thinned where they are many.
     """
     entries, n_groups = tilt.entries, tilt.n_groups
-    if sample.design.clusters is None:
-        draws = np.random.default_rng(0).random(len(sample.usable))[entries.rows]
+    if (units := sample.design.units).max() >= _ENTRIES_PER_GROUP:
+        draws = np.random.default_rng(0).random(units.max() + 1)[units[entries.rows]]
         # Thinning keeps about the same number of usable rows in every group, however rare they are.
         entries = entries.take(np.flatnonzero(draws * sample.n_usable[entries.groups] < _ENTRIES_PER_GROUP))
 

@@ -52,5 +52,6 @@ def worst_case_end(
         unvaried=none > 0,
         unseen_shift=none,
         unseen_variance=none,
+        slack=none,
         skewness=none,
     )

@@ -52,7 +52,7 @@ class Difference:
     def interval(self, lower: Limits, upper: Limits, correlations: np.ndarray) -> Span:
         """Each value lies between a `lower` and an `upper` estimate. For a point estimate they are the same."""
         correlation = correlations[self.levels, self.references]
-        low, high = self.range(lower.values, upper.values)
+        low, high = self.range(lower.values - lower.slack, upper.values + upper.slack)
         falls, rises = self.sides(lower.values - lower.low), self.sides(upper.high - upper.values)
 
         def reach(fall: np.ndarray, rise: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Each group's value of each metric, with all that an interval or a contrast needs."""
 
 from dataclasses import dataclass, fields, replace
-from enum import IntEnum
+from enum import IntEnum, auto
 from functools import cached_property
 
 import numpy as np
@@ -14,20 +14,22 @@ class Status(IntEnum):
     """What a result lacks, and why. A contrast has the gravest status of its parts, which is the largest."""
 
     OK = 0
-    MULTIPLICITY = 1
+    WIDENED = auto()
+    """Overlap fails in a few rows, so the interval allows for any values there."""
+    MULTIPLICITY = auto()
     """Outside the tolerance by itself, but not once the other comparisons are allowed for."""
-    WORST_CASE = 2
+    WORST_CASE = auto()
     """The verdict is that of the worst case's confidence interval."""
-    THIN = 3
-    """Too few effective rows for a verdict."""
-    NO_VARIATION = 4
-    SINGLE_UNIT = 5
-    POOR_OVERLAP = 6
+    THIN = auto()
+    """From here on the interval carries no verdict. This one has too few effective rows."""
+    NO_VARIATION = auto()
+    SINGLE_UNIT = auto()
+    POOR_OVERLAP = auto()
     """An estimate, but no interval."""
-    UNSTABLE = 7
+    UNSTABLE = auto()
     """From here on there is no estimate."""
-    NEVER_SEEN = 8
-    UNDEFINED = 9
+    NEVER_SEEN = auto()
+    UNDEFINED = auto()
 
     @property
     def code(self) -> str:
@@ -51,11 +53,22 @@ class Estimate:
     unseen_shift: np.ndarray
     unseen_variance: np.ndarray
     """What half an unseen row in each cell would add to the value, and to its variance. They widen the interval."""
+    slack: np.ndarray
+    """The most that the rows without overlap could move the value."""
     skewness: np.ndarray
     shortfall: np.ndarray
     """The figure behind the status: the share of rows without overlap, or the effective size that is too small."""
     influence: tuple[Influence | None, ...]
     """By metric; None for a pooled estimate."""
+
+    @property
+    def sound(self) -> np.ndarray:
+        """Where the interval can carry a verdict."""
+        return self.status <= Status.WIDENED
+
+    @property
+    def lacks_overlap(self) -> np.ndarray:
+        return np.isin(self.status, [Status.WIDENED, Status.POOR_OVERLAP, Status.NEVER_SEEN])
 
     @cached_property
     def variances(self) -> np.ndarray:

@@ -28,6 +28,7 @@ from fairmiss_stats.inference.influence import (
 from fairmiss_stats.inference.overlap import (
     FEWEST_EFFECTIVE_ROWS,
     FEWEST_IN_DENOMINATOR,
+    MOST_SLACK,
     MOST_WITHOUT_OVERLAP,
     Overlap,
     effective_sizes,
@@ -119,7 +120,11 @@ def _ratios(
         seen, squares = sample.totals(weights), sample.totals(weights**2)
     counted = (family.denominators > 0).T
     sizes = (seen @ counted) ** 2 / np.where(squares @ counted > 0, squares @ counted, 1)
-    undefined, never = sizes == 0, overlap.never > MOST_WITHOUT_OVERLAP
+    # The rows in doubt may all leave the denominator, and a success can count more than once in it.
+    certain = totals @ family.denominators.T - (doubtful := overlap.unsupported * family.denominators.max(axis=1))
+    slack = np.where(family.proportions, doubtful / np.maximum(certain, doubtful + 1e-300), np.nan)
+    undefined = sizes == 0
+    never, poor = (~(slack <= MOST_SLACK) & (each > MOST_WITHOUT_OVERLAP) for each in (overlap.never, overlap.poor))
     values = np.clip(np.where(undefined | never, np.nan, family.rates(totals)), *family.limits)
     slopes = _slopes(family, values, totals)
     covariance = np.einsum("gmhu,hmu->ghm", np.einsum("gmt,gthu->gmhu", slopes, covariance), slopes)
@@ -139,10 +144,11 @@ def _ratios(
         Status.UNDEFINED: (undefined, group_sizes),
         Status.NEVER_SEEN: (never, overlap.never),
         Status.UNSTABLE: (np.isnan(values), 0),
-        Status.POOR_OVERLAP: (overlap.poor > MOST_WITHOUT_OVERLAP, overlap.poor),
+        Status.POOR_OVERLAP: (poor, overlap.poor),
         Status.SINGLE_UNIT: (df <= 0, 0),
         Status.NO_VARIATION: (unvaried & ~family.proportions, 0),
         Status.THIN: (few_rows | (sizes < FEWEST_IN_DENOMINATOR - _ROUNDING), np.where(few_rows, group_sizes, sizes)),
+        Status.WIDENED: (slack > 0, slack),
     }
     conditions, shortfalls = zip(*failures.values(), strict=True)
     return Estimate(
@@ -155,6 +161,7 @@ def _ratios(
         sizes,
         unvaried,
         *_pseudo_events(sample, overlap, totals),
+        np.nan_to_num(slack),
         np.column_stack(skewness),
         np.select(conditions, shortfalls, 0.0),
         influence,

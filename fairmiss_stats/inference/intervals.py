@@ -25,11 +25,13 @@ _SKEWNESS_FACTOR = 2 / 3
 
 @dataclass(frozen=True, eq=False)
 class Limits:
-    """Values and their confidence limits. The last two axes are groups and metrics."""
+    """Values and the limits of their sampling error, beyond which lies any `slack`. The last two axes are groups and
+    metrics."""
 
     values: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    slack: np.ndarray
 
     def where(self, kept: np.ndarray, other: "Limits") -> "Limits":
         return Limits(
@@ -70,7 +72,7 @@ def confidence_limits(
     # A proportion from a single sampling unit can be anything, which is an interval too.
     has_limits = (estimate.status <= Status.THIN) | (proportions & (estimate.status == Status.SINGLE_UNIT))
     low, high = np.where(has_limits, ends, np.nan)
-    return Limits(values, np.minimum(low, values), np.maximum(high, values))
+    return Limits(values, np.minimum(low, values), np.maximum(high, values), estimate.slack)
 
 
 def _wilson(estimate: Estimate, values: np.ndarray, variances: np.ndarray, quantile: np.ndarray) -> np.ndarray:

@@ -1,4 +1,8 @@
-"""Do the usable rows speak for the others? That is asked for each metric, of the rows that could count in it."""
+"""Do the usable rows speak for the others? That is asked for each metric, of the rows that could count in it.
+
+Where they do not for a few rows, the rest is still identified. Rows of weight M can move a proportion with denominator
+D by at most M / D, so the interval is widened by that much. Where that is over 5 points, there is no interval.
+"""
 
 from dataclasses import dataclass
 
@@ -8,6 +12,7 @@ from fairmiss_stats.data.sample import Sample
 
 SMALL_PROPENSITY = 0.01
 MOST_WITHOUT_OVERLAP = 0.01
+MOST_SLACK = 0.05
 FEWEST_EFFECTIVE_ROWS = 30
 FEWEST_IN_DENOMINATOR = 10
 _SMALL_BESIDE_TYPICAL = 0.1
@@ -17,12 +22,15 @@ _SMALL_BESIDE_TYPICAL = 0.1
 class Overlap:
     """`poor` and `never` are groups x metrics: the shares of rows with a small chance of being usable, and with none.
 
+    `unsupported` is the weight of those rows: of the first kind where their share fails overlap, else of the second.
+
     `unseen_weights` is groups x terms: how many unusable rows a usable one in that cell would stand in for.
     `most_rows` limits each group's effective size.
     """
 
     poor: np.ndarray
     never: np.ndarray
+    unsupported: np.ndarray
     unseen_weights: np.ndarray
     most_rows: np.ndarray
 
@@ -30,12 +38,18 @@ class Overlap:
     def perfect(cls, sample: Sample) -> "Overlap":
         n_groups, (n_metrics, n_terms) = len(sample.groups), sample.family.numerators.shape
         none = np.zeros((n_groups, n_metrics))
-        return cls(none, none, np.zeros((n_groups, n_terms)), np.full(n_groups, np.inf))
+        return cls(none, none, none, np.zeros((n_groups, n_terms)), np.full(n_groups, np.inf))
 
     def beside(self, other: "Overlap", most_rows: np.ndarray) -> "Overlap":
         """With a further requirement, whose weights multiply corrections and not whole rows."""
         poor, never = np.maximum(self.poor, other.poor), np.maximum(self.never, other.never)
-        return Overlap(poor, never, self.unseen_weights, np.minimum(self.most_rows, most_rows))
+        return Overlap(
+            poor,
+            never,
+            self.unsupported + other.unsupported,
+            self.unseen_weights,
+            np.minimum(self.most_rows, most_rows),
+        )
 
 
 def measure_overlap(sample: Sample, lacking: np.ndarray, chances: np.ndarray) -> Overlap:
@@ -65,7 +79,11 @@ def measure_overlap(sample: Sample, lacking: np.ndarray, chances: np.ndarray) ->
     # The harmonic mean of the odds, which a few tiny chances cannot inflate.
     odds = np.minimum(could_be / np.maximum(total_chance, 1e-300) - 1, could_be)
     poor, never = (total(flags) @ in_metric / at_stake for flags in (small, chances == 0))
-    return Overlap(poor, never, np.maximum(odds, 0), np.full(n_groups, np.inf))
+    weights = sample.design.weights[rows]
+    unsupported = np.where(
+        poor > MOST_WITHOUT_OVERLAP, *(total(weights * flags) @ in_metric for flags in (small, chances == 0))
+    )
+    return Overlap(poor, never, unsupported, np.maximum(odds, 0), np.full(n_groups, np.inf))
 
 
 def effective_sizes(groups: np.ndarray, weights: np.ndarray, n_groups: int) -> np.ndarray:

@@ -40,7 +40,7 @@ def pool_estimates(estimates: Sequence[Estimate]) -> Estimate:
     if len(estimates) == 1:
         return estimates[0]
     m, draws = len(estimates), np.array([each.values for each in estimates])
-    averaged = ("covariance", "df", "sizes", "unseen_shift", "unseen_variance", "skewness")
+    averaged = ("covariance", "df", "sizes", "unseen_shift", "unseen_variance", "slack", "skewness")
     means: dict[str, Any] = {name: np.mean([getattr(each, name) for each in estimates], axis=0) for name in averaged}
     pooled = pool(draws, np.einsum("ggm->gm", means["covariance"]), means["df"])
     deviations = np.nan_to_num(draws - pooled.estimate)

@@ -21,7 +21,7 @@ _LEAST_SHRINKAGE = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Additive:
-    """`columns` picks from the basis, and `factors` from those. The coefficients are the columns', then the products'."""
+    """`columns` picks from the basis, and `factors` from those. The coefficients follow that order."""
 
     columns: np.ndarray
     factors: np.ndarray

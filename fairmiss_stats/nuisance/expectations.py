@@ -13,6 +13,8 @@ from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.crossfit import CrossFit
 from fairmiss_stats.nuisance.stages import Step
 
+_FEWEST_TRAINING_ROWS, _ROWS_PER_UNKNOWN = 20_000, 10
+
 
 def expected_terms(
     sample: Sample, steps: Sequence[Step], crossfit: CrossFit, groups: Sequence[int | None], needs: frozenset[Role]
@@ -51,6 +53,9 @@ def group_probabilities(
     codes, n_groups = sample.groups.codes, len(sample.groups)
     remedy = "Merge groups with --query, or audit a sample of the rows."
     require_within(len(codes) * n_groups, MAX_ROWS_BY_GROUPS, "rows times groups, with some groups unknown,", remedy)
+    # Its errors count only in the rows of unknown group, so it need not learn from many times as many.
+    enough = max(_FEWEST_TRAINING_ROWS, _ROWS_PER_UNKNOWN * np.count_nonzero(codes < 0))
+    training = training & (np.random.default_rng(crossfit.seed).random(len(codes)) * training.sum() < enough)
     modelled = [1] if n_groups == 2 else range(n_groups)
     shares = np.vstack([crossfit.predict("the group", codes == group, training, given) for group in modelled])
     return Membership.probable(np.vstack([1 - shares, shares]) if n_groups == 2 else shares / shares.sum(axis=0))

@@ -160,7 +160,7 @@ def _report_strays(strays: pd.Series, numbers: pd.Series, name: str, rows: np.nd
             + (f" ({len(at):,} cells are not numbers: {listed(strays)})" if len(at) > 1 else "")
             + f". Correct it, remove the row if it is not data, or read it as missing with --na {f'{name}={first}'!r}."
         )
-    if 2 * len(at) < np.count_nonzero(rows >= 0) or len(numbers) > len(strays):
+    if len(numbers) and (2 * len(at) < np.count_nonzero(rows >= 0) or len(numbers) > len(strays)):
         notes.append(
             f"Column {name!r} mixes numbers with {listed(strays[:3])}, so its values count as categories. "
             "If those stand for missing values, name them with --na."

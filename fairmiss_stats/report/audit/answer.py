@@ -13,6 +13,7 @@ from fairmiss_stats.report.words import counted, joined, percent, significant
 
 _MOST_THIN_GROUPS = 3
 _STRONG_GAMMA = 2
+_AS_DEPLOYED = "The headline is the model as deployed, which also scores rows with holes."
 
 
 def answer(found: Findings, brief: bool) -> list[Block]:
@@ -108,6 +109,11 @@ def _bounds_lead(found: Findings, gap: Row) -> Text:
 
 def _warnings(found: Findings) -> list[Block]:
     texts = [_thin_groups(found)]
+    if any(found.status(rate) is Status.WIDENED for rate in found.rows("rates", estimator=found.headline)):
+        texts.append(
+            "A few rows are of a kind that is seldom or never complete. The intervals are widened to allow for any "
+            "values there."
+        )
     if any(other.estimator == "mi" for _, other in disagreements(found)):
         texts.append(
             f"Multiple imputation disagrees with {found.headline}, which gives the figures here. "
@@ -122,12 +128,19 @@ def _suspects(found: Findings) -> str:
 
 
 def _thin_groups(found: Findings) -> str:
-    sentences = []
+    sentences, said = [], set()
     for level, rates in list(found.lacking.items())[:_MOST_THIN_GROUPS]:
-        some = len(rates) < len(found.metrics)
-        which = f" That affects its {joined(found.label(rate.metric) for rate in rates)}." if some else ""
-        no_rows = not some and not found.diagnostic("n_usable", level) and isnan(rates[-1].estimate)
-        sentences.append(f"{found.name(level)} has no usable rows." if no_rows else rates[0].note + which)
+        metrics = tuple(name for name in found.metrics if any(rate.metric == name for rate in rates))
+        some = len(metrics) < len(found.metrics)
+        # The first metric's reason is the most general.
+        reason = next(rate for rate in rates if rate.metric == metrics[0])
+        if not some and not found.diagnostic("n_usable", level) and isnan(reason.estimate):
+            sentences.append(f"{found.name(level)} has no usable rows.")
+        elif (reason.status, metrics) in said:
+            sentences.append(f"The same goes for {found.name(level)}.")
+        else:
+            sentences.append(reason.note + (f" That affects {_some_metrics(found, metrics)}." if some else ""))
+        said.add((reason.status, metrics))
         bound = found.rows("bounds", metric=found.lead.metric, level=level, method="worst_case")
         if not some and found.n_unusable and found.is_sound(found.lead) and bound and bound[0].informative:
             ends = found.range(bound[0].low, bound[0].high, bound[0].metric)
@@ -135,8 +148,14 @@ def _thin_groups(found: Findings) -> str:
             sentences.append(f"In these rows, the worst case for its gap in {name} is {ends}{found.points}.")
     if len(found.lacking) > _MOST_THIN_GROUPS:
         sentences.append(f"In all, {len(found.lacking):,} groups have too few usable rows or too little overlap.")
-    closing = "Those gaps get no verdict" + (", unless the worst case settles it." if found.n_unusable else ".")
+    closing = "Such gaps get no verdict" + (", unless the worst case settles them." if found.n_unusable else ".")
     return " ".join([*sentences, closing]) if sentences else ""
+
+
+def _some_metrics(found: Findings, metrics: tuple[str, ...]) -> str:
+    if len(metrics) <= len(found.metrics) / 2:
+        return f"its {joined(map(found.label, metrics))}"
+    return f"every metric but the {joined(found.label(name) for name in found.metrics if name not in metrics)}"
 
 
 def _left_out(found: Findings, _gap: Row) -> Text:
@@ -207,7 +226,7 @@ def _missing(found: Findings, gap: Row) -> Text:
     if found.is_exact(gap):
         return [label, f"{count} This gap needs none of those values, so they cannot change it."]
     if not found.is_sound(gap):
-        tentative = f"{found.estimate(gap)}{found.points}"
+        tentative = f"{found.value(gap.estimate, gap.metric, signed=True)}{found.points}"
         return [label, f"{count} The {found.headline} estimate of this gap, {tentative}, should not be relied on."]
     plain = found.about(gap, "gaps", estimator="complete_case")
     if plain is None or isnan(plain.estimate):
@@ -285,13 +304,13 @@ def _other_target(found: Findings, gap: Row) -> Text:
         return ""
     own = other.about(gap, "gaps", estimator=found.headline)
     if own is None or not other.is_sound(own):
-        return ""
+        unknown = f"the data give no reliable estimate of this gap. {_AS_DEPLOYED}"
+        return [Span("Had no feature been missing, "), unknown] if found.as_deployed else ""
     size = _sided(found, own.estimate, own.metric).replace(" ", f"{found.points} ") + f" ({_interval(found, own)})"
     if found.as_deployed:
         return [
             Span("Had no feature been missing, "),
-            f"the {found.label(own.metric)} would be {size}. The headline is the model as deployed, with the "
-            "predictions that you gave.",
+            f"the {found.label(own.metric)} would be {size}. {_AS_DEPLOYED}",
         ]
     return [
         Span("As deployed, "),
@@ -309,6 +328,8 @@ def _choice(found: Findings) -> str:
     if not found.is_sound(gap):
         return f"{meaning} This gap leads because its worst-case bound comes nearest to settling the sign."
     count = sum(map(found.is_sound, found.judged))
+    if count == 1:
+        return f"{meaning} This gap leads because no other in the criteria’s metrics has enough data."
     among = " among those outside the tolerance" if gap.verdict == "outside" else ""
     return (
         f"{meaning} This gap leads because, of the {count:,} in the criteria’s metrics that have enough data, it is "

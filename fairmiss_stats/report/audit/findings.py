@@ -94,11 +94,11 @@ class Findings:
 
     @cached_property
     def lacking(self) -> dict[str, list[Row]]:
-        """For each group that has any, its values that are not sound, from the gravest."""
-        unsound = [row for row in self.rows("rates", estimator=self.headline) if not self.is_sound(row)]
+        """For each group that has any, its values that are not sound."""
         lacking = defaultdict(list)
-        for row in sorted(unsound, key=self.status, reverse=True):
-            lacking[row.level].append(row)
+        for row in self.rows("rates", estimator=self.headline):
+            if not self.is_sound(row):
+                lacking[row.level].append(row)
         return dict(lacking)
 
     def worst_case(self, gap: Row) -> Row | None:

@@ -12,7 +12,6 @@ from fairmiss_stats.auditing.roles import assign_roles
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import by_gap, layout, tidy
 from fairmiss_stats.data.names import folded
-from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.missingness.ampute import ampute
 from fairmiss_stats.missingness.mimic import Patterns, learn_patterns
 from fairmiss_stats.studies.runner import Cell, Context, run_cells
@@ -57,7 +56,7 @@ def rehearse(target: Target, replicates: int) -> Rehearsal:
         notes.append("No row is incomplete, so there is no missingness to rehearse.")
     elif n_complete < _FEWEST_ROWS or not 0 < sample.n_usable[sample.groups.reference] < n_complete:
         notes.append(f"A rehearsal needs {_FEWEST_ROWS} complete rows, with some in the reference group and another.")
-    elif np.isin(target.estimate(target.weighting).status, [Status.POOR_OVERLAP, Status.NEVER_SEEN]).any():
+    elif target.estimate(target.weighting).lacks_overlap.any():
         notes.append("Overlap fails, so the complete rows cannot stand for the rest, and no rehearsal was run.")
     else:
         cells = [Cell({"seed": options.seed, "rehearsal": at}, payload="script") for at in range(replicates)]
