@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairmiss_stats.auditing.derived_columns import Original, why_derived
+from fairmiss_stats.auditing.derived_columns import Original, judge_derived
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.data.covariates import (
     MOST_LEVELS,
@@ -16,6 +16,7 @@ from fairmiss_stats.data.covariates import (
     missing_indicator,
     why_uninformative,
     with_dummies_merged,
+    with_times_read,
 )
 from fairmiss_stats.data.labels import exceeds_two_values
 from fairmiss_stats.data.sample import Sample
@@ -33,7 +34,7 @@ class Adjustment:
     covariate without which a role is never seen. `features` hold the model's inputs that have holes, by column.
 
     `columns` are the table's columns behind the covariates. `derived` is the part of `left_out` that was judged from
-    the values, and that the user should check.
+    the values, and that the user should check. The `doubtful` ones among them could as well be causes of the holes.
     """
 
     covariates: tuple[Covariate, ...]
@@ -43,6 +44,7 @@ class Adjustment:
     columns: list[Any]
     left_out: dict[str, str]
     derived: dict[str, str]
+    doubtful: list[str]
     notes: tuple[str, ...]
 
     @property
@@ -57,16 +59,18 @@ def choose_adjustment(table: Table, sample: Sample, needs_features: bool) -> Adj
     holey = [name for name in table.features if needs_features and name not in options.group and frame[name].hasnans]
     features = {name: _stage(frame[name], frozenset({Role.PREDICTION})) for name in sorted(holey, key=str)}
     covariates, stages = _roles(table, sample, frame)
-    columns = {name: frame[name] for name in _candidates(table, sample) if name not in features}
+    columns = {name: with_times_read(frame[name]) for name in _candidates(table, sample) if name not in features}
     left_out: dict[str, str] = {}
     derived: dict[str, str] = {}
+    doubtful: list[str] = []
     if options.covariates is None:
         originals = _originals(table, sample, frame, holey)
         for name, column in columns.items():
             if why := _why_left_out(table, column):
                 left_out[str(name)] = why
-            elif name not in options.group and (why := why_derived(column, originals)):
-                left_out[str(name)] = derived[str(name)] = why
+            elif name not in options.group and (found := judge_derived(column, originals)):
+                left_out[str(name)] = derived[str(name)] = found.why
+                doubtful += [str(name)] if found.doubtful else []
         columns = {name: _as_design(table, each) for name, each in columns.items() if str(name) not in left_out}
 
     notes: list[str] = []
@@ -92,7 +96,9 @@ def choose_adjustment(table: Table, sample: Sample, needs_features: bool) -> Adj
     if options.covariates is None:
         covariates = with_dummies_merged(covariates)
     error = error_covariate(sample)
-    return Adjustment(tuple(covariates), tuple(stages), features, error, list(columns), left_out, derived, tuple(notes))
+    return Adjustment(
+        tuple(covariates), tuple(stages), features, error, list(columns), left_out, derived, doubtful, tuple(notes)
+    )
 
 
 def role_covariate(name: str, sample: Sample, role: Role) -> Covariate:

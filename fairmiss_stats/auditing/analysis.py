@@ -137,7 +137,7 @@ class Analysis:
             return COMPLETE_DATA
         options = self.roles.options
         all_given = options.prediction is not None and self.targets[1].sample.seen(Role.PREDICTION).all()
-        complete_fails, deployed_fails = (each.estimate(options.headline).lacks_overlap.any() for each in self.targets)
+        complete_fails, deployed_fails = (each.estimate(options.headline).weights_fail.any() for each in self.targets)
         return DEPLOYED if all_given or (complete_fails and not deployed_fails) else COMPLETE_DATA
 
     def _prediction_facts(self) -> PredictionFacts:
@@ -166,12 +166,18 @@ def _target_facts(target: Target) -> TargetFacts:
     ]
     notes = [*adjustment.notes, *(note for propensity in weighted for _, note in propensity.notes)]
     notes += target.imputed.notes if "mi" in estimators else ()
+    if n_set_aside := fit.main.n_set_aside():
+        notes.append(
+            f"Weighting sets aside {n_set_aside:,} usable rows. They lack a column without which hardly any row is "
+            "usable, and are too few to stand for the other rows that lack it."
+        )
     facts = TargetFacts(
         n_usable,
         adjusted=True,
         covariates=[covariate.name for covariate in adjustment.named],
         left_out=adjustment.left_out,
         derived=adjustment.derived,
+        doubts=fit.main.doubts,
         notes=list(dict.fromkeys(notes)),
     )
     if "aipw" not in estimators:

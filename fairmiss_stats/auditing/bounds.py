@@ -22,7 +22,7 @@ from fairmiss_stats.metrics import Span
 _NEEDS_RANGE = "Needs the range of the outcome: give --outcome-range."
 _UNDEFINED = "Undefined: a group has no usable rows for this metric."
 _INEXACT = "It holds every filling, but can be a little wider than exact, since rows of unknown group are shared out."
-_NO_OVERLAP = "Does not apply: it needs right weights, and overlap fails."
+_NO_OVERLAP = "Does not apply: it needs weights that stand for all rows, and there are none."
 _CLUSTERED = "Does not apply: it needs independent rows, and these are clustered."
 
 
@@ -77,7 +77,7 @@ def _error_bounds(target: Target, smallest: np.ndarray, largest: np.ndarray) -> 
     """Both take the weights to be right, which they cannot be where overlap fails."""
     sample, options, estimate = target.sample, target.table.options, target.estimate(target.weighting)
     clustered = sample.design.clusters is not None
-    failed = estimate.lacks_overlap
+    failed = estimate.weights_fail
     # These bounds weight complete rows, so a metric that needs less still rests on their overlap.
     failed |= failed[:, :1] & ~target.fit.main.metrics
     withheld = np.where(np.logical_or(*target.gap.sides(failed)) | clustered, np.nan, 0)

@@ -17,7 +17,8 @@ _FEWEST_HOLES = 5
 _ROWS_COMPARED_FIRST = 200
 _CLEAR_Z = 4
 _MOST_CODES = 10
-_MOST_UNEXPLAINED = 0.2
+_MOST_UNEXPLAINED = 0.25
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,21 +31,29 @@ class Original:
     is_outcome: bool = False
 
 
-def why_derived(column: pd.Series, originals: Sequence[Original]) -> str | None:
+@dataclass(frozen=True)
+class Derived:
+    """`doubtful` says that the column could as well be a cause of being seen, which the data cannot tell."""
+
+    why: str
+    doubtful: bool = False
+
+
+def judge_derived(column: pd.Series, originals: Sequence[Original]) -> Derived | None:
     for original in originals:
         holes = np.flatnonzero(~original.seen)
         heads = (holes[:_ROWS_COMPARED_FIRST], holes)
         if len(holes) < _FEWEST_HOLES or any(column.iloc[rows].nunique(dropna=False) > 1 for rows in heads):
             continue
         if pd.isna(value := column.iloc[holes[0]]):
-            seen = column.notna().to_numpy()
-            # With the very same holes it is seen at the same stage, unless that is the outcome's.
-            if is_nested(original.seen, seen) and (original.is_outcome or (seen != original.seen).any()):
-                return f"recorded only where {original.name} is"
+            if original.is_outcome and is_nested(original.seen, column.notna().to_numpy()):
+                return Derived(f"recorded only where {original.name} is")
         elif any(_is_function(column, source) for source in original.sources):
-            return f"a recoding of {original.name} that hides its holes"
-        elif original.is_outcome and _follows_outcome(column, column.eq(value).fillna(False).to_numpy(bool), original):
-            return f"seems to be written after {original.name}"
+            return Derived(f"a recoding of {original.name} that hides its holes")
+        elif original.is_outcome and (
+            found := _after_outcome(column, column.eq(value).fillna(False).to_numpy(bool), original)
+        ):
+            return found
     return None
 
 
@@ -60,22 +69,28 @@ def _is_function(column: pd.Series, source: pd.Series) -> bool:
     return bool((steps >= 0).all() or (steps <= 0).all())
 
 
-def _follows_outcome(column: pd.Series, blank: np.ndarray, outcome: Original) -> bool:
+def _after_outcome(column: pd.Series, blank: np.ndarray, outcome: Original) -> Derived | None:
     """`blank` marks the value that the column has wherever the outcome is missing.
 
-    A real cause has that sign too, if everyone whom it flags is followed up, and it may well predict the outcome. So
-    the column must also be a measurement, or all but give the outcome away.
+    A real cause has that sign too, if everyone whom it flags is followed up, and it may well predict the outcome. The
+    two are told apart only where the column all but gives the outcome away, or is a measurement that is written
+    whenever the outcome is. Short of that a flag is taken for a cause, as in two-phase designs, and a measurement is in
+    doubt.
     """
     if not is_nested(outcome.seen, ~blank):
-        return False
+        return None
     y, written = outcome.sources[0].to_numpy()[outcome.seen], ~blank[outcome.seen]
     values = column[outcome.seen]
     signs = [written * 1.0, *([np.nan_to_num(as_numbers(values))] if is_numeric(values) else [])]
     correlation = max((abs(np.corrcoef(each, y)[0, 1]) for each in signs if each.std() and y.std()), default=0)
     if correlation * np.sqrt(len(y)) < _CLEAR_Z:
-        return False
+        return None
     levels = values[written]
-    if is_numeric(column) and levels.nunique() > _MOST_CODES:
-        return True
-    within = pd.Series(y[written]).groupby(pd.factorize(levels)[0]).transform("mean")
-    return bool(np.mean((y[written] - within) ** 2) <= _MOST_UNEXPLAINED * y.var())
+    measured = is_numeric(column) and levels.nunique() > _MOST_CODES
+    bands = np.ceil(_MOST_CODES * levels.rank(pct=True)) if measured else levels
+    within = pd.Series(y[written]).groupby(pd.factorize(bands)[0]).transform("mean")
+    if np.mean((y[written] - within) ** 2) <= _MOST_UNEXPLAINED * y.var() or (
+        measured and written.mean() > _NEARLY_ALL
+    ):
+        return Derived(f"seems to be written after {outcome.name}")
+    return Derived(f"may be written after {outcome.name}", doubtful=True) if measured else None

@@ -77,7 +77,7 @@ def _criterion(judgement: Judgement, metrics: list[int], reasons: np.ndarray) ->
     """Its size and interval are over the values that exist, so that one group's lack blanks nothing else."""
     estimate, n_groups = judgement.estimate, len(judgement.estimate.levels)
     statuses = estimate.status[:, metrics]
-    size = largest_gap(np.where(statuses == Status.POOR_OVERLAP, np.nan, estimate.values[:, metrics]))
+    size = largest_gap(np.where(statuses >= Status.POOR_OVERLAP, np.nan, estimate.values[:, metrics]))
     level = simultaneous_level(judgement.conf_level, n_groups, len(metrics))
     low, high = largest_gap_limits(
         *(end[:, metrics] for end in judgement.interval(Difference.between_all(n_groups), level))

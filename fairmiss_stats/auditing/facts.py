@@ -29,14 +29,15 @@ class DesignFacts:
 
 @dataclass(frozen=True)
 class TargetFacts:
-    """`derived` is the part of `left_out` that was judged from the values. `stages` are those of `aipw`, in order, and
-    `filled` the features that it fills in."""
+    """`derived` is the part of `left_out` that was judged from the values, and `doubts` say why a status is
+    `ambiguous`. `stages` are those of `aipw`, in order, and `filled` the features that it fills in."""
 
     n_usable: int
     adjusted: bool = False
     covariates: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     derived: dict[str, str] = field(default_factory=dict)
+    doubts: list[str] = field(default_factory=list)
     stages: list[str] = field(default_factory=list)
     filled: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -18,7 +18,7 @@ from fairmiss_stats.data.membership import Membership
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference import estimators
 from fairmiss_stats.inference.augmentation import Augmented, augment
-from fairmiss_stats.inference.estimate import Estimate
+from fairmiss_stats.inference.estimate import Estimate, Status
 from fairmiss_stats.inference.overlap import Overlap, effective_sizes, measure_overlap
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.clusters import cluster_covariates, cluster_stage, fold_units
@@ -136,7 +136,33 @@ class Part:
     @cached_property
     def _weighted(self) -> Sample:
         """Its usable rows are those that pass the stages of `aipw`."""
-        return self.sample if self.fit.plan.features is None else self.fit.plan.sample.needing(self.needs)
+        plan = self.fit.plan
+        sample = self.sample if plan.features is None else plan.sample.needing(self.needs)
+        return sample.among(plan.path(self.needs).passed)
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why the data leave open how these metrics' values went missing."""
+        if self.fit.table.known_propensities is not None or not self.adjusts("aipw"):
+            return []
+        doubtful = self.fit.adjustment.doubtful if Role.OUTCOME in self.needs else []
+        return [
+            *(
+                f"{name!r} has one value wherever the outcome is missing. It may be written after the outcome, or "
+                "decide who is followed up: name --covariates without it, or with it, to say which."
+                for name in doubtful
+            ),
+            *(
+                f"Whether {first.name} is known depends on {second.name}, and the other way round. Weighting needs one "
+                "of them to come first."
+                for first, second in self.fit.plan.circular
+                if first.serves & self.needs
+            ),
+        ]
+
+    def n_set_aside(self) -> int:
+        """Rows that have all that is needed, but lack a column without which hardly any row does."""
+        return int(np.count_nonzero(self.sample.usable & ~self._weighted.usable))
 
     def adjusts(self, estimator: str) -> bool:
         """With nothing missing, or nothing usable, an estimator gives the plain rates."""
@@ -148,8 +174,12 @@ class Part:
         if not self.adjusts(estimator):
             return estimators.complete_case(self.sample)
         if estimator == "ipw":
-            return estimators.ipw(self.sample, self._chosen, self._overlap_of(self.sample, self._chosen))
-        return estimators.aipw(self._weighted, self._chances(self.propensity("aipw")), self._overlap(), self.augmented)
+            sample = self.sample.among(self._chosen.steps[-1].passed)
+            estimate = estimators.ipw(sample, self._chosen, self._overlap_of(sample, self._chosen))
+        else:
+            chances = self._chances(self.propensity("aipw"))
+            estimate = estimators.aipw(self._weighted, chances, self._overlap(), self.augmented)
+        return replace(estimate, status=np.maximum(estimate.status, Status.AMBIGUOUS)) if self.doubts else estimate
 
     def propensity(self, estimator: str) -> Propensity:
         return self._adaptive if estimator == "aipw" and self.fit.table.options.propensity is None else self._chosen
@@ -224,7 +254,7 @@ class Part:
                 return members, terms.reshape(len(members.rows), -1) * members.shares[:, None]
             return Membership.known(codes), terms[codes, np.arange(len(codes))] if in_every_group else terms[0]
 
-        return augment(self.sample, propensity, expectations, self._fillings)
+        return augment(self.sample.among(sample.usable), propensity, expectations, self._fillings)
 
     def _overlap_of(self, sample: Sample, propensity: Propensity) -> Overlap:
         return measure_overlap(sample, sample.counted & ~sample.usable, self._chances(propensity))

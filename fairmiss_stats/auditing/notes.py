@@ -40,6 +40,8 @@ def _sentence(estimate: Estimate, group: int, at: int) -> str:
             return (
                 f"A few rows of {level} lack overlap, so its interval is widened by {100 * figure:.2g} points for them."
             )
+        case Status.AMBIGUOUS:
+            return "No interval: the data leave open how the values went missing."
         case Status.UNSTABLE:
             return "Undefined: the weights are too unstable to estimate it."
         case Status.SINGLE_UNIT:

@@ -82,9 +82,10 @@ def predict_in_splits(table: Table) -> list[Predictions]:
 
 
 def rough_predictions(table: Table, predictions: Predictions) -> np.ndarray:
-    """For every row: the deployed ones, or else those after the simplest fill."""
+    """For every row: the deployed ones, or else those after the simplest fill. A wholly empty feature leaves NaN."""
     values = predictions.by_target.get(DEPLOYED, predictions.by_target[COMPLETE_DATA]).copy()
-    if predictions.scorer is not None and len(rows := np.flatnonzero(np.isnan(values))):
+    scorable = all(table.frame[name].count() for name in table.features)
+    if predictions.scorer is not None and scorable and len(rows := np.flatnonzero(np.isnan(values))):
         donors = {
             name: np.where(table.frame[name].notna().to_numpy()[rows], rows, _typical_row(table.frame[name]))
             for name in table.features
@@ -96,8 +97,6 @@ def rough_predictions(table: Table, predictions: Predictions) -> np.ndarray:
 def _typical_row(column: pd.Series) -> int:
     """One that holds the median, or the commonest level."""
     seen = column.reset_index(drop=True).dropna()
-    if seen.empty:
-        return 0
     return (
         seen.sort_values().index[len(seen) // 2] if is_numeric(seen) else seen.eq(seen.value_counts().index[0]).idxmax()
     )

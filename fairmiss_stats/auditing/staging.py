@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 
@@ -13,10 +14,10 @@ from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.fillings import IncompleteFeatures
-from fairmiss_stats.nuisance.ordering import best_order
+from fairmiss_stats.nuisance.ordering import best_order, is_strong
 from fairmiss_stats.nuisance.stages import Path, Stage, is_nested, path_to, with_prerequisites, with_twins_merged
 
-_MOST_FEATURE_STAGES = 4
+_FEW_FEATURE_STAGES = 4
 _CLEARLY_MORE = 10
 
 Evidence = Callable[[Sequence[Stage]], np.ndarray]
@@ -34,6 +35,8 @@ class Plan:
     error: Covariate
     features: IncompleteFeatures | None = None
     shown: Stage | None = None
+    circular: tuple[tuple[Stage, Stage], ...] = ()
+    """Pairs of roles whose holes each depend on the other's value, so that no order fits. The earlier is first."""
 
     def path(self, needs: frozenset[Role], first: Sequence[Stage] = ()) -> Path:
         return path_to(needs, [*first, *self.stages], self.covariates, self.sample.counted, self.error)
@@ -60,22 +63,32 @@ def default_plan(
 
 
 def _ordered_plan(sample: Sample, adjustment: Adjustment, stages: Sequence[Stage], evidence: np.ndarray) -> Plan:
-    ordered = with_prerequisites([stages[at] for at in best_order(stages, evidence)])
-    return Plan(sample, adjustment.covariates, tuple(ordered), adjustment.error)
+    order = best_order(stages, evidence)
+    ordered, circular = with_prerequisites([stages[at] for at in order]), _circular(stages, order, evidence, sample)
+    return Plan(sample, adjustment.covariates, tuple(ordered), adjustment.error, circular=circular)
+
+
+def _circular(
+    stages: Sequence[Stage], order: list[int], evidence: np.ndarray, sample: Sample
+) -> tuple[tuple[Stage, Stage], ...]:
+    strong = is_strong(evidence, len(sample.counted))
+    roles = [at for at in order if any(each.role for each in stages[at].shows)]
+    return tuple((stages[k], stages[j]) for k, j in combinations(roles, 2) if strong[j, k] and strong[k, j])
 
 
 def _weighting_plan(sample: Sample, adjustment: Adjustment, dependence: Evidence) -> Plan:
-    """Without the model. The features that most drive other holes are stages, and the rest come with the prediction."""
+    """Without the model. A feature that drives another's holes is a stage, and the rest come with the prediction."""
     stages = with_twins_merged([*adjustment.stages, *adjustment.features.values()])
     evidence = dependence(stages)
     own = {each.name for stage in adjustment.stages for each in stage.shows}
     blocks = [at for at, stage in enumerate(stages) if own.isdisjoint(each.name for each in stage.shows)]
-    blocks.sort(key=lambda at: -evidence[at].sum())
-    few = len(blocks) <= _MOST_FEATURE_STAGES
-    rest = [
-        at for place, at in enumerate(blocks) if not few and (place >= _MOST_FEATURE_STAGES or not evidence[at].any())
-    ]
     last = next(at for at, stage in enumerate(stages) if any(each.role is Role.PREDICTION for each in stage.shows))
+
+    def matters(at: int) -> bool:
+        in_dropout = any(is_nested(stages[at].seen, stages[other].seen) for other in blocks if other != at)
+        return len(blocks) <= _FEW_FEATURE_STAGES or in_dropout or evidence[at, [*blocks, last]].any()
+
+    rest = [at for at in blocks if not matters(at)]
     stages[last] = replace(stages[last], shows=stages[last].shows + tuple(x for at in rest for x in stages[at].shows))
     evidence[last] += evidence[rest].sum(axis=0)
     evidence[:, last] += evidence[:, rest].sum(axis=1)
@@ -92,7 +105,8 @@ def _filling_plan(
     blocks = with_twins_merged(list(adjustment.features.values()))
     required = [block for block in blocks if any(is_nested(block.seen, each.seen) for each in others)]
     blocks = [block for block in blocks if block not in required]
-    if not blocks or predictions.scorer is None:
+    rough = rough_predictions(table, predictions)
+    if not blocks or predictions.scorer is None or np.isnan(rough).any() or not all(each.seen.any() for each in blocks):
         return None
     # A group that is also a feature holds up the prediction.
     others = [
@@ -120,9 +134,6 @@ def _filling_plan(
     blocks = [blocks[at] for at in best_order(blocks, evidence[n:, n:])]
     column_of = {stage.shows[0]: name for name, stage in adjustment.features.items()}
     columns = tuple(column_of[each] for block in blocks for each in block.shows)
-    rough = rough_predictions(table, predictions)
-    if np.isnan(rough).any():
-        return None
     score = partial(predictions.scorer.predict_filled, table.frame)
     features = IncompleteFeatures(tuple(blocks), columns, len(table.features), score, rough)
     scored = np.logical_and.reduce(
@@ -134,4 +145,5 @@ def _filling_plan(
     before, after = ([weighted[at] for at in order if early[at] == side] for side in (True, False))
     stages = with_prerequisites([*before, *after])
     stages.insert(len(before), shown)
-    return Plan(outer, adjustment.covariates, tuple(stages), error_covariate(outer), features, shown)
+    circular = _circular(weighted, order, evidence, sample)
+    return Plan(outer, adjustment.covariates, tuple(stages), error_covariate(outer), features, shown, circular)

@@ -18,9 +18,12 @@ MOST_LEVELS = 60
 _MOST_FIXED_LEVELS = 20
 _FEWEST_SHRUNKEN_LEVELS = 3
 _FEWEST_ROWS_PER_CODE = 3
+_FEWEST_ROWS_PER_DECIMAL_CODE = 20
+"""More, since rounded measurements repeat too."""
 _FEWEST_DUMMIES = 8
 _FEWEST_ROWS_TO_JUDGE = 20
 _ROWS_JUDGED = 50_000
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|seqn|index|row|no|nr|number|unnamed)([\W_]|$))|(?<![abclpu])id$|(Id|ID)$|^$"
 )
@@ -72,8 +75,8 @@ class Covariate:
         if self.n_levels:
             return np.arange(self.n_levels) if self.n_levels >= _FEWEST_SHRUNKEN_LEVELS else None
         some = self.values[:: -(-len(self.values) // _ROWS_JUDGED)]
-        # Rounded measurements repeat too, but have no level effects, and so are not worth testing.
-        if np.mean(some == some.round()) < 0.5 or len(np.unique(some)) > len(some) / _FEWEST_ROWS_PER_CODE:
+        whole = np.mean(some == some.round()) >= 0.5
+        if len(np.unique(some)) > len(some) / (_FEWEST_ROWS_PER_CODE if whole else _FEWEST_ROWS_PER_DECIMAL_CODE):
             return None
         distinct = np.sort(pd.unique(self.values))
         return distinct if len(distinct) >= _FEWEST_SHRUNKEN_LEVELS else None
@@ -109,6 +112,15 @@ def why_uninformative(column: pd.Series) -> str | None:
         return "constant"
     varied = n_levels > len(seen) / 2 and len(seen) >= _FEWEST_ROWS_TO_JUDGE
     return "identifier or free text" if varied or n_levels > _ROWS_JUDGED else None
+
+
+def with_times_read(column: pd.Series) -> pd.Series:
+    """Times that are held as ISO text would pass for identifiers, or for many unrelated levels."""
+    head = column.iloc[:_ROWS_JUDGED].dropna()
+    if column.dtype.kind != "O" or head.empty or not _ISO_DATE.match(str(head.iloc[0])):
+        return column
+    times = pd.to_datetime(column.astype(str).where(column.notna()), format="ISO8601", errors="coerce", utc=True)
+    return times if times.count() == column.count() and times.nunique() > MOST_LEVELS else column
 
 
 def has_infinity(column: pd.Series) -> bool:

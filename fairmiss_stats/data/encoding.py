@@ -117,7 +117,7 @@ def _skewed_scale(values: np.ndarray) -> Standardised | None:
         return float(np.mean(((values - values.mean()) / (values.std() or 1)) ** 3))
 
     central = np.clip(values, *np.quantile(values, [0.002, 0.998]))
-    if abs(original := skewness(central)) < _SKEWED:
+    if central.min() == central.max() or abs(original := skewness(central)) < _SKEWED:
         return None
     end = central.min() if original > 0 else central.max()
     units = np.quantile(np.abs(central[central != end] - end), [0.1, 0.25, 0.5, 0.75, 0.9])

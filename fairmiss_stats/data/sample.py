@@ -19,6 +19,8 @@ class Sample:
     prediction: np.ndarray
     groups: Groups
     design: Design
+    set_aside: np.ndarray | None = None
+    """Rows that are not usable, whatever they have."""
 
     @cached_property
     def counted(self) -> np.ndarray:
@@ -31,7 +33,8 @@ class Sample:
 
     @cached_property
     def usable(self) -> np.ndarray:
-        return self.counted & self.grouped & ~np.isnan(self.outcome) & ~np.isnan(self.prediction)
+        known = self.counted & self.grouped & ~np.isnan(self.outcome) & ~np.isnan(self.prediction)
+        return known if self.set_aside is None else known & ~self.set_aside
 
     @cached_property
     def usable_rows(self) -> np.ndarray:
@@ -74,6 +77,9 @@ class Sample:
     def needing(self, needs: frozenset[Role]) -> "Sample":
         """For the metrics that need only these roles. Any outcome gives them the same value, so all are set to 0."""
         return self if Role.OUTCOME in needs else replace(self, outcome=np.zeros(len(self.outcome)))
+
+    def among(self, passed: np.ndarray) -> "Sample":
+        return replace(self, set_aside=~passed) if (self.usable & ~passed).any() else self
 
     def terms(self, rows: np.ndarray) -> np.ndarray:
         return self.family.terms(self.outcome[rows], self.prediction[rows])

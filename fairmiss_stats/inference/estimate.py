@@ -25,7 +25,9 @@ class Status(IntEnum):
     NO_VARIATION = auto()
     SINGLE_UNIT = auto()
     POOR_OVERLAP = auto()
-    """An estimate, but no interval."""
+    """From here on there is no interval."""
+    AMBIGUOUS = auto()
+    """The data leave open how the values went missing, in a way that matters."""
     UNSTABLE = auto()
     """From here on there is no estimate."""
     NEVER_SEEN = auto()
@@ -67,8 +69,9 @@ class Estimate:
         return self.status <= Status.WIDENED
 
     @property
-    def lacks_overlap(self) -> np.ndarray:
-        return np.isin(self.status, [Status.WIDENED, Status.POOR_OVERLAP, Status.NEVER_SEEN])
+    def weights_fail(self) -> np.ndarray:
+        """Where no weighting of the usable rows stands for all rows."""
+        return np.isin(self.status, [Status.WIDENED, Status.POOR_OVERLAP, Status.AMBIGUOUS, Status.NEVER_SEEN])
 
     @cached_property
     def variances(self) -> np.ndarray:

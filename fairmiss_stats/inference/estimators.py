@@ -37,7 +37,7 @@ from fairmiss_stats.metrics import Family
 from fairmiss_stats.nuisance.hazards import Propensity
 
 _FEWEST_WEIGHT_DF = 10
-"""Where one weight dominates, it has widened the standard error already."""
+"""Where one weight or one loss dominates, it has widened the standard error already."""
 _PSEUDO_EVENTS = 0.5
 _ROUNDING = 1e-9
 
@@ -113,7 +113,7 @@ def _ratios(
     totals: np.ndarray,
     covariance: np.ndarray,
 ) -> Estimate:
-    family, n_groups = sample.family, len(sample.groups)
+    family = sample.family
     seen = squares = totals
     if chances is not None or sample.design.weighted:
         weights = usable_weights(sample, chances)
@@ -133,10 +133,10 @@ def _ratios(
     plain, variances = family.rates(seen), np.einsum("ggm->gm", covariance)
     unvaried = np.where(family.proportions, (plain == 0) | (plain == 1), variances * sizes <= 1e-12 * plain**2)
     df = np.broadcast_to(degrees_of_freedom(sample, chances)[:, None], values.shape)
-    df = np.where(family.proportions, df, np.minimum(df, np.maximum(sizes - 1, 1)))
-    skewness = [
-        np.zeros(n_groups) if m.is_proportion else i.skewness() for m, i in zip(family.metrics, influence, strict=True)
-    ]
+    skewness, tail_df = np.zeros((2, *values.shape))
+    for at in np.flatnonzero(~family.proportions):
+        skewness[:, at], tail_df[:, at] = influence[at].shape()
+    df = np.where(family.proportions, df, np.minimum(df, np.clip(tail_df, _FEWEST_WEIGHT_DF, np.maximum(sizes - 1, 1))))
 
     group_sizes = np.minimum(sizes.max(axis=1), overlap.most_rows)[:, None]
     few_rows = group_sizes < FEWEST_EFFECTIVE_ROWS - _ROUNDING
@@ -162,7 +162,7 @@ def _ratios(
         unvaried,
         *_pseudo_events(sample, overlap, totals),
         np.nan_to_num(slack),
-        np.column_stack(skewness),
+        skewness,
         np.select(conditions, shortfalls, 0.0),
         influence,
     )

@@ -41,11 +41,11 @@ class Influence:
         influence = np.einsum("et,et->e", values, self.slopes[groups])
         return sparse.csr_array((influence, (units[rows], groups)), shape=(units.max() + 1, len(self.slopes)))
 
-    def skewness(self) -> np.ndarray:
-        """Of each group's estimate."""
+    def shape(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each group, the skewness of its estimate, and Satterthwaite's degrees of freedom for its variance."""
         sums = self.by_unit()
-        squares = sums.power(2).sum(axis=0)
-        return sums.power(3).sum(axis=0) / np.where(squares > 0, squares, np.inf) ** 1.5
+        scaled = sums * (1 / np.sqrt(np.maximum(sums.power(2).sum(axis=0), 1e-300)))
+        return scaled.power(3).sum(axis=0), 2 / np.maximum(scaled.power(4).sum(axis=0), 1e-300)
 
 
 def group_sums(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:

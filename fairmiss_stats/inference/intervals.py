@@ -3,11 +3,13 @@
 A proportion p gets Wilson's interval on the effective sample size p (1 - p) / s^2.
 
 A mean gets a t interval on an exponential scale, since a sample that misses the long tail has a small standard error
-too. With a = 2 skewness / 3, which cancels that to first order (Hall 1992), the limit on the side of the tail lies
+too. The limit on the side of the tail lies
 
     s (exp(a q) - 1) / a
 
-from the estimate. For a mean of positive values a is at least s / mean, which is the log scale.
+from the estimate, where a is the estimate's skewness. Two thirds of that would cancel the effect to first order (Hall
+1992), but a sample understates the skewness of a long tail. For a mean of positive values a is at least s / mean,
+which is the log scale.
 """
 
 from dataclasses import dataclass
@@ -20,7 +22,6 @@ from fairmiss_stats.inference.estimate import Estimate, Status
 _NO_VARIANCE = 1e-14
 _NORMAL_FROM = 200
 _MOST_STRETCH = 2.5
-_SKEWNESS_FACTOR = 2 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +90,8 @@ def _wilson(estimate: Estimate, values: np.ndarray, variances: np.ndarray, quant
 def _skewed_t(estimate: Estimate, values: np.ndarray, variances: np.ndarray, quantile: np.ndarray) -> np.ndarray:
     errors, least = np.sqrt(np.where(variances > 0, variances, np.nan)), estimate.family.limits[0]
     on_log_scale = np.where((least == 0) & (values > 0), errors / values, 0)
-    tail = _SKEWNESS_FACTOR * estimate.skewness
-    below = _stretched(quantile, np.where(least == 0, -on_log_scale, np.maximum(-tail, 0)))
-    above = _stretched(quantile, np.maximum(tail, on_log_scale))
+    below = _stretched(quantile, np.where(least == 0, -on_log_scale, np.maximum(-estimate.skewness, 0)))
+    above = _stretched(quantile, np.maximum(estimate.skewness, on_log_scale))
     return np.stack([np.maximum(values - errors * below, least), values + errors * above])
 
 

@@ -108,7 +108,9 @@ def fill_features(
             values[rows] = means[rows] = draws.mean_terms
             expected[rows] = draws.smoothed_terms()
             for at, batch in enumerate(batches):
-                chances[at, rows] = own[:, batch].prod(axis=1)
+                # As at any stage, a row's chance runs only as far as its first hole.
+                beyond = holes[rows][:, batch].cumsum(axis=1) > holes[rows][:, batch]
+                chances[at, rows] = np.where(beyond, 1, own[:, batch]).prod(axis=1)
                 errors, masked, terms = draws.errors(complete[at][rows], batch, hazards, own, np.isnan(fixed))
                 values[rows] += errors / np.where(complete[at][rows], chances[at, rows], 1)[:, None]
                 whole = ~holes[rows[masked]].any(axis=1)

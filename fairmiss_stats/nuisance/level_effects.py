@@ -17,8 +17,8 @@ from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.basis import switch_columns
 from fairmiss_stats.nuisance.ridge import expit
 
-_CRITICAL = 1.5
-"""Low, since a term that is only noise gets a small variance and costs little."""
+_LENIENCE = 0.4
+"""Taken from the largest statistic that noise would give, since a term that is only noise costs little."""
 _MOST_TERMS = 8
 _SWEEPS = 5
 _VARIANCE_RANGE = (1e-4, 9.0)
@@ -58,12 +58,13 @@ def find_level_effects(
     codes = {term.covariate: term.codes(covariates, rows) for term in terms}
     values = {each: _multiplied(each, covariates, rows) for each in _multipliers(covariates, rows)}
     candidates = [replace(term, multiplier=multiplier) for term in terms for multiplier in values]
+    critical = np.sqrt(2 * np.log(len(candidates) + 2)) - _LENIENCE
     chosen: list[LevelEffects] = []
     while candidates and len(chosen) < _MOST_TERMS:
         residuals = response - (expit(linear) if binary else linear)
         scores = {multiplier: each * residuals for multiplier, each in values.items()}
         statistics = [_score_statistic(codes[each.covariate], scores[each.multiplier]) for each in candidates]
-        candidates = [candidates[at] for at in np.argsort(statistics)[::-1] if statistics[at] > _CRITICAL]
+        candidates = [candidates[at] for at in np.argsort(statistics)[::-1] if statistics[at] > critical]
         if candidates:
             (best,) = refit_level_effects([candidates.pop(0)], covariates, rows, response, linear, binary)
             chosen.append(best)

@@ -22,6 +22,7 @@ from fairmiss_stats.nuisance.ridge import picked
 from fairmiss_stats.nuisance.stages import Stage
 
 _FEWEST_ROWS, _MOST_CELLS = 20_000, 200_000
+_CLEAR_EVIDENCE, _LEAST_CORRELATION = 40, 0.07
 _MOST_TERMS = 300
 _MOST_ADAPTIVE = 3
 _MANY_LEVELS, _ROWS_PER_LEVEL = 12, 5
@@ -38,7 +39,7 @@ def dependence(stages: Sequence[Stage], covariates: Sequence[Covariate], counted
     if len(stages) < 2:
         return evidence
     rows, rng = np.flatnonzero(counted), np.random.default_rng(derive_seed(seed, "order"))
-    most = max(_FEWEST_ROWS, _MOST_CELLS // len(stages))
+    most = _most_rows(len(stages))
     rows = rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
     covariates = [replace(each, values=each.values[rows]) for each in covariates]
     everyone, crossfit = np.arange(len(rows)), CrossFit(rng.permutation(len(rows)) % 2, seed)
@@ -65,6 +66,15 @@ def dependence(stages: Sequence[Stage], covariates: Sequence[Covariate], counted
         evidence[at] = np.maximum(statistics.max(axis=0, initial=0) - noise, 0)
     np.fill_diagonal(evidence, 0)
     return evidence
+
+
+def _most_rows(n_stages: int) -> int:
+    return max(_FEWEST_ROWS, _MOST_CELLS // n_stages)
+
+
+def is_strong(evidence: np.ndarray, n_rows: int) -> np.ndarray:
+    """Both far beyond noise and large: z^2 over the rows is a squared partial correlation."""
+    return evidence > max(_CLEAR_EVIDENCE, _LEAST_CORRELATION**2 * min(n_rows, _most_rows(max(len(evidence), 1))))
 
 
 def _within_levels(values: np.ndarray, covariates: Sequence[Covariate], seen: np.ndarray) -> np.ndarray:

@@ -14,6 +14,8 @@ from fairmiss_stats.data.covariates import Covariate, missing_indicator
 from fairmiss_stats.metrics import Role
 
 _LOG_CHANCE = np.log(1e-3)
+_MOST_STRAYS = 0.04
+"""As a share of the rows that would have it by chance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,7 @@ class Path:
 
     steps: tuple[Step, ...]
     given: tuple[Covariate, ...]
+    passed: np.ndarray
 
 
 def path_to(
@@ -82,13 +85,19 @@ def path_to(
         if (reached & ~stage.seen).any():
             steps.append(Step(stage, reached, with_error(given)))
         given, reached = given + stage.shows, reached & stage.seen
-    return Path(tuple(steps), with_error(given))
+    return Path(tuple(steps), with_error(given), reached)
 
 
 def is_nested(inner: np.ndarray, outer: np.ndarray) -> bool:
-    """Whether every row that lacks `inner` lacks `outer` too, beyond chance. Both mark the rows that are seen."""
-    n_holes = np.count_nonzero(~inner)
-    return bool(n_holes and not (outer & ~inner).any() and n_holes * np.log1p(-outer.mean()) < _LOG_CHANCE)
+    """Whether rows that lack `inner` lack `outer` too, beyond chance. Both mark the rows that are seen.
+
+    A few strays may have `outer`. They are too few to stand for the others, as they would have to if `inner` were a
+    covariate as seen. So they are set aside, and that is valid on the same assumption as if there were none.
+    """
+    n_holes, n_strays, share = np.count_nonzero(~inner), np.count_nonzero(outer & ~inner), outer.mean()
+    if not 0 < share < 1:
+        return False
+    return bool(n_strays <= _MOST_STRAYS * share * n_holes and (n_holes - n_strays) * np.log1p(-share) < _LOG_CHANCE)
 
 
 def merged(stages: Sequence[Stage]) -> Stage:

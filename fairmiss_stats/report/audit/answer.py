@@ -108,7 +108,7 @@ def _bounds_lead(found: Findings, gap: Row) -> Text:
 
 
 def _warnings(found: Findings) -> list[Block]:
-    texts = [_thin_groups(found)]
+    texts = [*found.own.doubts, _thin_groups(found)]
     if any(found.status(rate) is Status.WIDENED for rate in found.rows("rates", estimator=found.headline)):
         texts.append(
             "A few rows are of a kind that is seldom or never complete. The intervals are widened to allow for any "

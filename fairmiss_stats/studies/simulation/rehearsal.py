@@ -56,8 +56,8 @@ def rehearse(target: Target, replicates: int) -> Rehearsal:
         notes.append("No row is incomplete, so there is no missingness to rehearse.")
     elif n_complete < _FEWEST_ROWS or not 0 < sample.n_usable[sample.groups.reference] < n_complete:
         notes.append(f"A rehearsal needs {_FEWEST_ROWS} complete rows, with some in the reference group and another.")
-    elif target.estimate(target.weighting).lacks_overlap.any():
-        notes.append("Overlap fails, so the complete rows cannot stand for the rest, and no rehearsal was run.")
+    elif target.estimate(target.weighting).weights_fail.any():
+        notes.append("The complete rows cannot stand for the rest, as where overlap fails, so no rehearsal was run.")
     else:
         cells = [Cell({"seed": options.seed, "rehearsal": at}, payload="script") for at in range(replicates)]
         outcomes = run_cells(cells, _replicate, payloads={"script": _script(target)}, label="Rehearsing").values()

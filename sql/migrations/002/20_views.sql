@@ -11,7 +11,7 @@ COMMENT ON COLUMN main.rates.std_error IS 'Its standard error.';
 COMMENT ON COLUMN main.rates.conf_low IS 'Lower confidence limit.';
 COMMENT ON COLUMN main.rates.conf_high IS 'Upper confidence limit.';
 COMMENT ON COLUMN main.rates.note IS 'Why a value is NULL, or what to know about it.';
-COMMENT ON COLUMN main.rates.status IS 'ok, widened, thin, poor_overlap, never_seen, undefined, unstable, single_unit, no_variation, multiplicity or worst_case.';
+COMMENT ON COLUMN main.rates.status IS 'ok, widened, thin, poor_overlap, ambiguous, never_seen, undefined, unstable, single_unit, no_variation, multiplicity or worst_case.';
 
 CREATE OR REPLACE VIEW main.gaps AS SELECT * EXCLUDE (position) FROM result.gaps ORDER BY run_id, position;
 COMMENT ON VIEW main.gaps IS 'Each group''s value minus the reference group''s, with pointwise intervals.';
@@ -27,7 +27,7 @@ COMMENT ON COLUMN main.gaps.conf_low IS 'Lower confidence limit.';
 COMMENT ON COLUMN main.gaps.conf_high IS 'Upper confidence limit.';
 COMMENT ON COLUMN main.gaps.verdict IS 'The interval against the tolerance: within, outside or undetermined.';
 COMMENT ON COLUMN main.gaps.note IS 'Why a value is NULL, or what to know about it.';
-COMMENT ON COLUMN main.gaps.status IS 'ok, widened, thin, poor_overlap, never_seen, undefined, unstable, single_unit, no_variation, multiplicity or worst_case.';
+COMMENT ON COLUMN main.gaps.status IS 'ok, widened, thin, poor_overlap, ambiguous, never_seen, undefined, unstable, single_unit, no_variation, multiplicity or worst_case.';
 
 CREATE OR REPLACE VIEW main.parity AS SELECT * EXCLUDE (position) FROM result.parity ORDER BY run_id, position;
 COMMENT ON VIEW main.parity IS 'The largest difference between any two groups, with simultaneous intervals.';
@@ -40,7 +40,7 @@ COMMENT ON COLUMN main.parity.conf_low IS 'Lower confidence limit.';
 COMMENT ON COLUMN main.parity.conf_high IS 'Upper confidence limit.';
 COMMENT ON COLUMN main.parity.verdict IS 'The interval against the tolerance: within, outside or undetermined.';
 COMMENT ON COLUMN main.parity.note IS 'Why a value is NULL, or what to know about it.';
-COMMENT ON COLUMN main.parity.status IS 'ok, widened, thin, poor_overlap, never_seen, undefined, unstable, single_unit, no_variation, multiplicity or worst_case.';
+COMMENT ON COLUMN main.parity.status IS 'ok, widened, thin, poor_overlap, ambiguous, never_seen, undefined, unstable, single_unit, no_variation, multiplicity or worst_case.';
 
 CREATE OR REPLACE VIEW main.tipping AS SELECT * EXCLUDE (position) FROM result.tipping ORDER BY run_id, position;
 COMMENT ON VIEW main.tipping IS 'The least gamma that changes a conclusion about a gap.';
