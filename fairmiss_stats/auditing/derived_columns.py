@@ -69,6 +69,16 @@ def _is_function(column: pd.Series, source: pd.Series) -> bool:
     return bool((steps >= 0).all() or (steps <= 0).all())
 
 
+def _separates(outcome: np.ndarray, marked: np.ndarray) -> bool:
+    """Whether nearly all marked rows have an outcome beyond nearly all of the others'."""
+    if marked.all():
+        return False
+    (low, high), (other_low, other_high) = (
+        np.quantile(outcome[rows], [1 - _NEARLY_ALL, _NEARLY_ALL]) for rows in (marked, ~marked)
+    )
+    return bool(low > other_high or high < other_low)
+
+
 def _after_outcome(column: pd.Series, blank: np.ndarray, outcome: Original) -> Derived | None:
     """`blank` marks the value that the column has wherever the outcome is missing.
 
@@ -89,8 +99,7 @@ def _after_outcome(column: pd.Series, blank: np.ndarray, outcome: Original) -> D
     measured = is_numeric(column) and levels.nunique() > _MOST_CODES
     bands = np.ceil(_MOST_CODES * levels.rank(pct=True)) if measured else levels
     within = pd.Series(y[written]).groupby(pd.factorize(bands)[0]).transform("mean")
-    if np.mean((y[written] - within) ** 2) <= _MOST_UNEXPLAINED * y.var() or (
-        measured and written.mean() > _NEARLY_ALL
-    ):
+    pure = np.mean((y[written] - within) ** 2) <= _MOST_UNEXPLAINED * y.var()
+    if pure or _separates(y, written) or (measured and written.mean() > _NEARLY_ALL):
         return Derived(f"seems to be written after {outcome.name}")
     return Derived(f"may be written after {outcome.name}", doubtful=True) if measured else None

@@ -38,7 +38,7 @@ def tilt_effects(sample: Sample, entries: Augmentation | None) -> np.ndarray:
     if entries is None:
         zeros = np.zeros((2, len(GAMMAS), len(sample.groups), len(sample.family.metrics)))
         return np.stack([zeros, zeros + 1])
-    tilt = SOLVERS[sample.family].tilt(entries, len(sample.groups))
+    tilt = SOLVERS[sample.family].tilt(entries, len(sample.groups), sample.family)
     ends = np.stack(tilt.rates(GAMMAS))
     return np.stack([np.nan_to_num(ends - ends[:, :1], posinf=0, neginf=0), _variance_inflations(sample, tilt)])
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from fairmiss_stats.inference.augmentation import Augmentation
 from fairmiss_stats.inference.influence import group_sums
-from fairmiss_stats.metrics import CONFUSION
+from fairmiss_stats.metrics import Family
 
 _REGROUPING_GAMMAS = np.array([1, 1.1, 1.25, 1.5, 1.75, 2, 2.5, 3, 4, 5, 7, 10, 20, 50, 200, 1000])
 _STEP = 0.005
@@ -35,11 +35,12 @@ def _tilted(imputed: np.ndarray, missing: np.ndarray, capped: np.ndarray, factor
 class CellTilt:
     entries: Augmentation
     n_groups: int
+    family: Family
 
     @cached_property
     def _sets(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Metrics x cells, for successes and for failures; and what a success counts."""
-        numerators, denominators = CONFUSION.numerators, CONFUSION.denominators
+        numerators, denominators = self.family.numerators, self.family.denominators
         return 1.0 * (numerators > 0), 1.0 * (denominators > numerators), numerators.max(axis=1)
 
     def rates(self, gammas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -92,6 +93,7 @@ class LossTilt:
 
     entries: Augmentation
     n_groups: int
+    family: Family
 
     def _scales(self, some: Augmentation) -> np.ndarray:
         return np.maximum(some.expected[:, [0, 1, 0]], self._least_scales * some.expected[:, 3:])

@@ -32,6 +32,7 @@ def test_complete_data_equals_fairlearn(group):
         "ppv": sk.precision_score,
         "npv": lambda y, g: sk.precision_score(y, g, pos_label=0),
         "f1": sk.f1_score,
+        "fnr": fair.false_negative_rate,
     }
     frame = fair.MetricFrame(metrics=functions, **truth)
     parity = {
@@ -91,8 +92,9 @@ def test_nhanes_values(shared_data):
 R_IPW = """
 suppressMessages(library(survey))
 d <- read.csv(commandArgs(TRUE)[1]); d$r <- !is.na(d$yhat); d$p <- NA
+terms <- r ~ x + z + site + y + factor(layer) + log(w)
 for (a in unique(d$sex))
-  d$p[d$sex == a] <- fitted(glm(r ~ x + z + site + y, binomial, d[d$sex == a, ], epsilon = 1e-13))
+  d$p[d$sex == a] <- fitted(glm(terms, binomial, d[d$sex == a, ], epsilon = 1e-13))
 d$tp <- d$y * d$yhat
 design <- subset(svydesign(~psu, strata = ~layer, weights = ~I(w / p), data = d, nest = TRUE), r)
 by <- svyby(~tp, ~sex, design, svyratio, denominator = ~y, covmat = TRUE)

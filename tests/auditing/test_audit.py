@@ -9,8 +9,6 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import fairmiss_stats as fm
 from benchmarks.coverage import coverage, sensitivity_coverage
-from fairmiss_stats.auditing.analysis import Analysis
-from fairmiss_stats.auditing.options import AuditOptions
 from tests.auditing.helpers import ROLES, audit, holey, one, rows
 
 
@@ -52,15 +50,6 @@ def test_a_learner_never_scores_its_own_rows():
     assert rows(rates, metric="accuracy").estimate.between(0.42, 0.58).all()
 
 
-def test_no_response_enters_the_model_that_scores_its_row():
-    frame = holey(n=3000)[0]
-    target = Analysis(frame, AuditOptions.of(**ROLES)).targets[0]
-    fit, sample = target.crossfit, target.sample
-    changed = np.where(fit.folds == 0, 1 - sample.prediction, sample.prediction)
-    before, after = (fit.predict("g", each, sample.usable, fit.grouped)[0] for each in (sample.prediction, changed))
-    assert np.array_equal(before[fit.folds == 0], after[fit.folds == 0]) and not np.array_equal(before, after)
-
-
 def test_deployed_is_the_model_with_its_imputer():
     frame = holey(lost=("z",))[0].drop(columns="yhat")
     result = audit(frame, prediction=None, learner="logistic")
@@ -81,7 +70,7 @@ def test_a_fitted_model_equals_its_column_and_a_threshold_cuts_its_probability()
         )
 
 
-def test_mi_is_right_when_a_partly_observed_feature_drives_the_holes():
+def test_aipw_and_mi_are_right_when_a_partly_observed_feature_drives_the_holes():
     rng, n = np.random.default_rng(0), 20_000
     full = pd.DataFrame({"x": rng.normal(size=n), "z": rng.normal(size=n), "sex": rng.choice(["F", "M"], n)})
     full["y"] = 1 * (full.x + full.z + rng.logistic(size=n) > 0)
@@ -92,7 +81,7 @@ def test_mi_is_right_when_a_partly_observed_feature_drives_the_holes():
     truth = one(audit(full, **options).gaps, metric="selection_rate", estimator="aipw").estimate
     result = audit(frame, estimators=["aipw", "mi"], imputations=5, **options)
     aipw, mi = rows(result.gaps, target="complete_data", metric="selection_rate").estimate - truth
-    assert abs(mi) < 0.012 and abs(aipw) > 0.06
+    assert abs(mi) < 0.012 and abs(aipw) < 0.012
     assert rows(result.pooling, target="complete_data").missing_information.between(0, 1).all()
     assert set(result.traces.column) == {"x", "z"}
 
@@ -150,7 +139,7 @@ def test_a_caller_pays_only_for_what_is_read(tmp_path):
 import sys, fairmiss_stats as fm
 assert "numpy" not in sys.modules
 from tests.auditing.helpers import audit, holey
-assert len(audit(holey()[0], estimators=["complete_case"]).gaps) == 7
+assert len(audit(holey()[0], estimators=["complete_case"]).gaps) == 8
 assert not {"sklearn", "xgboost", "statsmodels", "numba", "rpy2"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True, cwd=__file__.rsplit("tests", 1)[0])

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fairmiss_stats as fm
+from fairmiss_stats.metrics import FAMILIES
 from tests.auditing.helpers import audit, holey, one, rows
 
 INPUTS = Path(__file__).parents[1] / "inputs"
@@ -49,7 +50,9 @@ def test_a_group_without_positives_has_no_true_positive_rate():
     gaps = rows(result.gaps, metric="tpr")
     assert gaps.estimate.isna().all() and gaps.note.str.contains("'F' has no usable rows with positive outcomes").all()
     assert rows(result.gaps, metric="fpr").estimate.notna().all()
-    assert rows(result.parity, criterion="equalized_odds").estimate.isna().all()
+    assert rows(result.parity, criterion="equal_opportunity").estimate.isna().all()
+    odds = rows(result.parity, criterion="equalized_odds")
+    assert list(odds.estimate) == pytest.approx(list(rows(result.gaps, metric="fpr").estimate.abs()))
 
 
 def test_a_group_that_is_never_complete_has_bounds_only():
@@ -104,7 +107,12 @@ def assert_valid(result):
         known = table.dropna(subset=["estimate", "conf_low"])
         assert ((known.conf_low <= known.estimate + 1e-12) & (known.estimate <= known.conf_high + 1e-12)).all()
         assert (known.conf_low < known.conf_high).all()
+        assert table[table.status != "ok"].note.notna().all()
         assert not classification or ((known.conf_low >= least - 1e-12) & (known.conf_high <= 1 + 1e-12)).all()
+    for gap in tables["gaps"].query("verdict == 'outside'").itertuples():
+        used = [name for name, metrics in FAMILIES[result.run.facts["task"]].criteria.items() if gap.metric in metrics]
+        own = rows(tables["parity"], target=gap.target, estimator=gap.estimator)
+        assert (own[own.criterion.isin(used)].verdict == "outside").all()
     assert "<script>" not in result.to_html()
 
 
@@ -127,9 +135,11 @@ def test_degenerate_tables_get_a_reasoned_answer(change):
 
 def test_missing_by_design_fails_overlap_and_withholds_the_verdict():
     full = holey(n=4000)[1]
-    result = audit(full.assign(yhat=full.yhat.where(full.site != "p")), tolerance=0.9)
+    result = audit(full.assign(yhat=full.yhat.where(full.site != "p")), rehearse=3)
     gaps = rows(result.gaps, estimator="aipw")
     assert (gaps.verdict == "undetermined").all() and gaps.note.str.contains("Overlap fails").all()
+    assert (gaps.status == "never_seen").all() and gaps.conf_low.isna().all() and result.rehearsal.empty
+    assert rows(result.bounds, method="fixed_model").low.isna().all() and result.sensitivity.conf_low.isna().all()
     assert rows(result.gaps, estimator="ipw").note.str.contains("ridge penalty, because of separation").all()
 
 

@@ -39,7 +39,6 @@ def test_a_real_cause_that_is_constant_on_the_holes_stays():
     assert "site" in facts(FULL.assign(y=FULL.y.mask((FULL.site == "p") & (CHANCE < 0.5))))["covariates"]
 
 
-@pytest.mark.xfail(reason="a column with holes is not yet a covariate")
 def test_a_few_holes_do_not_cost_a_covariate():
     frame = FULL.assign(yhat=FULL.yhat.mask((FULL.sex == "F") & (FULL.y == 1) & (CHANCE < 0.7)))
     pricked = frame.assign(y=frame.y.mask(frame.index < 9), site=frame.site.mask(frame.index % 500 == 1))
@@ -84,7 +83,7 @@ def test_zero_weights_teach_the_models_nothing():
     assert gap(frame, estimator="ipw", weights="w").estimate == pytest.approx(
         gap(frame[frame.w > 0], estimator="ipw").estimate
     )
-    assert not facts(frame, weights="w")["overlap"]
+    assert gap(frame, weights="w").status == "ok"
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from benchmarks.designs import RATIOS
 from fairmiss_stats.bounds.finite_sample import uniform_radius
 from fairmiss_stats.bounds.tilting import CellTilt, LossTilt
 from fairmiss_stats.inference.augmentation import Augmentation
+from fairmiss_stats.metrics import CONFUSION, LOSS
 from tests.auditing.helpers import audit, holey, one, rows
 
 
@@ -38,7 +39,7 @@ def test_cells_match_a_linear_program(seed):
     rng = np.random.default_rng(seed)
     strata, usable = rng.integers(3, size=60), rng.random(60) < 0.6
     entries = saturated(np.eye(4)[(rng.integers(3, size=60) + strata) % 4], strata, usable)
-    tilt, gammas = CellTilt(entries, 1), np.array([1, 1.37, 4.3])
+    tilt, gammas = CellTilt(entries, 1, CONFUSION), np.array([1, 1.37, 4.3])
     for bounds, sign in zip(tilt.rates(gammas), (-1, 1), strict=True):
         for at, gamma in enumerate(gammas):
             expected = [linear_program(entries, strata, *ratio, gamma, sign) for ratio in RATIOS.values()]
@@ -55,7 +56,7 @@ def test_losses_match_a_linear_program():
     extra = np.repeat([0, 1], [7, 19])
     strata, usable = np.append(strata, extra), np.arange(76) < 50
     entries = saturated(np.vstack([terms, np.zeros((26, 4))]), strata, usable)
-    tilt = LossTilt(entries, 1)
+    tilt = LossTilt(entries, 1, LOSS)
     for bounds, sign in zip(tilt.rates(np.array([2.2])), (-1, 1), strict=True):
         expected = [linear_program(entries, strata, np.eye(4)[at], np.eye(4)[3], 2.2, sign) for at in range(3)]
         assert bounds[0, 0] == pytest.approx(expected, abs=1e-9)

@@ -71,7 +71,7 @@ def test_noise_among_many_groups_is_not_announced_as_a_finding():
     rng = np.random.default_rng(1)
     frame = pd.DataFrame(rng.integers(0, [2, 2, 200], (20_000, 3)), columns=["y", "yhat", "sex"])
     audit = fm.audit(frame, **ROLES)
-    assert (audit.gaps.verdict == "outside").any()
+    assert (audit.gaps.status == "multiplicity").any() and not (audit.gaps.verdict == "outside").any()
     assert "the clearest gap could be chance" in summary(audit)
     assert "is outside the tolerance" not in summary(audit)
     assert "Of the 200 groups, only the reference and" in audit.to_html()
@@ -103,16 +103,36 @@ def test_a_disagreement_is_explained():
     assert "misses curvature" in fm.audit(frame, **ROLES).to_markdown()
 
 
-def test_mi_is_named_where_a_partly_observed_feature_drives_missingness():
-    rng, frame = np.random.default_rng(3), table(6000)[["sex", "x"]]
-    frame["z"] = frame.x + rng.normal(0, 0.3, len(frame))
-    frame["y"] = (rng.random(len(frame)) < 0.5).astype(int)
-    model = LogisticRegression().fit(frame[["x", "z"]], frame.x + frame.z > 0)
-    lost = (frame.sex == "Women") & (rng.random(len(frame)) < 1 / (1 + np.exp(-2 * frame.x)))
-    frame = frame.assign(z=frame.z.mask(lost), x=frame.x.mask(~lost & (frame.index % 5 == 0)))
-    audit = fm.audit(frame, "y", "sex", model=model, estimators=["aipw", "mi"], imputations=3)
+def test_a_disagreement_with_mi_is_on_the_first_screen():
+    frame = table()
+    careless = [frame.fillna({"y": frame.yhat}), frame.fillna({"y": frame.yhat})]
+    audit = fm.audit(frame, **ROLES, completions=careless)
     assert "Multiple imputation disagrees with aipw" in summary(audit)
-    assert "mi is the one that can be right" in audit.to_markdown()
+    assert "mi rests on its imputation model" in audit.to_markdown()
+
+
+def test_a_complete_case_figure_within_the_noise_is_not_called_wrong():
+    frame = table().dropna()
+    text = summary(fm.audit(frame.assign(y=frame.y.mask(frame.index % 3 == 0)), **ROLES))
+    assert re.search("inside the corrected interval|the same to this precision", text)
+
+
+def test_given_predictions_lead_as_deployed():
+    frame = table().dropna()
+    audit = fm.audit(frame.assign(x=frame.x.mask(frame.index % 3 == 0)), **ROLES, features=["x"])
+    gap = audit.gaps.query("target == 'deployed' and estimator == 'aipw' and metric == 'accuracy'").iloc[0]
+    assert f"accuracy is {-100 * gap.estimate:.1f} percentage points lower" in summary(audit)
+    assert "Had no feature been missing" in summary(audit) and "## Had no feature been missing" in audit.to_markdown()
+
+
+def test_a_covariate_that_decides_who_is_seen_is_no_ground_for_confidence():
+    rng, n = np.random.default_rng(4), 20_000
+    sex, flagged = rng.choice(["Men", "Women"], n), rng.random(n) < 0.1
+    y = np.where(rng.random(n) < np.where(sex == "Women", 0.4, 0.05), ~flagged, flagged)
+    frame = pd.DataFrame({"sex": sex, "yhat": flagged, "y": np.where(flagged | (rng.random(n) < 0.03), y, np.nan)})
+    audit = fm.audit(frame.assign(x=rng.normal(size=n)), **ROLES)
+    assert audit.gamma_scale.set_index("covariate").gamma.to_dict() == pytest.approx({"yhat": 1000, "x": 1}, abs=0.3)
+    assert "yhat, all but decides" in summary(audit) and "Only strong" not in summary(audit)
 
 
 def test_a_mask_shows_errors_and_imputations(cli):

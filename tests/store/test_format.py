@@ -110,6 +110,12 @@ def test_an_old_store_is_read_beside_another_reader(tmp_path):
         assert "status" in fm.load_run(1, db).gaps
 
 
+def test_its_runs_render(old):
+    db, _ = old
+    for run_id in fm.query("FROM runs", db)["run_id"]:
+        assert "</html>" in fm.load_run(run_id, db).to_html()
+
+
 def test_r_reads_every_view_of_a_store_written_today(old, tmp_path, rscript):
     db, new = old[0], tmp_path / "new.duckdb"
     with connection.writing(new) as con:

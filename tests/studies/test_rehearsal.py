@@ -49,7 +49,7 @@ def test_clusters_are_resampled_whole():
 @pytest.mark.parametrize(
     ("lost", "options"),
     [
-        ("z", {"learner": "logistic", "features": ["x", "z"], "estimators": ["aipw", "mi"], "imputations": 2}),
+        ("z", {"learner": "logistic", "features": ["x", "z"], "estimators": ["aipw", "mi"], "imputations": 10}),
         ("z", {"prediction": "p", "features": ["x", "z"]}),
         ("y", {"prediction": "p", "covariates": ["x"]}),
         ("g", {"prediction": "p"}),

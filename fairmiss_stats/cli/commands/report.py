@@ -32,7 +32,7 @@ def _cuts(_context: click.Context, _option: click.Parameter, values: tuple[str, 
 @click.option("--learner", metavar="NAME", help="Without --prediction: xgboost (default), forest, logistic or svm.")
 @click.option("--imputer", metavar="NAME", help="What fills holes for the deployed learner.  [default: mean-mode]")
 @click.option("--features", type=COMMA_LIST, help="The model's inputs.  [default for a learner: all other columns]")
-@click.option("--covariates", type=COMMA_LIST, help="What missingness depends on.  [default: all complete columns]")
+@click.option("--covariates", type=COMMA_LIST, help="What missingness depends on.  [default: all other columns]")
 @click.option("--positive", metavar="LEVEL", help="The positive class.")
 @click.option("--reference", metavar="LEVEL", help="The group that others are compared with.  [default: the largest]")
 @click.option("--cut", "cuts", multiple=True, callback=_cuts, metavar="COL=A,B", help="Cut a numeric group into bands.")
