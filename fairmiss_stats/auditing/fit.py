@@ -60,8 +60,8 @@ class Fit:
             return self.plain_plan
         return default_plan(self.table, self.sample, self.adjustment, self.predictions, self._dependence)
 
-    def _dependence(self, stages: Sequence[Stage]) -> np.ndarray:
-        covariates = (*self.adjustment.covariates, *self.clusters)
+    def _dependence(self, stages: Sequence[Stage], before: Sequence[Stage] = ()) -> np.ndarray:
+        covariates = (*self.adjustment.covariates, *self.clusters, *(x for each in before for x in each.as_seen))
         return dependence(stages, covariates, self.sample.counted, self.table.options.seed)
 
     @cached_property

@@ -1,9 +1,10 @@
 """Puts an adjustment's stages in order, for each way of estimating."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
+from typing import Protocol
 
 import numpy as np
 
@@ -20,8 +21,11 @@ from fairmiss_stats.nuisance.stages import Path, Stage, is_nested, path_to, with
 _FEW_FEATURE_STAGES = 4
 _CLEARLY_MORE = 10
 
-Evidence = Callable[[Sequence[Stage]], np.ndarray]
-"""That each stage drives each other one."""
+
+class Evidence(Protocol):
+    """That each stage drives each other one, given the covariates and any stages `before`."""
+
+    def __call__(self, stages: Sequence[Stage], before: Sequence[Stage] = ()) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +55,7 @@ class Plan:
 def plain_plan(sample: Sample, adjustment: Adjustment, dependence: Evidence) -> Plan:
     """For `ipw`: the prediction is one stage, however many features it needs."""
     stages = with_twins_merged(adjustment.stages)
-    return _ordered_plan(sample, adjustment, stages, dependence(stages))
+    return _ordered_plan(sample, adjustment, stages, dependence(stages), dependence)
 
 
 def default_plan(
@@ -62,18 +66,30 @@ def default_plan(
     return plan or _weighting_plan(sample, adjustment, dependence)
 
 
-def _ordered_plan(sample: Sample, adjustment: Adjustment, stages: Sequence[Stage], evidence: np.ndarray) -> Plan:
+def _ordered_plan(
+    sample: Sample, adjustment: Adjustment, stages: Sequence[Stage], evidence: np.ndarray, dependence: Evidence
+) -> Plan:
     order = best_order(stages, evidence)
-    ordered, circular = with_prerequisites([stages[at] for at in order]), _circular(stages, order, evidence, sample)
-    return Plan(sample, adjustment.covariates, tuple(ordered), adjustment.error, circular=circular)
+    ordered = [stages[at] for at in order]
+    circular = _circular(ordered, evidence[np.ix_(order, order)], dependence)
+    return Plan(sample, adjustment.covariates, tuple(with_prerequisites(ordered)), adjustment.error, circular=circular)
 
 
 def _circular(
-    stages: Sequence[Stage], order: list[int], evidence: np.ndarray, sample: Sample
+    ordered: Sequence[Stage], evidence: np.ndarray, dependence: Evidence, features: Sequence[Stage] = ()
 ) -> tuple[tuple[Stage, Stage], ...]:
-    strong = is_strong(evidence, len(sample.counted))
-    roles = [at for at in order if any(each.role for each in stages[at].shows)]
-    return tuple((stages[k], stages[j]) for k, j in combinations(roles, 2) if strong[j, k] and strong[k, j])
+    def mutual(evidence: np.ndarray) -> np.ndarray:
+        strong = is_strong(evidence, len(ordered[0].seen))
+        return strong & strong.T
+
+    def confirmed(first: int, second: int) -> bool:
+        # An earlier stage that drives one of the two, and predicts the other, gives the same sign.
+        before = [*features, *ordered[:first]]
+        return not before or mutual(dependence([ordered[first], ordered[second]], before)).any()
+
+    roles = [at for at, stage in enumerate(ordered) if any(each.role for each in stage.shows)]
+    pairs = [(k, j) for k, j in combinations(roles, 2) if mutual(evidence)[k, j] and confirmed(k, j)]
+    return tuple((ordered[k], ordered[j]) for k, j in pairs)
 
 
 def _weighting_plan(sample: Sample, adjustment: Adjustment, dependence: Evidence) -> Plan:
@@ -93,7 +109,7 @@ def _weighting_plan(sample: Sample, adjustment: Adjustment, dependence: Evidence
     evidence[last] += evidence[rest].sum(axis=0)
     evidence[:, last] += evidence[:, rest].sum(axis=1)
     kept = [at for at in range(len(stages)) if at not in rest]
-    return _ordered_plan(sample, adjustment, [stages[at] for at in kept], evidence[np.ix_(kept, kept)])
+    return _ordered_plan(sample, adjustment, [stages[at] for at in kept], evidence[np.ix_(kept, kept)], dependence)
 
 
 def _filling_plan(
@@ -145,5 +161,5 @@ def _filling_plan(
     before, after = ([weighted[at] for at in order if early[at] == side] for side in (True, False))
     stages = with_prerequisites([*before, *after])
     stages.insert(len(before), shown)
-    circular = _circular(weighted, order, evidence, sample)
+    circular = _circular([weighted[at] for at in order], evidence[np.ix_(order, order)], dependence, blocks)
     return Plan(outer, adjustment.covariates, tuple(stages), error_covariate(outer), features, shown, circular)

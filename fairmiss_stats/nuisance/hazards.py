@@ -47,7 +47,9 @@ def adaptive_hazard(step: Step, crossfit: CrossFit) -> np.ndarray:
     """One model serves all groups, so that a small group borrows from the rest."""
     hazard = settled_hazard(step.stage.seen, step.reached, step.given, by_level=not step.stage.whole_clusters)
     if (modelled := np.isnan(hazard)).any():
-        (fitted,) = crossfit.predict(f"who has {step.stage.name}", step.stage.seen, modelled, step.given)
+        (fitted,) = crossfit.predict(
+            f"who has {step.stage.name}", step.stage.seen, modelled, step.given, undersmooth=True
+        )
         for fold in range(crossfit.n_folds):
             own, others = modelled & (crossfit.folds == fold), modelled & (crossfit.folds != fold)
             hazard[own] = np.maximum(fitted[own], least_chance(fitted[others], step.stage.seen[others]))
