@@ -85,7 +85,7 @@ def _circular(
     def confirmed(first: int, second: int) -> bool:
         # An earlier stage that drives one of the two, and predicts the other, gives the same sign.
         before = [*features, *ordered[:first]]
-        return not before or mutual(dependence([ordered[first], ordered[second]], before)).any()
+        return not before or bool(mutual(dependence([ordered[first], ordered[second]], before)).any())
 
     roles = [at for at, stage in enumerate(ordered) if any(each.role for each in stage.shows)]
     pairs = [(k, j) for k, j in combinations(roles, 2) if mutual(evidence)[k, j] and confirmed(k, j)]
@@ -102,7 +102,7 @@ def _weighting_plan(sample: Sample, adjustment: Adjustment, dependence: Evidence
 
     def matters(at: int) -> bool:
         in_dropout = any(is_nested(stages[at].seen, stages[other].seen) for other in blocks if other != at)
-        return len(blocks) <= _FEW_FEATURE_STAGES or in_dropout or evidence[at, [*blocks, last]].any()
+        return len(blocks) <= _FEW_FEATURE_STAGES or in_dropout or bool(evidence[at, [*blocks, last]].any())
 
     rest = [at for at in blocks if not matters(at)]
     stages[last] = replace(stages[last], shows=stages[last].shows + tuple(x for at in rest for x in stages[at].shows))

@@ -5,8 +5,8 @@
 Each part has its own penalty or test, so a part that the data do not call for costs little.
 
 The bias of `aipw` is the product of its two models' errors. Penalties that are best for prediction shrink both the same
-way, so with many small effects that product is not small. The model of the terms is therefore *undersmoothed*: its
-main effects and level effects are all but freed, which trades that bias for noise that the standard error counts.
+way, so with many small effects that product is not small. So both are *undersmoothed*: their main effects and level
+effects are all but freed, which trades that bias for noise that the standard error counts.
 """
 
 from collections.abc import Iterator, Sequence

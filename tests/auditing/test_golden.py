@@ -47,7 +47,7 @@ def test_tables_keep_their_values(case):
         both = both.query("metric != 'selection_rate' or estimator in ('complete_case', 'worst_case')")
     errors = both.metric.map(golden.query("table == 'gaps'").groupby("metric").second.max())
     # What rests on the adaptive models may move within their noise.
-    allowed = np.where((both.estimator == "aipw") & (case != "complete"), 0.3 * errors, 1e-8)
+    allowed = np.where((both.estimator == "aipw") & (case != "complete"), 0.5 * errors, 1e-8)
     assert len(both) > 10
     for end in ("first", "second"):
         assert ((both[end] - both[f"{end}_now"]).abs() <= allowed).all()

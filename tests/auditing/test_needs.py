@@ -33,7 +33,7 @@ def test_an_approval_gap_is_exact_when_only_repayment_is_missing():
     assert points(gaps.loc["selection_rate"], "estimate", "conf_low", "conf_high") == [-15.4, -19.7, -11.1]
     assert gaps.verdict["selection_rate"] == parity.verdict["demographic_parity"] == "outside"
     plain = one(result.gaps, metric="ppv", estimator="complete_case")
-    assert list(gaps.loc["ppv", ["estimate", "conf_low"]]) == pytest.approx([plain.estimate, plain.conf_low])
+    assert list(gaps.loc["ppv", ["estimate", "std_error"]]) == pytest.approx([plain.estimate, plain.std_error])
     assert gaps.drop(["selection_rate", "ppv"]).estimate.isna().all()
     assert "15.4 percentage points lower" in repr(result)
 
@@ -64,7 +64,7 @@ def test_an_almost_empty_column_costs_a_learner_no_rows():
 
 def test_the_worst_case_gives_a_verdict_where_overlap_fails():
     full = holey(n=4000)[1].assign(yhat=lambda f: 1.0 * (f.x > np.where(f.sex == "F", 1.5, -1)))
-    result = audit(full.assign(yhat=full.yhat.mask(full.z > 1.2), far=np.where(full.z > 1.2, "yes", "no")))
+    result = audit(full.assign(yhat=full.yhat.mask(full.index < 500), far=np.where(full.index < 500, "yes", "no")))
     gap = one(result.gaps, metric="selection_rate", estimator="aipw")
     assert (gap.verdict, gap.status) == ("outside", "worst_case") and np.isnan(gap.conf_low)
     assert one(result.parity, criterion="demographic_parity", estimator="aipw").verdict == "outside"

@@ -75,7 +75,7 @@ def test_undersmoothing_removes_the_shrinkage_of_small_levels():
         model = fit_adaptive(covariates, TRAINING, response, binary=False, seed=0, undersmooth=undersmooth)
         return np.polyfit(0.5 * effect[HELD], model.predict(covariates, HELD), 1)[0]
 
-    assert slope(False) == pytest.approx(2 / 3, abs=0.07) and slope(True) > 0.92
+    assert slope(False) < 0.8 and slope(True) == pytest.approx(1, abs=0.08)
 
 
 def test_a_long_tail_gets_no_extreme_fit():

@@ -128,7 +128,7 @@ def test_given_predictions_lead_as_deployed():
 def test_a_covariate_that_decides_who_is_seen_is_no_ground_for_confidence():
     rng, n = np.random.default_rng(4), 20_000
     sex, flagged = rng.choice(["Men", "Women"], n), rng.random(n) < 0.1
-    y = np.where(rng.random(n) < np.where(sex == "Women", 0.4, 0.05), ~flagged, flagged)
+    y = flagged | (rng.random(n) < np.where(sex == "Women", 0.4, 0.05))
     frame = pd.DataFrame({"sex": sex, "yhat": flagged, "y": np.where(flagged | (rng.random(n) < 0.03), y, np.nan)})
     audit = fm.audit(frame.assign(x=rng.normal(size=n)), **ROLES)
     assert audit.gamma_scale.set_index("covariate").gamma.to_dict() == pytest.approx({"yhat": 1000, "x": 1}, abs=0.3)

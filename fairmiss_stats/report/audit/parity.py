@@ -39,6 +39,8 @@ def parity_table(found: Findings, brief: bool) -> Table:
     caption += f", by {found.headline}" * found.corrected + ", with simultaneous confidence intervals (CI)."
     if found.lacking:
         caption += " A size is over the values that exist, thin groups included, but no verdict rests on a thin group."
+    if any(found.status(row) is Status.WORST_CASE for row in found.rows("parity", estimator=found.headline)):
+        caption += " A verdict without an interval is that of the worst case."
     align = "".join("l" if name in ("Criterion", "Verdict", "Highest, lowest") else "r" for name in header)
     return Table(header, rows, caption, align)
 
