@@ -78,12 +78,9 @@ def _covered(results, prefix=""):
 
 
 def far_off(results):
-    """The seeds of the worlds with a verdict on an estimate that is over four standard errors from the truth.
-
-    A rate without events has a standard error of 0 and still a sound interval, so the interval must miss as well.
-    """
+    """The seeds of the worlds with a verdict on an estimate that is over four standard errors from the truth."""
     far = (results.estimate - results.truth).abs() > FAR * results.std_error + ROUNDING
-    return results.seed[far & (_covered(results) != 1) & results.verdict.isin(DECIDED)].unique().tolist()
+    return results.seed[far & results.verdict.isin(DECIDED)].unique().tolist()
 
 
 def summary(results):

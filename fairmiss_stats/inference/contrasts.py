@@ -47,7 +47,8 @@ class Difference:
         return np.maximum(own - 2 * covariance[self.levels, self.references], 0)
 
     def std_errors(self, estimate: Estimate) -> np.ndarray:
-        return np.where(np.isnan(self.of(estimate.std_errors)), np.nan, np.sqrt(self.variances(estimate.covariance)))
+        variances = self.variances(estimate.covariance) + np.add(*self.sides(estimate.padding))
+        return np.where(np.isnan(self.of(estimate.std_errors)), np.nan, np.sqrt(variances))
 
     def interval(self, lower: Limits, upper: Limits, correlations: np.ndarray) -> Span:
         """Each value lies between a `lower` and an `upper` estimate. For a point estimate they are the same."""

@@ -62,6 +62,8 @@ class Estimate:
     """The figure behind the status: the share of rows without overlap, or the effective size that is too small."""
     influence: tuple[Influence | None, ...]
     """By metric; None for a pooled estimate."""
+    pads_errors: bool = False
+    """Whether standard errors count `unseen_variance` too. Those of `ipw` do not, so that they are R's."""
 
     @property
     def sound(self) -> np.ndarray:
@@ -78,8 +80,12 @@ class Estimate:
         return np.maximum(np.einsum("ggm->gm", self.covariance), 0)
 
     @property
+    def padding(self) -> np.ndarray:
+        return self.unseen_variance * self.pads_errors
+
+    @property
     def std_errors(self) -> np.ndarray:
-        return np.where(self.status < Status.SINGLE_UNIT, np.sqrt(self.variances), np.nan)
+        return np.where(self.status < Status.SINGLE_UNIT, np.sqrt(self.variances + self.padding), np.nan)
 
     @cached_property
     def correlations(self) -> np.ndarray:

@@ -9,6 +9,7 @@ w is the design weight and pi the propensity. By the delta method, a row's influ
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -67,7 +68,8 @@ def ipw(sample: Sample, propensity: Propensity, overlap: Overlap) -> Estimate:
 
 def aipw(sample: Sample, chances: np.ndarray, overlap: Overlap, augmented: Augmented) -> Estimate:
     """`sample` and `chances` say which rows carry weight, and so what the effective sample sizes are."""
-    return _ratios(sample, chances, overlap, augmented.contributions, *_moments(sample, augmented.contributions()))
+    moments = _moments(sample, augmented.contributions())
+    return replace(_ratios(sample, chances, overlap, augmented.contributions, *moments), pads_errors=True)
 
 
 def _weighted_terms(sample: Sample, chances: np.ndarray | None) -> Contributions:

@@ -27,8 +27,9 @@ _LOOSER_LEVELS = 20
 _SAMPLE_RANGE = (25_000, 100_000)
 _SAMPLE_WORK = 4e9
 _MOST_TREE_COLUMNS = 150
-_ROWS_FOR_PILOT = 40_000
-_MOST_TREE_CELLS = 30_000_000
+_ROWS_FOR_SMALL_TREES = 40_000
+_ROWS_FOR_LARGE_TREES = 100_000
+_TREE_CELLS = (3_000_000, 30_000_000)
 _ROWS_AT_ONCE = 16_384
 
 
@@ -135,14 +136,18 @@ def _with_trees(
     matrix: np.ndarray,
     seed: int,
 ) -> AdaptiveModel:
-    """A pilot on some of the sample shows whether trees are worth growing on all of the rows."""
-    pilot = slice(min(len(matrix), max(_ROWS_FOR_PILOT, len(rows) // 20)))
-    linear = model.additive.fixed_part(matrix[pilot]) + model.additive.level_part(covariates, rows[pilot])
-    trees = boost(matrix[pilot, model.tree_columns], response[pilot], linear, model.binary, seed)
-    if trees is not None and len(rows) > 2 * pilot.stop:
-        most = _MOST_TREE_CELLS // len(model.tree_columns)
-        # The sample comes first and leans to small groups, so it is mixed in again.
-        order = np.random.default_rng(seed).permutation(min(len(rows), most))
-        inputs = np.concatenate([each[:, model.tree_columns] for _, each in model.matrices(covariates, rows[order])])
-        trees = boost(inputs, response[order], model.linear(covariates, rows[order]), model.binary, seed)
+    """Most tables need no trees, so on a large one they are tried on some rows before they are grown on all."""
+    columns, binary = model.tree_columns, model.binary
+    if len(rows) < _ROWS_FOR_LARGE_TREES:
+        some = slice(min(len(matrix), _ROWS_FOR_SMALL_TREES))
+        linear = model.additive.fixed_part(matrix[some]) + model.additive.level_part(covariates, rows[some])
+        return replace(model, trees=boost(matrix[some, columns], response[some], linear, binary, seed))
+    # The sample comes first and leans to small groups, so it is mixed in again.
+    order, trees, n_used = np.random.default_rng(seed).permutation(len(rows)), None, 0
+    for cells in _TREE_CELLS:
+        taken = order[: max(cells // max(len(columns), 1), _ROWS_FOR_SMALL_TREES)]
+        if n_used and (trees is None or len(taken) < 1.3 * n_used):
+            break
+        inputs = np.concatenate([each[:, columns] for _, each in model.matrices(covariates, rows[taken])])
+        trees, n_used = boost(inputs, response[taken], model.linear(covariates, rows[taken]), binary, seed), len(taken)
     return replace(model, trees=trees)
