@@ -30,8 +30,8 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
   \code{\link{fm_impute}}. By default \code{"none"} for a model and \code{"mean-mode"} for a learner.}
 \item{features}{The columns that the model reads. By default those of its formula, or for a learner all that have no
   other role.}
-\item{covariates}{The columns that may explain which rows are incomplete. By default they are chosen from the fully
-  observed ones.}
+\item{covariates}{The columns that may explain which rows are incomplete. By default all other columns
+  are used, with or without holes.}
 \item{positive}{The outcome's positive class. Not needed for 0/1, logical or yes/no outcomes, or with a binomial
   model of a factor, whose second level it then is.}
 \item{reference}{The group that the others are compared with; by default the largest.}
