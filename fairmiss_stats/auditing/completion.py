@@ -15,6 +15,7 @@ from fairmiss_stats.base.progress import progress
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.data.codebook import as_numbers
 from fairmiss_stats.data.sample import Sample
+from fairmiss_stats.nuisance.ridge import logit
 
 TRACE_COLUMNS = ["stratum", "column", "chain", "iteration", "mean", "sd"]
 _OUTCOME, _GROUP, _ERROR = "(outcome)", "(group)", "(absolute error)"
@@ -120,7 +121,7 @@ def _predictors(fit: Fit) -> pd.DataFrame:
             h for step, h in zip(propensity.steps, propensity.hazards, strict=True) if not step.stage.whole_clusters
         )
         if (hazard := next(hazards, None)) is not None:
-            columns[_LOG_ODDS] = -np.log(1 / np.clip(hazard, 0.01, 0.99) - 1)
+            columns[_LOG_ODDS] = logit(hazard, 0.01)
     return pd.DataFrame(columns, index=pd.RangeIndex(len(table.frame)))
 
 

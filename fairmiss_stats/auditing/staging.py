@@ -121,8 +121,9 @@ def _filling_plan(
     blocks = with_twins_merged(list(adjustment.features.values()))
     required = [block for block in blocks if any(is_nested(block.seen, each.seen) for each in others)]
     blocks = [block for block in blocks if block not in required]
-    rough = rough_predictions(table, predictions)
-    if not blocks or predictions.scorer is None or np.isnan(rough).any() or not all(each.seen.any() for each in blocks):
+    if not blocks or predictions.scorer is None or not all(each.seen.any() for each in blocks):
+        return None
+    if np.isnan(rough := rough_predictions(table, predictions)).any():
         return None
     # A group that is also a feature holds up the prediction.
     others = [

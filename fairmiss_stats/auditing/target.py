@@ -32,7 +32,6 @@ class Target:
     splits: Sequence[Predictions]
     _estimates: dict[str, Estimate] = field(default_factory=dict)
     _judgements: dict[str, Judgement] = field(default_factory=dict)
-    _held: dict[str, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def fits(self) -> list[Fit]:
@@ -60,29 +59,26 @@ class Target:
         return impute_and_pool(self.fits)
 
     def estimate(self, estimator: str) -> Estimate:
-        estimator = estimator if self.adjusted else "complete_case"
-        if estimator not in self._estimates:
-            self._estimates[estimator] = self._estimate(estimator)
-        return self._estimates[estimator]
+        return self._held_aipw if estimator == "aipw" and self.adjusted else self._pooled(estimator)
 
-    def _estimate(self, estimator: str) -> Estimate:
+    def _pooled(self, estimator: str) -> Estimate:
+        estimator = estimator if self.adjusted else "complete_case"
         if estimator == "mi":
             return self.imputed.estimate
-        estimate = pool_estimates([fit.estimate(estimator) for fit in self.fits])
-        if estimator != "aipw":
-            return estimate
-        # The full-data rate certainly lies in the worst-case range, so an estimate outside it is nearer at its edge.
-        worst = self.worst_case
-        values = np.clip(
-            estimate.values, np.nan_to_num(worst.rate_low, nan=-np.inf), np.nan_to_num(worst.rate_high, nan=np.inf)
-        )
-        self._held[estimator] = np.abs(values - estimate.values) > 1e-9
-        return replace(estimate, values=values)
+        if estimator not in self._estimates:
+            self._estimates[estimator] = pool_estimates([fit.estimate(estimator) for fit in self.fits])
+        return self._estimates[estimator]
+
+    @cached_property
+    def _held_aipw(self) -> Estimate:
+        """The full-data rate certainly lies in the worst-case range, so an estimate outside is nearer at its edge."""
+        estimate, worst = self._pooled("aipw"), self.worst_case
+        low, high = np.nan_to_num(worst.rate_low, nan=-np.inf), np.nan_to_num(worst.rate_high, nan=np.inf)
+        return replace(estimate, values=np.clip(estimate.values, low, high))
 
     def held(self, estimator: str) -> np.ndarray:
         """Which values were moved to the edge of the worst case."""
-        shape = self.estimate(estimator).values.shape
-        return self._held.get(estimator, np.zeros(shape, dtype=bool))
+        return np.abs(self.estimate(estimator).values - self._pooled(estimator).values) > 1e-9
 
     def judgement(self, estimator: str) -> Judgement:
         if estimator not in self._judgements:

@@ -14,6 +14,7 @@ from fairmiss_stats.bounds.sensitivity import LARGEST_GAMMA
 from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.nuisance.basis import Basis
+from fairmiss_stats.nuisance.ridge import logit
 
 _ROWS = 10_000
 _GROUPS = 5
@@ -24,7 +25,7 @@ _ROWS_PER_LEVEL = 10
 
 def covariate_gammas(sample: Sample, chances: np.ndarray, covariates: Sequence[Covariate]) -> np.ndarray:
     """At most LARGEST_GAMMA. NaN where the rows are too few to tell the covariates apart."""
-    logits = -np.log(1 / np.clip(chances, 1 / LARGEST_GAMMA, 1 - 1 / LARGEST_GAMMA) - 1)
+    logits = logit(chances, 1 / LARGEST_GAMMA)
     incomplete = sample.n_rows - sample.n_usable if sample.grouped.all() else sample.n_rows
     evidence = np.minimum(incomplete, sample.n_usable)
     chosen = [group for group in np.argsort(-evidence, kind="stable")[:_GROUPS] if evidence[group]]

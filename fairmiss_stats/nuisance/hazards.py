@@ -16,7 +16,7 @@ from fairmiss_stats.learners.models import learner_name, make_estimator
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.crossfit import CrossFit
 from fairmiss_stats.nuisance.logistic import LogisticFit, fit_logistic
-from fairmiss_stats.nuisance.ridge import expit, fit_ridge
+from fairmiss_stats.nuisance.ridge import expit, fit_ridge, logit
 from fairmiss_stats.nuisance.stages import Step
 
 _FOLDS = 5
@@ -154,5 +154,4 @@ def _calibrated(
 def _logits(classifier: Any, inputs: np.ndarray) -> np.ndarray:
     if not hasattr(classifier, "predict_proba"):
         return classifier.decision_function(inputs)
-    probabilities = np.clip(classifier.predict_proba(inputs)[:, 1], 1e-3, 1 - 1e-3)
-    return np.log(probabilities / (1 - probabilities))
+    return logit(classifier.predict_proba(inputs)[:, 1], 1e-3)

@@ -25,6 +25,12 @@ def expit(logits: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-np.clip(logits, -30, 30)))
 
 
+def logit(chances: np.ndarray, least: float) -> np.ndarray:
+    """Of chances that are held at least this far from 0 and 1."""
+    held = np.clip(chances, least, 1 - least)
+    return np.log(held / (1 - held))
+
+
 def picked(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return matrix if np.array_equal(columns, np.arange(matrix.shape[1])) else matrix.T[columns].T
 
