@@ -1,7 +1,7 @@
 """The regression part of the adaptive model: splines, level effects and interactions, each with its own penalty."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,28 +9,40 @@ import numpy as np
 from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.nuisance.basis import Basis
 from fairmiss_stats.nuisance.interactions import find_product_blocks, find_products, products
-from fairmiss_stats.nuisance.level_effects import LevelEffects, find_level_effects, refit_level_effects
+from fairmiss_stats.nuisance.level_effects import (
+    LevelEffects,
+    find_level_effects,
+    refit_level_effects,
+    switch_multipliers,
+)
+from fairmiss_stats.nuisance.multipliers import Multiplier, multiplied, updated_slopes
 from fairmiss_stats.nuisance.ridge import Ridge, expit, fit_ridge, picked
 
 _MOST_CURVED = 40
 _MOST_SET_ASIDE = 500
 _SEARCHES = 2
+_ALTERNATIONS = 3
 _ROWS_PER_FREE_TERM = 10
 _LEAST_SHRINKAGE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
 class Additive:
-    """`columns` picks from the basis, and `factors` from those. The coefficients follow that order."""
+    """`columns` picks from the basis, and `factors` from those. The coefficients follow that order. The
+    `common` terms involve no switch, and are multiplied by the `slopes`."""
 
     columns: np.ndarray
     factors: np.ndarray
     coefficients: np.ndarray
     level_effects: Sequence[LevelEffects]
+    slopes: Multiplier
+    common: np.ndarray
 
-    def fixed_part(self, matrix: np.ndarray) -> np.ndarray:
-        main, interactions = np.split(self.coefficients.astype(np.float32), [matrix.shape[1]])
-        return matrix @ main + products(matrix, self.factors) @ interactions
+    def fixed_part(self, matrix: np.ndarray, covariates: Sequence[Covariate], rows: np.ndarray) -> np.ndarray:
+        both = np.column_stack([self.coefficients * self.common, self.coefficients * ~self.common])
+        main, interactions = np.split(both.astype(np.float32), [matrix.shape[1]])
+        index, rest = (matrix @ main + products(matrix, self.factors) @ interactions).T
+        return multiplied(self.slopes, covariates, rows) * index + rest
 
     def level_part(self, covariates: Sequence[Covariate], rows: np.ndarray) -> np.ndarray:
         return _summed(self.level_effects, covariates, rows)
@@ -54,15 +66,19 @@ def fit_additive(
     blocks = np.append(blocks, np.full(len(set_aside), blocks.max() + 1))
     n_candidates = len(np.unique(4 * basis.owners + basis.degrees))
     refit = partial(fit_ridge, binary=binary, tolerance=2.0, n_candidates=n_candidates, exchangeable=exchangeable)
-    fit, wider, factors = refit(matrix, response, blocks), matrix, np.empty((0, 3), dtype=np.intp)
+    common, factors = ~np.isin(basis.owners[columns], [-1, *switches]), np.empty((0, 3), dtype=np.intp)
+    fit, slopes = _fit_with_slopes(partial(refit, blocks=blocks), matrix, common, covariates, rows, response, binary)
+    wider = _sloped(matrix, common, slopes, covariates, rows)
 
     def fixed_part() -> np.ndarray:
         return wider @ fit.coefficients.astype(np.float32)
 
-    effects = find_level_effects(covariates, rows, response, fixed_part(), binary)
+    effects = find_level_effects(
+        covariates, rows, response, fixed_part(), binary, [slopes, *switch_multipliers(covariates, rows)]
+    )
     offset = _summed(effects, covariates, rows)
     if effects:
-        fit = refit(matrix, response, blocks, start=fit, offset=offset)
+        fit = refit(wider, response, blocks, start=fit, offset=offset)
 
     main, switched = np.flatnonzero(basis.degrees[columns] == 1), np.flatnonzero(np.isin(owners, switches))
     for search in range(1 + _SEARCHES):
@@ -76,7 +92,11 @@ def fit_additive(
             break
         if added:
             found = np.vstack(added)
-            factors, wider = np.vstack([factors, found]), np.asfortranarray(np.hstack([wider, products(matrix, found)]))
+            shared = ~np.isin(found, switched).any(axis=1)
+            common, factors = np.append(common, shared), np.vstack([factors, found])
+            wider = np.asfortranarray(
+                np.hstack([wider, _sloped(products(matrix, found), shared, slopes, covariates, rows)])
+            )
             blocks = np.append(blocks, blocks.max() + 1 + np.repeat(np.arange(len(added)), list(map(len, added))))
             # A main effect that an interaction had hidden gets a second chance.
             penalties = np.append(np.minimum(fit.penalties, 100), np.ones(len(found)))
@@ -88,7 +108,46 @@ def fit_additive(
         start = Ridge(fit.coefficients, _lighter(fit.penalties, freed, wider, response, binary))
         fit = refit(wider, response, blocks, start=start, offset=offset, fixed_penalties=True)
     effects = refit_level_effects(effects, covariates, rows, response, fixed_part(), binary)
-    return Additive(columns, factors, fit.coefficients, effects), matrix
+    return Additive(columns, factors, fit.coefficients, effects, slopes, common), matrix
+
+
+def _fit_with_slopes(
+    refit: Callable[..., Ridge],
+    matrix: np.ndarray,
+    common: np.ndarray,
+    covariates: Sequence[Covariate],
+    rows: np.ndarray,
+    response: np.ndarray,
+    binary: bool,
+) -> tuple[Ridge, Multiplier]:
+    """Alternates between the index and its slopes. Level effects are part of the index."""
+    slopes: Multiplier = ()
+    fit = refit(matrix, response)
+    fixed = matrix @ fit.coefficients.astype(np.float32)
+    effects = find_level_effects(covariates, rows, response, fixed, binary, [slopes])
+    for _ in range(_ALTERNATIONS):
+        index = matrix @ (fit.coefficients * common).astype(np.float32)
+        index = index + _summed([replace(each, multiplier=()) for each in effects], covariates, rows)
+        linear, before = fixed + _summed(effects, covariates, rows), slopes
+        slopes = updated_slopes(slopes, covariates, rows, index, response, linear, binary)
+        if not slopes and not before:
+            break
+        sloped, effects = (
+            _sloped(matrix, common, slopes, covariates, rows),
+            [replace(each, multiplier=slopes) for each in effects],
+        )
+        fit = refit(sloped, response, start=fit, offset=_summed(effects, covariates, rows))
+        fixed = sloped @ fit.coefficients.astype(np.float32)
+        effects = refit_level_effects(effects, covariates, rows, response, fixed, binary)
+    return fit, slopes
+
+
+def _sloped(
+    matrix: np.ndarray, common: np.ndarray, slopes: Multiplier, covariates: Sequence[Covariate], rows: np.ndarray
+) -> np.ndarray:
+    if not slopes:
+        return matrix
+    return np.multiply(matrix, multiplied(slopes, covariates, rows)[:, None], out=matrix.copy("F"), where=common)
 
 
 def _summed(effects: Sequence[LevelEffects], covariates: Sequence[Covariate], rows: np.ndarray) -> np.ndarray:

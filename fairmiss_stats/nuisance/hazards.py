@@ -58,8 +58,8 @@ def adaptive_hazard(step: Step, crossfit: CrossFit) -> np.ndarray:
 
 def least_chance(fitted: np.ndarray, seen: np.ndarray) -> float:
     """A logistic curve falls to 0 wherever it is extrapolated, though real chances often level off. So the hazard is
-    max(curve, a), and this is the posterior mean of a, from a flat prior up to half the share seen. Where many rows
-    have a low curve and none is seen, it is near 0, and overlap still fails."""
+    max(curve, a), and this is the posterior geometric mean of a, from a flat prior up to half the share seen. Where
+    many rows have a low curve and none is seen, it is near 0, and overlap still fails."""
     if not seen.any():
         return 0.0
     floors = np.geomspace(1e-4, 0.5, 100) * seen.mean()
@@ -70,7 +70,7 @@ def least_chance(fitted: np.ndarray, seen: np.ndarray) -> float:
         for each in (seen, ~seen, np.log(np.where(seen, fitted, 1 - fitted)))
     )
     gains = n_seen * np.log(floors) + n_unseen * np.log1p(-floors) - before
-    return float(np.average(floors, weights=floors * np.exp(gains - gains.max())))
+    return float(np.exp(np.average(np.log(floors), weights=floors * np.exp(gains - gains.max()))))
 
 
 def settled_hazard(seen: np.ndarray, reached: np.ndarray, given: Sequence[Covariate], by_level: bool) -> np.ndarray:

@@ -7,8 +7,8 @@ _MOST_SWITCHES = 4
 _FEWEST_ROWS = 20_000
 _MOST_WORK = 20_000_000
 _SHORTLIST = 60
-_FEWEST_IN_BLOCK, _MOST_IN_BLOCK = 4, 120
-_BLOCK_CRITICAL = 2.0
+_FEWEST_IN_BLOCK, _MOST_IN_BLOCK = 2, 120
+_BLOCK_CRITICAL = 0.75
 _FURTHEST = 3.0
 """A factor is held within this many standard deviations, or a chance product would give a far row an extreme weight."""
 

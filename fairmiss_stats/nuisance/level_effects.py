@@ -1,8 +1,9 @@
 """Shrunken effects for covariates with many levels, such as sites, whether they are text or numbers.
 
-Level l adds b_l z to the linear predictor, with b_l ~ N(0, tau^2). z is 1, or marks a group, or is the sign of a class,
-since a site can matter for one group alone, or raise errors without moving the outcome. A term is kept where the score
-test of tau^2 = 0 rejects. With U_l the sum of z times the residuals and V_l the sum of their squares, its statistic is
+Level l adds b_l z to the linear predictor, with b_l ~ N(0, tau^2). z is 1, a group's slope or mark, or the sign of a
+class, since a site can matter for one group alone, or raise errors without moving the outcome. A term is kept where
+the score test of tau^2 = 0 rejects. With U_l the sum of z times the residuals and V_l the sum of their squares, its
+statistic is
 
     sum(U_l^2 - V_l) / sqrt(2 sum(V_l^2)).
 """
@@ -15,6 +16,7 @@ import numpy as np
 from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.basis import switch_columns
+from fairmiss_stats.nuisance.multipliers import Multiplier, multiplied
 from fairmiss_stats.nuisance.ridge import expit
 
 _LENIENCE = 0.4
@@ -22,9 +24,6 @@ _LENIENCE = 0.4
 _MOST_TERMS = 8
 _SWEEPS = 5
 _VARIANCE_RANGE = (1e-4, 9.0)
-
-Multiplier = tuple[tuple[int, int, int], ...]
-"""A product of factors (covariate, level, other): each is 1 at that level, and `other` elsewhere."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +40,16 @@ class LevelEffects:
         return values.astype(np.intp) if covariate.n_levels else np.searchsorted(self.levels, values)
 
     def predict(self, covariates: Sequence[Covariate], rows: np.ndarray) -> np.ndarray:
-        return self.effects[self.codes(covariates, rows)] * _multiplied(self.multiplier, covariates, rows)
+        return self.effects[self.codes(covariates, rows)] * multiplied(self.multiplier, covariates, rows)
 
 
 def find_level_effects(
-    covariates: Sequence[Covariate], rows: np.ndarray, response: np.ndarray, linear: np.ndarray, binary: bool
+    covariates: Sequence[Covariate],
+    rows: np.ndarray,
+    response: np.ndarray,
+    linear: np.ndarray,
+    binary: bool,
+    multipliers: Sequence[Multiplier],
 ) -> list[LevelEffects]:
     """Forward selection, on top of the `linear` predictor."""
     terms = [
@@ -56,7 +60,7 @@ def find_level_effects(
     if not terms:
         return []
     codes = {term.covariate: term.codes(covariates, rows) for term in terms}
-    values = {each: _multiplied(each, covariates, rows) for each in _multipliers(covariates, rows)}
+    values = {each: multiplied(each, covariates, rows) for each in multipliers}
     candidates = [replace(term, multiplier=multiplier) for term in terms for multiplier in values]
     critical = np.sqrt(2 * np.log(len(candidates) + 2)) - _LENIENCE
     chosen: list[LevelEffects] = []
@@ -83,7 +87,7 @@ def refit_level_effects(
 ) -> list[LevelEffects]:
     """Backfitting, with MacKay's update of each variance. `linear` is the predictor without these terms."""
     terms = list(terms)
-    inputs = [(term.codes(covariates, rows), _multiplied(term.multiplier, covariates, rows)) for term in terms]
+    inputs = [(term.codes(covariates, rows), multiplied(term.multiplier, covariates, rows)) for term in terms]
     linear = linear + sum(term.effects[codes] * z for term, (codes, z) in zip(terms, inputs, strict=True))
     for _ in range(_SWEEPS):
         for at, (codes, z) in enumerate(inputs):
@@ -101,24 +105,22 @@ def refit_level_effects(
     return terms
 
 
-def _multipliers(covariates: Sequence[Covariate], rows: np.ndarray) -> list[Multiplier]:
+def switch_multipliers(covariates: Sequence[Covariate], rows: np.ndarray) -> list[Multiplier]:
+    """1, each common group's mark, each class's sign, and their products."""
+
+    def marking(at: int, level: int, elsewhere: float) -> Multiplier:
+        return ((at, tuple(1.0 if each == level else elsewhere for each in range(covariates[at].n_levels))),)
+
     in_groups: list[Multiplier] = [()]
     signs: list[Multiplier] = [()]
     for at, level in switch_columns(covariates, rows):
         if covariates[at].role is not Role.GROUP:
-            signs.append(((at, level, -1),))
+            signs.append(marking(at, level, -1))
         elif covariates[at].n_levels == 2:
-            in_groups += [((at, 0, 0),), ((at, 1, 0),)]
+            in_groups += [marking(at, 0, 0), marking(at, 1, 0)]
         else:
-            in_groups.append(((at, level, 0),))
+            in_groups.append(marking(at, level, 0))
     return [in_group + sign for in_group in in_groups for sign in signs]
-
-
-def _multiplied(multiplier: Multiplier, covariates: Sequence[Covariate], rows: np.ndarray) -> np.ndarray:
-    product = np.ones(len(rows))
-    for at, level, other in multiplier:
-        product *= np.where(covariates[at].values[rows] == level, 1, other)
-    return product
 
 
 def _score_statistic(codes: np.ndarray, scores: np.ndarray) -> float:

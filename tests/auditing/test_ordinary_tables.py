@@ -62,7 +62,7 @@ def test_many_holey_features_cost_little_width():
 
 
 def test_heavy_tailed_losses_are_covered():
-    assert hard_cases.heavy_tails(runs=40, sizes=[900]).coverage.mean() >= 0.87
+    assert hard_cases.heavy_tails(runs=80, sizes=[900]).coverage.mean() >= 0.87
 
 
 @pytest.mark.parametrize(

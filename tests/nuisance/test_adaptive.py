@@ -52,6 +52,17 @@ def test_keeps_many_weak_effects(sign):
     assert unexplained([*SWITCHES, *NUMBERS], 0.1 * sign * X.sum(axis=0)) < 0.2
 
 
+def test_a_small_group_keeps_its_own_slope_on_many_weak_effects_and_sites():
+    group = np.minimum(np.random.default_rng(2).geometric(0.45, N) - 1, 4)
+    index = 0.2 * X.sum(axis=0) + EFFECT
+    logits = np.array([1, 1, 1, 1, -0.5])[group] * index
+    covariates = [Covariate("group", group, 5, switch=True, role=Role.GROUP), *NUMBERS, Covariate("site", SITE, 80)]
+    response = np.random.default_rng(1).random(N) < expit(logits)
+    model = fit_adaptive(covariates, TRAINING, response, binary=True, seed=0, undersmooth=True)
+    small = HELD[group[HELD] == 4]
+    assert np.polyfit(index[small], model.linear(covariates, small), 1)[0] == pytest.approx(-0.5, abs=0.2)
+
+
 @pytest.mark.parametrize("multiplier", [1, GROUP, 2 * FLAG - 1], ids=["main", "in one group", "by class"])
 @pytest.mark.parametrize(
     "site",
