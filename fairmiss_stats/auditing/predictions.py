@@ -14,7 +14,7 @@ from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.base.threads import thread_map
 from fairmiss_stats.data.codebook import is_numeric
 from fairmiss_stats.data.folds import assign_folds
-from fairmiss_stats.data.labels import PROBABILITY_THRESHOLD, class_key, finite_numbers, read_prediction
+from fairmiss_stats.data.labels import class_key, finite_numbers, read_prediction
 from fairmiss_stats.imputers.registry import make_imputer
 from fairmiss_stats.learners.fitting import FittedLearner, fit_learner
 from fairmiss_stats.learners.models import learner_name
@@ -114,16 +114,16 @@ def predict(table: Table, split: int = 0) -> Predictions:
         return Predictions(_targets(values, known), known, threshold, notes=_one_class(values, threshold))
 
     if options.threshold is not None:
-        if table.outcome.task == "regression":
+        if table.family.default_threshold is None:
             raise FairmissError("The outcome is numeric, so --threshold does not apply. Leave it out.")
         if options.model is None and not 0 < options.threshold < 1:
             raise FairmissError("A learner's threshold is a probability. Give one between 0 and 1.")
     labelled = known & ~np.isnan(table.outcome.values)
-    strata = np.where(labelled, table.outcome.values if table.outcome.task == "classification" else 0, 2)
+    strata = np.where(labelled, table.outcome.values if table.family.n_classes else 0, 2)
     seed = derive_seed(options.seed, "learner folds") + split
     folds = assign_folds(len(frame), FOLDS, seed, strata=strata.astype(np.int8), clusters=table.design.clusters)
     if options.model is None:
-        threshold = options.threshold or (PROBABILITY_THRESHOLD if table.outcome.task == "classification" else None)
+        threshold = options.threshold or table.family.default_threshold
         scorer, imputer = _trained(table, labelled, folds, threshold), options.imputer or DEFAULT_IMPUTER
     else:
         threshold, imputer = options.threshold, options.imputer or "none"

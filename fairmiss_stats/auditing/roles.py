@@ -74,9 +74,10 @@ def assign_roles(frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFr
     roles = _roles(options)
     design = read_design(frame, options.weights, options.strata, options.cluster, unsliced)
     outcome = read_outcome(frame[options.outcome], options.positive)
-    if options.outcome_range is not None and outcome.task == "classification":
+    family = FAMILIES[outcome.task]
+    if options.outcome_range is not None and np.isfinite(family.value_range).all():
         raise FairmissError("--outcome-range is for a numeric outcome, and this one has classes. Leave it out.")
-    if outcome.task == "classification" and (tolerance := options.tolerance or 0) >= 1:
+    if family.proportions.all() and (tolerance := options.tolerance or 0) >= 1:
         raise FairmissError(f"A tolerance for rates is under 1. For {tolerance:g} points, give {tolerance / 100:g}.")
     if (ends := options.outcome_range) and (strays := ((outcome.values < ends[0]) | (outcome.values > ends[1])).sum()):
         raise FairmissError(f"{strays:,} outcomes lie outside the stated range, {ends[0]:g} to {ends[1]:g}. Widen it.")

@@ -11,8 +11,8 @@ from fairmiss_stats.data.codebook import as_numbers
 from fairmiss_stats.data.levels import factorized, level_text
 from fairmiss_stats.data.names import folded
 from fairmiss_stats.metrics import Task
+from fairmiss_stats.metrics.confusion import PROBABILITY_THRESHOLD
 
-PROBABILITY_THRESHOLD = 0.5
 _LARGEST = 1e60
 """Variances of squared errors take fourth powers, which must stay finite."""
 _MOST_CLASSES = 1000

@@ -7,12 +7,12 @@ import pandas as pd
 from sklearn.base import clone
 
 from fairmiss_stats.base.errors import FairmissError
-from fairmiss_stats.data.labels import PROBABILITY_THRESHOLD
 from fairmiss_stats.imputers.registry import make_imputer
 from fairmiss_stats.imputers.transformer import fixed_seed
 from fairmiss_stats.interventions.classifier import FrameClassifier
 from fairmiss_stats.interventions.expected import Expected, masked_copies
 from fairmiss_stats.learners.fitting import FittedLearner, fit_learner
+from fairmiss_stats.metrics.confusion import PROBABILITY_THRESHOLD
 from fairmiss_stats.missingness.structure import rows_at_levels
 
 FRACTION = 0.1

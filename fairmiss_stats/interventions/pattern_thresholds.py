@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.data.folds import assign_folds
-from fairmiss_stats.data.labels import PROBABILITY_THRESHOLD
 from fairmiss_stats.imputers.transformer import fixed_seed
 from fairmiss_stats.interventions.classifier import FrameClassifier
 from fairmiss_stats.interventions.expected import Expected, masked_copies
 from fairmiss_stats.interventions.thresholds import error_rates, matching_threshold, restoring_threshold
 from fairmiss_stats.learners.fitting import FittedLearner, fit_learner
+from fairmiss_stats.metrics.confusion import PROBABILITY_THRESHOLD
 
 INNER_FOLDS = 3
 _KEY_COLUMNS = 4

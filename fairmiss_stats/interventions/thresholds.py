@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fairmiss_stats.data.labels import PROBABILITY_THRESHOLD
 from fairmiss_stats.metrics import CONFUSION
+from fairmiss_stats.metrics.confusion import PROBABILITY_THRESHOLD
 
 CANDIDATES = np.arange(1, 200) / 200
 _F1, _TPR, _FPR = (CONFUSION.names.index(name) for name in ("f1", "tpr", "fpr"))

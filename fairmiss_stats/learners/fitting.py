@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.base.errors import FairmissError
-from fairmiss_stats.data.labels import PROBABILITY_THRESHOLD
 from fairmiss_stats.data.withheld import withheld_columns
 from fairmiss_stats.learners.encoding import Encoder, fit_encoder
 from fairmiss_stats.learners.models import final_step, learner_name, make_estimator
 from fairmiss_stats.metrics import Task
+from fairmiss_stats.metrics.confusion import PROBABILITY_THRESHOLD
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from fairmiss_stats.metrics.definition import Family, Metric, Regression, Role, 
 _N_CELLS = 4
 _ALL = (1, 1, 1, 1)
 
+PROBABILITY_THRESHOLD = 0.5
 _METRICS = (
     Metric("accuracy", "accuracy", "the share predicted correctly", (1, 0, 0, 1), _ALL),
     Metric(
@@ -128,5 +129,12 @@ def _cells(positive: np.ndarray, if_negative: np.ndarray, if_positive: np.ndarra
 
 
 CONFUSION = Confusion(
-    "classification", _METRICS, _CRITERIA, error=(0, 1, 1, 0), n_classes=2, default_tolerance=0.05, value_range=(0, 1)
+    "classification",
+    _METRICS,
+    _CRITERIA,
+    error=(0, 1, 1, 0),
+    n_classes=2,
+    default_tolerance=0.05,
+    default_threshold=PROBABILITY_THRESHOLD,
+    value_range=(0, 1),
 )

@@ -65,6 +65,8 @@ class Family(ABC):
     """A row's error, as a combination of its terms."""
     n_classes: int
     default_tolerance: float | None
+    default_threshold: float | None
+    """At which a probability becomes a prediction."""
     value_range: tuple[float, float]
     """Of an outcome or a prediction, unless the user states a narrower one."""
 

@@ -72,5 +72,6 @@ LOSS = Loss(
     error=(1, 0, 0, 0),
     n_classes=0,
     default_tolerance=None,
+    default_threshold=None,
     value_range=_ANY,
 )
