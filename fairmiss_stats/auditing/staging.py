@@ -70,9 +70,19 @@ def _ordered_plan(
     sample: Sample, adjustment: Adjustment, stages: Sequence[Stage], evidence: np.ndarray, dependence: Evidence
 ) -> Plan:
     order = best_order(stages, evidence)
+    # A role that drives two later stages can make either seem to drive the other, so they are ordered given it.
+    for place in range(len(stages) - 2):
+        before, later = order[: place + 1], sorted(order[place + 1 :])
+        if _shows_role(stages[before[-1]]) and evidence[before[-1], later].any():
+            rest = [stages[at] for at in later]
+            order = before + [later[at] for at in best_order(rest, dependence(rest, [stages[at] for at in before]))]
     ordered = [stages[at] for at in order]
     circular = _circular(ordered, evidence[np.ix_(order, order)], dependence)
     return Plan(sample, adjustment.covariates, tuple(with_prerequisites(ordered)), adjustment.error, circular=circular)
+
+
+def _shows_role(stage: Stage) -> bool:
+    return any(each.role for each in stage.shows)
 
 
 def _circular(
@@ -87,7 +97,7 @@ def _circular(
         before = [*features, *ordered[:first]]
         return not before or bool(mutual(dependence([ordered[first], ordered[second]], before)).any())
 
-    roles = [at for at, stage in enumerate(ordered) if any(each.role for each in stage.shows)]
+    roles = [at for at, stage in enumerate(ordered) if _shows_role(stage)]
     pairs = [(k, j) for k, j in combinations(roles, 2) if mutual(evidence)[k, j] and confirmed(k, j)]
     return tuple((ordered[k], ordered[j]) for k, j in pairs)
 

@@ -123,3 +123,19 @@ def test_a_new_metric_is_one_definition(monkeypatch):
             list(-rows(table, metric="fpr")[mirrored]), abs=1e-6
         )
     assert "tnr" in set(result.tipping.metric) and "True negative rate" in result.to_markdown()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stages_that_share_a_cause_are_ordered_given_it(seed):
+    """The outcome drives the holes in both the group and the prediction. The group drives the prediction's too, but
+    only together with the outcome."""
+    rng, n = np.random.default_rng(seed), 8000
+    y, b = rng.random((2, n)) < 0.5
+    p = y ^ (rng.random(n) < 0.15)
+    has_y = rng.random(n) < 0.7
+    has_g = rng.random(n) < np.where(has_y & y, 0.55, 0.95)
+    has_p = rng.random(n) < np.where(has_y & has_g & (y ^ b), 0.3, 0.8)
+    table = pd.DataFrame({"y": np.where(has_y, y, np.nan), "p": np.where(has_p, p, np.nan)})
+    result = fm.audit(table.assign(g=np.where(has_g, np.where(b, "B", "A"), None)), "y", "g", "p", estimators="aipw")
+    assert result.run.facts["targets"]["complete_data"]["stages"] == ["the outcome", "the group", "the prediction"]
+    assert (result.gaps.estimate.abs() < 3.5 * result.gaps.std_error).all()
