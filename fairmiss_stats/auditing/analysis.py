@@ -12,7 +12,6 @@ from fairmiss_stats.auditing.full_data import errors
 from fairmiss_stats.auditing.options import AuditOptions
 from fairmiss_stats.auditing.predictions import (
     COMPLETE_DATA,
-    DEFAULT_LEARNER,
     DEPLOYED,
     FOLDS,
     Predictions,
@@ -21,6 +20,7 @@ from fairmiss_stats.auditing.predictions import (
 from fairmiss_stats.auditing.roles import assign_roles
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block, layout, tidy
+from fairmiss_stats.auditing.training import DEFAULT_LEARNER
 from fairmiss_stats.base.threads import one_blas_thread
 from fairmiss_stats.learners.models import learner_name
 from fairmiss_stats.metrics import Role

@@ -10,7 +10,8 @@ import pandas as pd
 from fairmiss_stats.auditing.adjustment import PREDICTED
 from fairmiss_stats.auditing.fit import Fit
 from fairmiss_stats.auditing.options import AuditOptions
-from fairmiss_stats.auditing.predictions import COMPLETE_DATA, Scorer
+from fairmiss_stats.auditing.predictions import COMPLETE_DATA
+from fairmiss_stats.auditing.scorer import Scorer
 from fairmiss_stats.base.progress import progress
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.data.codebook import as_numbers

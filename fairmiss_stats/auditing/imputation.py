@@ -8,8 +8,9 @@ import pandas as pd
 
 from fairmiss_stats.auditing.completion import TRACE_COLUMNS, draw_samples, rescored
 from fairmiss_stats.auditing.fit import Fit
-from fairmiss_stats.auditing.predictions import COMPLETE_DATA, Predictions, Scorer
+from fairmiss_stats.auditing.predictions import COMPLETE_DATA, Predictions
 from fairmiss_stats.auditing.roles import Table, assign_roles
+from fairmiss_stats.auditing.scorer import Scorer
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.data.labels import read_prediction
 from fairmiss_stats.data.sample import Sample

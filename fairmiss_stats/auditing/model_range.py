@@ -6,8 +6,8 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from fairmiss_stats.auditing.predictions import Scorer
 from fairmiss_stats.auditing.roles import Table
+from fairmiss_stats.auditing.scorer import Scorer
 from fairmiss_stats.data.codebook import is_numeric
 from fairmiss_stats.metrics import Span
 

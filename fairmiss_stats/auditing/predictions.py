@@ -1,6 +1,5 @@
 """Each target's predictions: from a column, a fitted model, or a learner scored out of fold."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,48 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairmiss_stats.auditing.given_model import ModelError, model_predictions
 from fairmiss_stats.auditing.roles import Table
-from fairmiss_stats.base.errors import FairmissError, listed
+from fairmiss_stats.auditing.scorer import Scorer
+from fairmiss_stats.auditing.training import trained_scorer
+from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.seeds import derive_seed
-from fairmiss_stats.base.threads import thread_map
 from fairmiss_stats.data.codebook import is_numeric
 from fairmiss_stats.data.folds import assign_folds
-from fairmiss_stats.data.labels import class_key, finite_numbers, read_prediction
+from fairmiss_stats.data.labels import read_prediction
 from fairmiss_stats.imputers.registry import make_imputer
-from fairmiss_stats.learners.fitting import FittedLearner, fit_learner
-from fairmiss_stats.learners.models import learner_name
 
 COMPLETE_DATA, DEPLOYED = "complete_data", "deployed"
 FOLDS = 5
-DEFAULT_LEARNER = "xgboost"
 DEFAULT_IMPUTER = "mean-mode"
-_FEWEST_TRAINING_ROWS = 10
 _NEARLY_PERFECT = 0.01
 _MOST_SPLITS, _FEWEST_SPLITS, _ROWS_IN_ALL_SPLITS = 5, 3, 30_000
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """The model at hand. Row i is only ever scored by `models[folds[i]]`, which did not train on it."""
-
-    columns: list[Any]
-    folds: np.ndarray
-    models: tuple[Callable[[pd.DataFrame], np.ndarray], ...]
-
-    def predict(self, features: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
-        """`features` has one line for each of `rows`, which may repeat."""
-        predictions, folds = np.empty(len(rows)), self.folds[rows] % len(self.models)
-
-        def score(fold: int) -> None:
-            predictions[folds == fold] = self.models[fold](features.loc[folds == fold, self.columns])
-
-        thread_map(score, np.flatnonzero(np.bincount(folds)).tolist(), "Scoring")
-        return predictions
-
-    def predict_filled(self, frame: pd.DataFrame, rows: np.ndarray, donors: Mapping[Any, np.ndarray]) -> np.ndarray:
-        """For `rows` of the frame, with each feature in `donors` taken from those rows instead."""
-        filled = {name: frame[name].array.take(donors.get(name, rows)) for name in self.columns}
-        return self.predict(pd.DataFrame(filled, copy=False), rows)
 
 
 @dataclass(frozen=True)
@@ -124,23 +97,19 @@ def predict(table: Table, split: int = 0) -> Predictions:
     folds = assign_folds(len(frame), FOLDS, seed, strata=strata.astype(np.int8), clusters=table.design.clusters)
     if options.model is None:
         threshold = options.threshold or table.family.default_threshold
-        scorer, imputer = _trained(table, labelled, folds, threshold), options.imputer or DEFAULT_IMPUTER
+        scorer, imputer = trained_scorer(table, labelled, folds, threshold), options.imputer or DEFAULT_IMPUTER
     else:
         threshold, imputer = options.threshold, options.imputer or "none"
-        scorer = Scorer(table.features, folds, (partial(_model_predictions, table),))
+        scorer = Scorer(table.features, folds, (partial(model_predictions, options, table.outcome),))
     values, notes = np.full(len(frame), np.nan), []
     values[known] = scorer.predict(frame.loc[known, table.features], np.flatnonzero(known))
     if options.model is None and not split:
         notes += _giveaway(table, values, labelled)
     try:
         values[~known] = _deployed(table, scorer, np.flatnonzero(~known), imputer)
-    except _ModelError:
+    except ModelError:
         notes.append("The model cannot score rows with holes, so there is no deployed target. Give it an imputer=.")
     return Predictions(_targets(values, known), known, threshold, scorer, imputer, tuple(notes))
-
-
-class _ModelError(FairmissError):
-    pass
 
 
 def _one_class(values: np.ndarray, threshold: float | None) -> tuple[str, ...]:
@@ -156,80 +125,6 @@ def _targets(values: np.ndarray, features_known: np.ndarray) -> dict[str, np.nda
     if np.isnan(values[~features_known]).all():
         return {COMPLETE_DATA: values}
     return {COMPLETE_DATA: np.where(features_known, values, np.nan), DEPLOYED: values}
-
-
-def _model_predictions(table: Table, features: pd.DataFrame) -> np.ndarray:
-    model, threshold, outcome = table.options.model, table.options.threshold, table.outcome
-    keys = [class_key(name) for name in getattr(model, "classes_", ())]
-    scoring = [name for name in ("predict_proba", "decision_function") if hasattr(model, name)]
-    if threshold is not None and keys and not scoring:
-        raise FairmissError("The model gives classes and no scores, so a threshold does not apply. Leave it out.")
-    recoded = keys == ["0", "1"] and not outcome.classes.keys() <= set(keys)
-    if recoded and (len(outcome.classes) == 2 and outcome.positive_name != max(outcome.classes.values())):
-        raise FairmissError(
-            f"The model's classes are 0 and 1, and the outcome's are {listed(sorted(outcome.classes.values()))}, so "
-            f"{outcome.positive_name!r} could be either. Code the outcome as it was coded for the model."
-        )
-    method = scoring[0] if threshold is not None and scoring else "predict"
-    # A model fitted on a bare array warns when it is given names.
-    bare = hasattr(model, "n_features_in_") and not hasattr(model, "feature_names_in_")
-    try:
-        output = np.asarray(getattr(model, method)(features.to_numpy() if bare else features))
-    except Exception as error:
-        raise _ModelError(f"The model could not score the columns {listed(table.features)}: {error}") from error
-    if threshold is not None and scoring:
-        positive = "1" if recoded or not keys else outcome.positive
-        if keys and positive not in keys:
-            raise FairmissError(f"The model has no class {outcome.positive_name!r}. Check positive=.")
-        scores = np.column_stack([-output, output]) if output.ndim == 1 else output
-        scores = scores[:, keys.index(positive) if keys else 1]
-        return np.where(np.isnan(scores), np.nan, scores >= threshold)
-    if output.size != len(features):
-        raise FairmissError("The model must give one prediction for each row.")
-    column = pd.Series(output.ravel(), name=learner_name(model))
-    if recoded:
-        return finite_numbers(column, "prediction")
-    return read_prediction(column, outcome, threshold)[0] if outcome.classes else finite_numbers(column, "prediction")
-
-
-def _trained(table: Table, labelled: np.ndarray, folds: np.ndarray, threshold: float | None) -> Scorer:
-    _require_trainable(table, labelled)
-    # Sorted, so that the order of the columns cannot break a tie between two splits.
-    columns, options, outcome = sorted(table.features, key=str), table.options, table.outcome
-    learner = DEFAULT_LEARNER if options.learner is None else options.learner
-
-    def train(fold: int) -> FittedLearner:
-        rows = labelled & (folds != fold)
-        sources = None if table.design.clusters is None else table.design.clusters[rows]
-        seed = derive_seed(options.seed, "learner", fold)
-        features = table.frame.loc[rows, columns]
-        return fit_learner(learner, features, outcome.values[rows], task=outcome.task, seed=seed, sources=sources)
-
-    fitted = thread_map(train, range(folds.max() + 1), "Training the learner")
-    return Scorer(columns, folds, tuple(partial(_learner_predictions, each, threshold) for each in fitted))
-
-
-def _learner_predictions(fitted: FittedLearner, threshold: float | None, features: pd.DataFrame) -> np.ndarray:
-    return fitted.score(features) if threshold is None else fitted.score(features) >= threshold
-
-
-def _require_trainable(table: Table, labelled: np.ndarray) -> None:
-    values = table.outcome.values
-    if np.nanmin(values) == np.nanmax(values):
-        raise FairmissError(f"The outcome {str(table.options.outcome)!r} has one value, so no learner can be trained.")
-    too_few = labelled.sum() < _FEWEST_TRAINING_ROWS
-    if not too_few and values[labelled].min() < values[labelled].max():
-        return
-    lost = ~labelled if too_few else ~np.isnan(values) & (values != values[labelled][0])
-    shares = table.frame.loc[lost, table.features].isna().mean()
-    cause = f"Only {labelled.sum()} rows are complete" if too_few else "Every complete row has the same outcome"
-    remedy = "Use more rows, or give --prediction."
-    if shares.max() > 0:
-        remedy = (
-            f"{str(shares.idxmax())!r} is missing in {shares.max():.0%} of the others. If it is missing by design, "
-            "name --features without it."
-        )
-    raise FairmissError(f"{cause}, so no learner can be trained. {remedy}")
 
 
 def _deployed(table: Table, scorer: Scorer, rows: np.ndarray, imputer: str) -> np.ndarray:

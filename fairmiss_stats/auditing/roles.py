@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairmiss_stats.auditing.given_model import model_features
 from fairmiss_stats.auditing.options import PROPENSITIES, AuditOptions
 from fairmiss_stats.base.errors import FairmissError, listed, unknown
 from fairmiss_stats.data.codebook import with_plain_types
@@ -108,7 +109,7 @@ def _resolved(frame: pd.DataFrame, options: AuditOptions) -> AuditOptions:
     changes: dict[str, Any] = {role: find(getattr(options, role)) for role in ("outcome", "prediction", *_DESIGN_ROLES)}
     features = options.features
     if features is None and options.model is not None:
-        features = _model_features(options.model)
+        features = model_features(options.model)
     for role, names in (("group", options.group), ("features", features), ("covariates", options.covariates)):
         changes[role] = None if names is None else list(dict.fromkeys(map(find, names)))
     changes["cuts"] = {find(name): points for name, points in options.cuts.items()}
@@ -120,18 +121,6 @@ def _resolved(frame: pd.DataFrame, options: AuditOptions) -> AuditOptions:
         except FairmissError:
             raise unknown("propensity model or column", options.propensity, [*PROPENSITIES, *frame.columns]) from None
     return replace(options, **changes)
-
-
-def _model_features(model: Any) -> list[Any]:
-    """Less the columns that a leading ColumnTransformer drops: a hole in one of those costs no row."""
-    if (names := getattr(model, "feature_names_in_", None)) is None:
-        raise FairmissError("The model does not record its columns. Name them, in its order, with features=.")
-    model = getattr(model, "best_estimator_", model)
-    steps = getattr(model.steps[0][1], "transformers_", ()) if hasattr(model, "steps") else ()
-    dropped = [each for name, step, columns in steps if (name, step) == ("remainder", "drop") for each in columns]
-    if len(dropped) == len(names) and all(isinstance(each, bool | np.bool_) for each in dropped):
-        dropped = list(np.flatnonzero(dropped))
-    return [name for at, name in enumerate(names) if name not in dropped and at not in dropped]
 
 
 def _roles(options: AuditOptions) -> dict[Any, str]:

@@ -150,13 +150,8 @@ def _filling_plan(
         else each
         for each in weighted
     ]
-    # A stage comes after the features, and sees them, unless it is they that depend on it.
-    early = evidence[:n, n:].sum(axis=1) > _CLEARLY_MORE * evidence[n:, :n].sum(axis=0)
-    early |= np.array([Role.PREDICTION in each.serves for each in weighted], dtype=bool)
     order = best_order(weighted, evidence[:n, :n])
-    for place in reversed(range(n)):
-        at, later = order[place], [each for each in order[place + 1 :] if early[each]]
-        early[at] |= any(evidence[at, each] or is_nested(weighted[at].seen, weighted[each].seen) for each in later)
+    early = _before_features(weighted, order, evidence)
 
     blocks = [blocks[at] for at in best_order(blocks, evidence[n:, n:])]
     column_of = {stage.shows[0]: name for name, stage in adjustment.features.items()}
@@ -174,3 +169,15 @@ def _filling_plan(
     stages.insert(len(before), shown)
     circular = _circular([weighted[at] for at in order], evidence[np.ix_(order, order)], dependence, blocks)
     return Plan(outer, adjustment.covariates, tuple(stages), error_covariate(outer), features, shown, circular)
+
+
+def _before_features(weighted: Sequence[Stage], order: list[int], evidence: np.ndarray) -> np.ndarray:
+    """A stage comes after the features, and sees them, unless they or an early stage depend on it. In the `evidence`,
+    the features follow the `weighted` stages."""
+    n = len(weighted)
+    early = evidence[:n, n:].sum(axis=1) > _CLEARLY_MORE * evidence[n:, :n].sum(axis=0)
+    early |= np.array([Role.PREDICTION in each.serves for each in weighted], dtype=bool)
+    for place in reversed(range(n)):
+        at, later = order[place], [each for each in order[place + 1 :] if early[each]]
+        early[at] |= any(evidence[at, each] or is_nested(weighted[at].seen, weighted[each].seen) for each in later)
+    return early

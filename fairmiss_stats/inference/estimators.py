@@ -125,9 +125,8 @@ def _ratios(
     # The rows in doubt may all leave the denominator, and a success can count more than once in it.
     certain = totals @ family.denominators.T - (doubtful := overlap.unsupported * family.denominators.max(axis=1))
     slack = np.where(family.proportions, doubtful / np.maximum(certain, doubtful + 1e-300), np.nan)
-    undefined = sizes == 0
-    never, poor = (~(slack <= MOST_SLACK) & (each > MOST_WITHOUT_OVERLAP) for each in (overlap.never, overlap.poor))
-    values = np.clip(np.where(undefined | never, np.nan, family.rates(totals)), *family.limits)
+    unknowable = (sizes == 0) | _too_many(overlap.never, slack)
+    values = np.clip(np.where(unknowable, np.nan, family.rates(totals)), *family.limits)
     slopes = _slopes(family, values, totals)
     covariance = np.einsum("gmhu,hmu->ghm", np.einsum("gmt,gthu->gmhu", slopes, covariance), slopes)
     influence = tuple(Influence(sample.design, contributions, slopes[:, at]) for at in range(len(family.metrics)))
@@ -140,34 +139,53 @@ def _ratios(
         skewness[:, at], tail_df[:, at] = influence[at].shape()
     df = np.where(family.proportions, df, np.minimum(df, np.clip(tail_df, _FEWEST_WEIGHT_DF, np.maximum(sizes - 1, 1))))
 
-    group_sizes = np.minimum(sizes.max(axis=1), overlap.most_rows)[:, None]
-    few_rows = group_sizes < FEWEST_EFFECTIVE_ROWS - _ROUNDING
-    failures = {
-        Status.UNDEFINED: (undefined, group_sizes),
-        Status.NEVER_SEEN: (never, overlap.never),
-        Status.UNSTABLE: (np.isnan(values), 0),
-        Status.POOR_OVERLAP: (poor, overlap.poor),
-        Status.SINGLE_UNIT: (df <= 0, 0),
-        Status.NO_VARIATION: (unvaried & ~family.proportions, 0),
-        Status.THIN: (few_rows | (sizes < FEWEST_IN_DENOMINATOR - _ROUNDING), np.where(few_rows, group_sizes, sizes)),
-        Status.WIDENED: (slack > 0, slack),
-    }
-    conditions, shortfalls = zip(*failures.values(), strict=True)
+    status, shortfall = _statuses(family, overlap, values, sizes, slack, df, unvaried)
     return Estimate(
         family,
         sample.groups.names,
         values,
         covariance,
-        np.select(conditions, list(failures), Status.OK),
+        status,
         df,
         sizes,
         unvaried,
         *_pseudo_events(sample, overlap, totals),
         np.nan_to_num(slack),
         skewness,
-        np.select(conditions, shortfalls, 0.0),
+        shortfall,
         influence,
     )
+
+
+def _too_many(share: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    """Of rows without overlap: more than a wider interval can allow for."""
+    return ~(slack <= MOST_SLACK) & (share > MOST_WITHOUT_OVERLAP)
+
+
+def _statuses(
+    family: Family,
+    overlap: Overlap,
+    values: np.ndarray,
+    sizes: np.ndarray,
+    slack: np.ndarray,
+    df: np.ndarray,
+    unvaried: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The gravest that applies to each value, and the figure behind it."""
+    group_sizes = np.minimum(sizes.max(axis=1), overlap.most_rows)[:, None]
+    few_rows = group_sizes < FEWEST_EFFECTIVE_ROWS - _ROUNDING
+    failures = {
+        Status.UNDEFINED: (sizes == 0, group_sizes),
+        Status.NEVER_SEEN: (_too_many(overlap.never, slack), overlap.never),
+        Status.UNSTABLE: (np.isnan(values), 0),
+        Status.POOR_OVERLAP: (_too_many(overlap.poor, slack), overlap.poor),
+        Status.SINGLE_UNIT: (df <= 0, 0),
+        Status.NO_VARIATION: (unvaried & ~family.proportions, 0),
+        Status.THIN: (few_rows | (sizes < FEWEST_IN_DENOMINATOR - _ROUNDING), np.where(few_rows, group_sizes, sizes)),
+        Status.WIDENED: (slack > 0, slack),
+    }
+    conditions, shortfalls = zip(*failures.values(), strict=True)
+    return np.select(conditions, list(failures), Status.OK), np.select(conditions, shortfalls, 0.0)
 
 
 def _slopes(family: Family, values: np.ndarray, totals: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from fairmiss_stats.auditing.adjustment import PREDICTED
 from fairmiss_stats.auditing.analysis import Analysis
 from fairmiss_stats.auditing.estimates import gaps
 from fairmiss_stats.auditing.options import AuditOptions
-from fairmiss_stats.auditing.predictions import Scorer
+from fairmiss_stats.auditing.scorer import Scorer
 from fairmiss_stats.base.errors import require_known
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.learners.fitting import fit_learner

@@ -12,8 +12,9 @@ from fairmiss_stats.auditing.analysis import Analysis
 from fairmiss_stats.auditing.bounds import fixed_model_bound, uniform_bound_radius
 from fairmiss_stats.auditing.estimates import gaps
 from fairmiss_stats.auditing.options import AuditOptions
-from fairmiss_stats.auditing.predictions import COMPLETE_DATA, Scorer, predict
+from fairmiss_stats.auditing.predictions import COMPLETE_DATA, predict
 from fairmiss_stats.auditing.roles import assign_roles
+from fairmiss_stats.auditing.scorer import Scorer
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.seeds import derive_seed
