@@ -39,7 +39,8 @@ class Audit(Result):
         self._source, self._replicates = source, replicates
         self._analysis = Analysis(source.frame, options, source.unmasked, unsliced)
         self._asked = dict(asked) | ({"rehearse": replicates} if replicates else {})
-        for note in (*source.notes, *self._analysis.roles.notes, *self._analysis.predictions.notes):
+        predictions = self._analysis.predictions
+        for note in (*source.notes, *self._analysis.roles.notes, *predictions.notes, *predictions.slips):
             warnings.warn(note, FairmissWarning, stacklevel=3)
 
     def table_names(self) -> list[str]:
@@ -75,6 +76,7 @@ def audit(
     prediction: Any = None,
     *,
     threshold: float | None = None,
+    lower_is_positive: bool | None = None,
     model: Any = None,
     learner: Any = None,
     imputer: str | None = None,
@@ -82,6 +84,7 @@ def audit(
     covariates: Sequence[Any] | None = None,
     positive: Any = None,
     reference: Any = None,
+    keep_levels: Sequence[Any] | None = None,
     cuts: Mapping[Any, Sequence[float]] | None = None,
     estimators: Sequence[str] | None = None,
     propensity: Any = None,
@@ -96,6 +99,7 @@ def audit(
     outcome_range: Sequence[float] | None = None,
     pseudo_dimension: int | None = None,
     total_variation: float = 0.0,
+    min_cell: int = 5,
     rehearse: bool | int = False,
     seed: int = 0,
     where: str | None = None,

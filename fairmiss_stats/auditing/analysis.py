@@ -128,6 +128,8 @@ class Analysis:
             notes=[*table.notes, *predictions.notes],
             leading_target=self._leading_target(),
             empty_features=table.empty_features,
+            slips=list(predictions.slips),
+            min_cell=options.min_cell,
         )
 
     def _leading_target(self) -> str:

@@ -46,7 +46,8 @@ class TargetFacts:
 
 @dataclass(frozen=True)
 class AuditFacts:
-    """`empty_features` gives the share missing of each column that is too empty to be a feature by default."""
+    """`empty_features` gives the share missing of each column that is too empty to be a feature by default.
+    `slips` are signs of a mistake in the roles, and while there is one no verdict is given."""
 
     n_rows: int
     task: Task
@@ -70,6 +71,8 @@ class AuditFacts:
     notes: list[str]
     leading_target: str = "complete_data"
     empty_features: dict[str, float] = field(default_factory=dict)
+    slips: list[str] = field(default_factory=list)
+    min_cell: int = 5
     data: str = ""
     credit: str | None = None
 

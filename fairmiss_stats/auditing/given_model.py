@@ -7,7 +7,7 @@ import pandas as pd
 
 from fairmiss_stats.auditing.options import AuditOptions
 from fairmiss_stats.base.errors import FairmissError, listed
-from fairmiss_stats.data.labels import Outcome, class_key, finite_numbers, read_prediction
+from fairmiss_stats.data.labels import Outcome, class_key, finite_numbers, read_prediction, thresholded
 from fairmiss_stats.learners.models import learner_name
 
 
@@ -33,6 +33,8 @@ def model_predictions(options: AuditOptions, outcome: Outcome, features: pd.Data
     scoring = [name for name in ("predict_proba", "decision_function") if hasattr(model, name)]
     if threshold is not None and keys and not scoring:
         raise FairmissError("The model gives classes and no scores, so a threshold does not apply. Leave it out.")
+    if options.lower_is_positive and threshold is None:
+        raise FairmissError("With a model, lower_is_positive needs a threshold.")
     recoded = keys == ["0", "1"] and not outcome.classes.keys() <= set(keys)
     if recoded and (len(outcome.classes) == 2 and outcome.positive_name != max(outcome.classes.values())):
         raise FairmissError(
@@ -52,10 +54,14 @@ def model_predictions(options: AuditOptions, outcome: Outcome, features: pd.Data
             raise FairmissError(f"The model has no class {outcome.positive_name!r}. Check positive=.")
         scores = np.column_stack([-output, output]) if output.ndim == 1 else output
         scores = scores[:, keys.index(positive) if keys else 1]
-        return np.where(np.isnan(scores), np.nan, scores >= threshold)
+        return thresholded(scores, threshold, options.lower_is_positive)
     if output.size != len(features):
         raise FairmissError("The model must give one prediction for each row.")
     column = pd.Series(output.ravel(), name=learner_name(model))
     if recoded:
         return finite_numbers(column, "prediction")
-    return read_prediction(column, outcome, threshold)[0] if outcome.classes else finite_numbers(column, "prediction")
+    return (
+        read_prediction(column, outcome, threshold, options.lower_is_positive)[0]
+        if outcome.classes
+        else finite_numbers(column, "prediction")
+    )

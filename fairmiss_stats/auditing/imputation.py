@@ -80,7 +80,9 @@ def _given(
                     "Some predictions were made from incomplete features, and the completed tables cannot say what "
                     "they would have been. Pass the model, or leave out features."
                 )
-            prediction = read_prediction(frame[options.prediction], table.outcome, predictions.threshold)[0]
+            prediction = read_prediction(
+                frame[options.prediction], table.outcome, predictions.threshold, options.lower_is_positive
+            )[0]
         each = replace(sample, outcome=filled.outcome.values, prediction=prediction)
         if filled.groups.names == sample.groups.names:
             each = replace(each, groups=replace(sample.groups, codes=filled.groups.codes))

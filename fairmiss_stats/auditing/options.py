@@ -41,6 +41,7 @@ class AuditOptions:
     group: list[Column] = field(default_factory=list)
     prediction: Column | None = None
     threshold: float | None = None
+    lower_is_positive: bool | None = None
     model: Model | None = None
     learner: str | Learner | None = None
     imputer: str | None = None
@@ -48,6 +49,7 @@ class AuditOptions:
     covariates: list[Column] | None = None
     positive: Hashable | None = None
     reference: Hashable | list[Hashable] | None = None
+    keep_levels: list[Hashable] = field(default_factory=list)
     cuts: Mapping[Column, Sequence[float]] = field(default_factory=dict)
     estimators: list[str] = field(default_factory=list)
     propensity: Column | Learner | np.ndarray | None = None
@@ -62,6 +64,7 @@ class AuditOptions:
     outcome_range: Sequence[float] | None = None
     pseudo_dimension: int | None = None
     total_variation: float = 0.0
+    min_cell: int = 5
     seed: int = 0
 
     @classmethod
@@ -77,6 +80,7 @@ class AuditOptions:
         options = replace(
             options,
             group=as_list(options.group),
+            keep_levels=as_list(options.keep_levels),
             features=None if options.features is None else as_list(options.features),
             covariates=None if options.covariates is None else as_list(options.covariates),
             estimators=[name for name in ESTIMATORS if name in estimators],
@@ -88,6 +92,7 @@ class AuditOptions:
             total_variation=_number("total variation", options.total_variation, 0, 1),
             pseudo_dimension=_whole("pseudo-dimension", options.pseudo_dimension, 1, 10**9),
             imputations=_whole("number of imputations", options.imputations, 2, _MOST_IMPUTATIONS),
+            min_cell=_whole("smallest cell", options.min_cell, 1, 10**9),
             seed=_whole("seed", options.seed, 0, 2**63 - 1),
         )
         options._check()
@@ -99,6 +104,10 @@ class AuditOptions:
         sources = [name for name in ("prediction", "model", "learner") if getattr(self, name) is not None]
         if len(sources) > 1:
             raise FairmissError(f"Predictions come from one source, but {' and '.join(sources)} were given. Keep one.")
+        if self.lower_is_positive not in (None, True, False):
+            raise FairmissError(f"lower_is_positive is true or false, not {self.lower_is_positive!r}.")
+        if self.lower_is_positive and self.prediction is None and self.model is None:
+            raise FairmissError("A learner's scores are for the positive class. Leave out --lower-is-positive.")
         if self.imputer is not None and self.prediction is not None:
             raise FairmissError("--imputer feeds a model or a learner. With --prediction there is none: leave it out.")
         if self.model is not None and not hasattr(self.model, "predict"):

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ import pandas as pd
 from fairmiss_stats.auditing.given_model import ModelError, model_predictions
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.auditing.scorer import Scorer
+from fairmiss_stats.auditing.slips import find_slips
 from fairmiss_stats.auditing.training import trained_scorer
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.seeds import derive_seed
@@ -21,7 +21,6 @@ from fairmiss_stats.imputers.registry import make_imputer
 COMPLETE_DATA, DEPLOYED = "complete_data", "deployed"
 FOLDS = 5
 DEFAULT_IMPUTER = "mean-mode"
-_NEARLY_PERFECT = 0.01
 _MOST_SPLITS, _FEWEST_SPLITS, _ROWS_IN_ALL_SPLITS = 5, 3, 30_000
 
 
@@ -35,6 +34,7 @@ class Predictions:
     scorer: Scorer | None = None
     imputer: str | None = None
     notes: tuple[str, ...] = ()
+    slips: tuple[str, ...] = ()
 
     def on(self, table: Table, rows: np.ndarray) -> "Predictions":
         """The same model's `complete_data` predictions for a table that holds these rows, with other holes."""
@@ -83,8 +83,10 @@ def predict(table: Table, split: int = 0) -> Predictions:
     frame, options = table.frame, table.options
     known = _features_known(table)
     if options.prediction is not None:
-        values, threshold = read_prediction(frame[options.prediction], table.outcome, options.threshold)
-        return Predictions(_targets(values, known), known, threshold, notes=_one_class(values, threshold))
+        values, threshold = read_prediction(
+            frame[options.prediction], table.outcome, options.threshold, options.lower_is_positive
+        )
+        return Predictions(_targets(values, known), known, threshold, slips=find_slips(table, values, threshold))
 
     if options.threshold is not None:
         if table.family.default_threshold is None:
@@ -103,22 +105,12 @@ def predict(table: Table, split: int = 0) -> Predictions:
         scorer = Scorer(table.features, folds, (partial(model_predictions, options, table.outcome),))
     values, notes = np.full(len(frame), np.nan), []
     values[known] = scorer.predict(frame.loc[known, table.features], np.flatnonzero(known))
-    if options.model is None and not split:
-        notes += _giveaway(table, values, labelled)
     try:
         values[~known] = _deployed(table, scorer, np.flatnonzero(~known), imputer)
     except ModelError:
         notes.append("The model cannot score rows with holes, so there is no deployed target. Give it an imputer=.")
-    return Predictions(_targets(values, known), known, threshold, scorer, imputer, tuple(notes))
-
-
-def _one_class(values: np.ndarray, threshold: float | None) -> tuple[str, ...]:
-    if threshold is None or np.fmin.reduce(values) != np.fmax.reduce(values):
-        return ()
-    side = "at or above" if np.fmax.reduce(values) else "under"
-    return (
-        f"Every score is {side} the threshold of {threshold:g}, so all rows get one prediction. Check --threshold.",
-    )
+    slips = () if split else find_slips(table, values, threshold)
+    return Predictions(_targets(values, known), known, threshold, scorer, imputer, tuple(notes), slips)
 
 
 def _targets(values: np.ndarray, features_known: np.ndarray) -> dict[str, np.ndarray]:
@@ -137,19 +129,3 @@ def _deployed(table: Table, scorer: Scorer, rows: np.ndarray, imputer: str) -> n
     if not filled:
         return np.empty(0)
     return scorer.predict(pd.concat(filled).sort_index(), rows)
-
-
-def _giveaway(table: Table, predictions: np.ndarray, labelled: np.ndarray) -> list[str]:
-    outcome = pd.Series(table.outcome.values[labelled])
-    if np.mean((outcome - predictions[labelled]) ** 2) > _NEARLY_PERFECT * outcome.var():
-        return []
-
-    def explained(name: Any) -> float:
-        column = table.frame.loc[labelled, name].reset_index(drop=True)
-        bands = (20 * column.rank(pct=True)).round() if is_numeric(column) else column
-        return float(outcome.groupby(bands).transform("mean").var())
-
-    return [
-        f"The learner predicts the outcome almost perfectly, and {str(max(table.features, key=explained))!r} does most "
-        "of that. If it gives the outcome away, name --features without it."
-    ]

@@ -85,13 +85,15 @@ def read_outcome(column: pd.Series, positive: Any) -> Outcome:
     return Outcome("classification", _indicator(codes, keys, chosen), classes, chosen)
 
 
-def read_prediction(column: pd.Series, outcome: Outcome, threshold: float | None) -> tuple[np.ndarray, float | None]:
+def read_prediction(
+    column: pd.Series, outcome: Outcome, threshold: float | None, lower_is_positive: bool | None = None
+) -> tuple[np.ndarray, float | None]:
     """The predictions, and the threshold that made classes of them if they were scores."""
     name = repr(str(column.name))
     if outcome.task == "regression":
-        if threshold is not None:
+        if threshold is not None or lower_is_positive:
             raise FairmissError(
-                "The outcome is numeric, so --threshold does not apply. To audit a classifier, name the positive "
+                "The outcome is numeric, so a threshold does not apply. To audit a classifier, name the positive "
                 "class with --positive."
             )
         values = finite_numbers(column, "prediction")
@@ -101,7 +103,11 @@ def read_prediction(column: pd.Series, outcome: Outcome, threshold: float | None
     zero_one = outcome.classes.keys() <= {"0", "1"}
     possible = {*outcome.classes, *(("0", "1") if zero_one else ())}
     numeric = column.dtype.kind in "iuf"
-    if threshold is None and not (numeric and len(possible) == 2 and exceeds_two_values(column)):
+    if (
+        threshold is None
+        and not lower_is_positive
+        and not (numeric and len(possible) == 2 and exceeds_two_values(column))
+    ):
         codes, seen = factorized(column)
         keys = [class_key(value) for value in seen[: _MOST_CLASSES + 1]]
         strangers = [value for value, key in zip(seen, keys, strict=False) if key and key not in possible]
@@ -126,10 +132,10 @@ def read_prediction(column: pd.Series, outcome: Outcome, threshold: float | None
             f"The prediction {name} is a score from {np.nanmin(scores):g} to {np.nanmax(scores):g}. Give --threshold, "
             "at or above which it predicts the positive class, or declare a missing code with --na."
         )
-    if zero_one and outcome.positive == "0":
+    if zero_one and outcome.positive == "0" and lower_is_positive is None:
         raise FairmissError(
             f"The prediction {name} is a score, and the positive class is {outcome.positive_name!r}, so a high score "
-            "could mean either class. Turn it into classes first, with --query."
+            "could mean either class. Give --lower-is-positive or --higher-is-positive."
         )
     threshold = PROBABILITY_THRESHOLD if threshold is None else threshold
     # In single precision 0.7 is a little under 0.7.
@@ -138,7 +144,11 @@ def read_prediction(column: pd.Series, outcome: Outcome, threshold: float | None
         if numeric and column.dtype.itemsize == 4 and column.dtype.kind == "f"
         else threshold
     )
-    return np.where(np.isnan(scores), np.nan, scores >= cut), threshold
+    return thresholded(scores, cut, lower_is_positive), threshold
+
+
+def thresholded(scores: np.ndarray, threshold: float, lower_is_positive: bool | None) -> np.ndarray:
+    return np.where(np.isnan(scores), np.nan, scores < threshold if lower_is_positive else scores >= threshold)
 
 
 def _refuse_coded_classes(predictions: np.ndarray, outcomes: np.ndarray, name: str) -> None:

@@ -29,12 +29,20 @@ def _cuts(_context: click.Context, _option: click.Parameter, values: tuple[str, 
 )
 @click.option("--prediction", metavar="COL", help="The model's classes, scores or values.")
 @click.option("--threshold", type=float, help="A score at or above this is positive.  [default for probabilities: 0.5]")
+@click.option(
+    "--lower-is-positive/--higher-is-positive",
+    default=None,
+    help="Whether scores under the threshold are the positive ones.  [default: higher, checked against the outcome]",
+)
 @click.option("--learner", metavar="NAME", help="Without --prediction: xgboost (default), forest, logistic or svm.")
 @click.option("--imputer", metavar="NAME", help="What fills holes for the deployed learner.  [default: mean-mode]")
 @click.option("--features", type=COMMA_LIST, help="The model's inputs.  [default for a learner: all other columns]")
 @click.option("--covariates", type=COMMA_LIST, help="What missingness depends on.  [default: all other columns]")
 @click.option("--positive", metavar="LEVEL", help="The positive class.")
 @click.option("--reference", metavar="LEVEL", help="The group that others are compared with.  [default: the largest]")
+@click.option(
+    "--keep-level", "keep_levels", multiple=True, metavar="LEVEL", help="Audit a level such as Unknown as a group."
+)
 @click.option("--cut", "cuts", multiple=True, callback=_cuts, metavar="COL=A,B", help="Cut a numeric group into bands.")
 @click.option(
     "--estimator",
@@ -61,6 +69,7 @@ def _cuts(_context: click.Context, _option: click.Parameter, values: tuple[str, 
     "--rehearse", is_flag=True, help="Test the estimators: put holes like the real ones in the complete rows."
 )
 @click.option("--replicates", type=int, metavar="N", help="Rehearse this many times.  [default with --rehearse: 100]")
+@click.option("--min-cell", type=int, default=5, show_default=True, help="Reports hide the figures of fewer people.")
 @click.option("--seed", type=int, default=0, show_default=True, help="One seed gives one result.")
 @where_option
 @click.option("--query", metavar="SQL", help="A SELECT from the table `data` that derives the table to audit.")
