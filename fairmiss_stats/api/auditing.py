@@ -24,6 +24,8 @@ from fairmiss_stats.store.connection import StorePath, store_path
 if TYPE_CHECKING:
     from fairmiss_stats.studies.simulation.rehearsal import Rehearsal
 
+_IDLE_COVARIATES = "The covariates did nothing, as nothing is missing. Gaps are never adjusted for them."
+
 
 class Audit(Result):
     """An audit. Each table is an attribute and a plain DataFrame, computed when it is first read."""
@@ -42,6 +44,8 @@ class Audit(Result):
         predictions = self._analysis.predictions
         for note in (*source.notes, *self._analysis.roles.notes, *predictions.notes, *predictions.slips):
             warnings.warn(note, FairmissWarning, stacklevel=3)
+        if options.covariates and not any(target.sample.needs_adjusting for target in self._analysis.targets):
+            warnings.warn(_IDLE_COVARIATES, FairmissWarning, stacklevel=3)
 
     def table_names(self) -> list[str]:
         return self._analysis.table_names() + ["rehearsal"] * bool(self._replicates)

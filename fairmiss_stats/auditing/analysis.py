@@ -129,6 +129,7 @@ class Analysis:
             leading_target=self._leading_target(),
             empty_features=table.empty_features,
             slips=list(predictions.slips),
+            unknown_levels=table.unknown_level_notes,
             min_cell=options.min_cell,
         )
 

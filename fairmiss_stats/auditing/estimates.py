@@ -41,8 +41,8 @@ def gaps(target: Target) -> Iterator[Block]:
         estimate, judgement = target.estimate(name), target.judgement(name)
         low, high = judgement.interval(gap, table.options.conf_level)
         verdict, status = judgement.gaps
-        said = [status == Status.MULTIPLICITY, status == Status.WORST_CASE, np.array(table.tolerance is None)]
-        on_verdict = np.select(said, [notes.MULTIPLICITY, notes.BY_WORST_CASE, notes.NO_TOLERANCE], "")
+        said = [status == Status.MULTIPLICITY, status == Status.WORST_CASE]
+        on_verdict = np.select(said, [notes.MULTIPLICITY, notes.BY_WORST_CASE], _why_no_verdicts(judgement))
         yield by_gap(target) | {
             "estimator": name,
             "estimate": gap.of(estimate.values),
@@ -53,6 +53,12 @@ def gaps(target: Target) -> Iterator[Block]:
             "note": joined(*gap.sides(_rate_notes(target, name)), on_verdict),
             "status": notes.status_codes(status),
         }
+
+
+def _why_no_verdicts(judgement: Judgement) -> str:
+    if judgement.withheld:
+        return notes.WITHHELD
+    return notes.NO_TOLERANCE if judgement.tolerance is None else ""
 
 
 def _rate_notes(target: Target, estimator: str) -> np.ndarray:
@@ -97,7 +103,7 @@ def _criterion(judgement: Judgement, metrics: list[int], reasons: np.ndarray) ->
     if status is Status.WORST_CASE:
         said.append(notes.BY_WORST_CASE)
     if judgement.tolerance is None:
-        said.append(notes.NO_TOLERANCE)
+        said.append(_why_no_verdicts(judgement))
     ends = {"estimate": size, "conf_low": low, "conf_high": np.maximum(high, size)}
     return ends | {"verdict": verdict, "note": " ".join(said), "status": status.code}
 

@@ -47,7 +47,8 @@ class TargetFacts:
 @dataclass(frozen=True)
 class AuditFacts:
     """`empty_features` gives the share missing of each column that is too empty to be a feature by default.
-    `slips` are signs of a mistake in the roles, and while there is one no verdict is given."""
+    `slips` are signs of a mistake in the roles, and while there is one no verdict is given.
+    `unknown_levels` say which levels of the group were read as unknown."""
 
     n_rows: int
     task: Task
@@ -72,6 +73,7 @@ class AuditFacts:
     leading_target: str = "complete_data"
     empty_features: dict[str, float] = field(default_factory=dict)
     slips: list[str] = field(default_factory=list)
+    unknown_levels: list[str] = field(default_factory=list)
     min_cell: int = 5
     data: str = ""
     credit: str | None = None

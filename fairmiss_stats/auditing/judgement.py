@@ -35,6 +35,11 @@ class Judgement:
     conf_level: float
     tolerance: float | None
     ends: tuple[Estimate, Estimate] | None
+    withheld: bool
+
+    @property
+    def _least_status(self) -> Status:
+        return Status.WITHHELD if self.withheld else Status.OK
 
     def interval(self, pairs: Difference, conf_level: float) -> Span:
         """The estimate's own."""
@@ -65,7 +70,9 @@ class Judgement:
         verdict = np.where(by_chance, UNDETERMINED, verdict)
         by_worst_case = (status > Status.WIDENED) & (verdict != UNDETERMINED)
         changed = [by_worst_case, by_chance & (status <= Status.WIDENED)]
-        return verdict, np.select(changed, [Status.WORST_CASE, Status.MULTIPLICITY], status)
+        return verdict, np.select(
+            changed, [Status.WORST_CASE, Status.MULTIPLICITY], np.maximum(status, self._least_status)
+        )
 
     @cached_property
     def _all_pairs(self) -> np.ndarray:
@@ -79,16 +86,16 @@ class Judgement:
             return OUTSIDE, Status.OK if (found == OUTSIDE)[sound].any() else Status.WORST_CASE
         if (found == WITHIN).all():
             return WITHIN, Status.OK if sound.all() else Status.WORST_CASE
-        return UNDETERMINED, Status(statuses.max())
+        return UNDETERMINED, max(Status(statuses.max()), self._least_status)
 
 
 def judge(target: "Target", estimate: Estimate) -> Judgement:
     table, sample, unsound, ends = target.table, target.sample, ~estimate.sound, None
-    if table.tolerance is not None and sample.needs_adjusting and unsound.any():
+    if target.tolerance is not None and sample.needs_adjusting and unsound.any():
         worst, pairs = target.worst_case, Difference.between_all(len(sample.groups))
         low, high = (np.where(unsound, end, estimate.values) for end in (worst.rate_low, worst.rate_high))
         # Sampling error only widens a range, so there is no need to find it where the range itself settles nothing.
-        settled, wanted = verdicts(*pairs.range(low, high), table.tolerance) != UNDETERMINED, np.zeros_like(unsound)
+        settled, wanted = verdicts(*pairs.range(low, high), target.tolerance) != UNDETERMINED, np.zeros_like(unsound)
         for side in (pairs.levels, pairs.references):
             np.logical_or.at(wanted, side, settled)
         if (wanted := wanted & unsound).any():
@@ -97,4 +104,4 @@ def judge(target: "Target", estimate: Estimate) -> Judgement:
                 worst_case_end(sample, spans, worst.rate_low, -1, wanted, estimate),
                 worst_case_end(sample, spans, worst.rate_high, 1, wanted, estimate),
             )
-    return Judgement(estimate, target.gap, table.options.conf_level, table.tolerance, ends)
+    return Judgement(estimate, target.gap, table.options.conf_level, target.tolerance, ends, target.withheld)

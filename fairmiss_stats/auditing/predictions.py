@@ -121,7 +121,8 @@ def _targets(values: np.ndarray, features_known: np.ndarray) -> dict[str, np.nda
 
 def _deployed(table: Table, scorer: Scorer, rows: np.ndarray, imputer: str) -> np.ndarray:
     """Scores incomplete rows after an imputer that was fitted on the other folds, and never saw the outcome."""
-    features, filled, order = table.frame[scorer.columns].reset_index(drop=True), [], []
+    recorded = {name: table.as_recorded.get(name, table.frame[name]).array for name in scorer.columns}
+    features, filled, order = pd.DataFrame(recorded, copy=False), [], []
     for fold in np.unique(scorer.folds[rows]):
         fitted = make_imputer(imputer, derive_seed(table.options.seed, "imputer", int(fold)))
         order.append(rows[scorer.folds[rows] == fold])

@@ -12,20 +12,25 @@ from fairmiss_stats.base.errors import FairmissError, listed, unknown
 from fairmiss_stats.data.codebook import with_plain_types
 from fairmiss_stats.data.covariates import has_infinity, why_uninformative
 from fairmiss_stats.data.design import Design, read_design
-from fairmiss_stats.data.groups import Groups, assign_groups
+from fairmiss_stats.data.groups import JOIN, Groups, assign_groups
 from fairmiss_stats.data.labels import Outcome, finite_numbers, read_outcome
-from fairmiss_stats.data.names import resolve_column
+from fairmiss_stats.data.names import as_list, folded, resolve_column
+from fairmiss_stats.data.unknown_levels import unknown_levels
 from fairmiss_stats.data.withheld import withheld_columns
 from fairmiss_stats.metrics import FAMILIES, Family
 
 _DESIGN_ROLES = ("weights", "strata", "cluster")
+_LARGEST_TOLERANCE = 0.5
 _TOO_EMPTY = "too many missing values"
 _LEAST_COMPLETE, _OFTEN_MISSING = 0.5, 0.25
 
 
 @dataclass(frozen=True)
 class Table:
-    """`options` names the frame's own columns. `roles` maps a column to its role, features aside."""
+    """`options` names the frame's own columns. `roles` maps a column to its role, features aside.
+
+    Where a group's level only says that it is not known, the frame has a hole, and `as_recorded` the column as it was.
+    """
 
     frame: pd.DataFrame
     options: AuditOptions
@@ -36,6 +41,7 @@ class Table:
     features: list[Any]
     features_left_out: dict[str, str]
     known_propensities: np.ndarray | None
+    as_recorded: dict[Any, pd.Series]
 
     @property
     def family(self) -> Family:
@@ -61,7 +67,16 @@ class Table:
 
     @property
     def notes(self) -> list[str]:
-        return [note for part in self.groups.parts for note in part.notes]
+        return [*self.unknown_level_notes, *(note for part in self.groups.parts for note in part.notes)]
+
+    @property
+    def unknown_level_notes(self) -> list[str]:
+        blanked = {name: column[self.frame[name].isna()].dropna() for name, column in self.as_recorded.items()}
+        return [
+            f"In {str(name)!r}, {listed(sorted(map(str, cells.unique())))} counts as an unknown "
+            "group. To audit it as a group of its own, name it with --keep-level."
+            for name, cells in blanked.items()
+        ]
 
 
 def assign_roles(frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFrame | None = None) -> Table:
@@ -78,13 +93,28 @@ def assign_roles(frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFr
     family = FAMILIES[outcome.task]
     if options.outcome_range is not None and np.isfinite(family.value_range).all():
         raise FairmissError("--outcome-range is for a numeric outcome, and this one has classes. Leave it out.")
-    if family.proportions.all() and (tolerance := options.tolerance or 0) >= 1:
-        raise FairmissError(f"A tolerance for rates is under 1. For {tolerance:g} points, give {tolerance / 100:g}.")
+    if family.proportions.all() and (tolerance := options.tolerance or 0) >= _LARGEST_TOLERANCE:
+        raise FairmissError(
+            f"A tolerance is a difference between two rates, under {_LARGEST_TOLERANCE:g}, and not a ratio such as "
+            f"four-fifths or a percentage. For 5 percentage points give 0.05, not {tolerance:g}."
+        )
     if (ends := options.outcome_range) and (strays := ((outcome.values < ends[0]) | (outcome.values > ends[1])).sum()):
         raise FairmissError(f"{strays:,} outcomes lie outside the stated range, {ends[0]:g} to {ends[1]:g}. Widen it.")
+    frame, as_recorded = _without_unknown_levels(frame, options)
     groups = assign_groups([frame[name] for name in options.group], options.reference, options.cuts)
     features, left_out = _features(frame, options, roles)
-    return Table(frame, options, roles, outcome, groups, design, features, left_out, _probabilities(frame, options))
+    propensities = _probabilities(frame, options)
+    return Table(frame, options, roles, outcome, groups, design, features, left_out, propensities, as_recorded)
+
+
+def _without_unknown_levels(frame: pd.DataFrame, options: AuditOptions) -> tuple[pd.DataFrame, dict[Any, pd.Series]]:
+    kept, as_recorded = {folded(level) for level in options.keep_levels}, {}
+    frame = frame.copy(deep=False)
+    for name in options.group:
+        if found := unknown_levels(frame[name], kept):
+            as_recorded[name] = frame[name]
+            frame[name] = frame[name].mask(frame[name].isin(found))
+    return frame, as_recorded
 
 
 def needed_columns(options: AuditOptions) -> list[Any] | None:
@@ -115,6 +145,9 @@ def _resolved(frame: pd.DataFrame, options: AuditOptions) -> AuditOptions:
     changes["cuts"] = {find(name): points for name, points in options.cuts.items()}
     if strays := [name for name in changes["cuts"] if name not in changes["group"]]:
         raise FairmissError(f"Only a group column can be cut, and {listed(strays)} is not one. Add it with --group.")
+    # To name a level as the reference is to say that it is a group.
+    in_reference = (part for each in as_list(options.reference) for part in str(each).split(JOIN))
+    changes["keep_levels"] = [*options.keep_levels, *in_reference]
     if _propensity_column(options):
         try:
             changes["propensity"] = find(options.propensity)

@@ -49,6 +49,15 @@ class Target:
     def gap(self) -> Difference:
         return Difference.from_reference(self.table.groups)
 
+    @property
+    def withheld(self) -> bool:
+        """Whether every verdict is."""
+        return bool(self.splits[0].slips)
+
+    @property
+    def tolerance(self) -> float | None:
+        return None if self.withheld else self.table.tolerance
+
     @cached_property
     def adjusted(self) -> bool:
         """Whether the estimators can differ."""

@@ -1,6 +1,8 @@
 """The `fairmiss-stats` command. Command modules import their libraries late, so that `--help` is quick."""
 
+import io
 import pkgutil
+import sys
 import warnings
 from importlib import import_module
 from typing import Any
@@ -11,7 +13,30 @@ from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.cli import commands
 
 
+def _refuse_repeats(context: click.Context, args: list[str]) -> None:
+    """click keeps the last value of a repeated option, and drops the others without a word."""
+    _, _, given = context.command.make_parser(context).parse_args(list(args))
+    for option in given:
+        if isinstance(option, click.Option) and not option.multiple and given.count(option) > 1:
+            flags = " or ".join([*option.opts, *option.secondary_opts])
+            raise FairmissError(
+                f"{flags} was given more than once, and takes one value. Run the command once for each."
+            )
+
+
 class _Commands(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # A console that lacks a letter must not cost the user a report.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*args, **kwargs)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[Any, Any, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None and not ctx.resilient_parsing:
+            _refuse_repeats(click.Context(command, ctx, name), rest)
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: click.echo(f"Note: {message}", err=True)

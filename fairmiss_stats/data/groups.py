@@ -16,7 +16,7 @@ from fairmiss_stats.data.levels import Levels, as_levels, level_text
 from fairmiss_stats.data.names import folded
 
 UNKNOWN = "(unknown)"
-_JOIN = " & "
+JOIN = " & "
 _IDENTIFIER_ROWS = 20
 
 
@@ -59,19 +59,19 @@ def assign_groups(columns: Sequence[pd.Series], reference: Any, cuts: Mapping[An
         codes[known], present = pd.factorize(keys, sort=True)
         require_within(len(present), MAX_GROUPS, "groups", "Name fewer group columns, or merge levels with --query.")
         combinations = np.column_stack(np.unravel_index(present, [max(size, 1) for size in sizes]))
-    names = tuple(_JOIN.join(part.names[at] for part, at in zip(parts, row, strict=True)) for row in combinations)
+    names = tuple(JOIN.join(part.names[at] for part, at in zip(parts, row, strict=True)) for row in combinations)
     described = " and ".join(repr(str(column.name)) for column in columns)
     if len(names) < 2:
         found = f"only one group, {names[0]!r}" if names else "no known group"
         raise FairmissError(f"{described} gives {found}, and a gap needs two. Check --group and --where.")
     if len({*names, UNKNOWN}) <= len(names):
-        raise FairmissError(f"The levels of {described} clash with {_JOIN.strip()!r} or {UNKNOWN!r}. Rename them.")
+        raise FairmissError(f"The levels of {described} clash with {JOIN.strip()!r} or {UNKNOWN!r}. Rename them.")
     largest = int(np.bincount(codes + 1)[1:].argmax())
     return Groups(codes, names, largest if reference is None else _find(reference, names), parts, combinations)
 
 
 def _find(level: Any, names: tuple[str, ...]) -> int:
-    wanted = folded(_JOIN.join(map(level_text, level)) if isinstance(level, list | tuple) else level_text(level))
+    wanted = folded(JOIN.join(map(level_text, level)) if isinstance(level, list | tuple) else level_text(level))
     for code, name in enumerate(names):
         if folded(name) == wanted:
             return code

@@ -16,6 +16,8 @@ class Status(IntEnum):
     OK = 0
     WIDENED = auto()
     """Overlap fails in a few rows, so the interval allows for any values there."""
+    WITHHELD = auto()
+    """The predictions seem not to be those that were meant, so there is no verdict."""
     MULTIPLICITY = auto()
     """Outside the tolerance by itself, but not once the other comparisons are allowed for."""
     WORST_CASE = auto()

@@ -4,11 +4,11 @@ from math import isnan
 
 from fairmiss_stats.bounds.sensitivity import LARGEST_GAMMA
 from fairmiss_stats.inference.estimate import Status
-from fairmiss_stats.report.audit.cautions import cautions, left_out, suspect_codes
+from fairmiss_stats.report.audit.cautions import cautions, left_out, suspect_codes, unadjusted
 from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.audit.parity import parity_table
 from fairmiss_stats.report.audit.vocabulary import tolerance_words
-from fairmiss_stats.report.document import Block, Bullets, Paragraph, Span, Text
+from fairmiss_stats.report.document import Block, Bullets, Paragraph, Span, Text, spans
 from fairmiss_stats.report.words import counted, joined, percent, significant
 
 _STRONG_GAMMA = 2
@@ -19,16 +19,28 @@ def answer(found: Findings, brief: bool) -> list[Block]:
     gap = found.lead
     sound = found.is_sound(gap)
     points = [
-        say(found, gap) for say in (_verdict, _other_metric, _missing, _hidden_dependence, _other_target, left_out)
+        say(found, gap)
+        for say in (_verdict, _other_metric, _missing, _hidden_dependence, _other_target, left_out, unadjusted)
     ]
     bullets = Bullets([point for point in points if point])
     bounded = not sound and found.n_unusable and not found.is_exact(gap)
+    lead = _bounds_lead(found, gap) if bounded else _estimate_lead(found, gap)
     return [
-        Paragraph(_bounds_lead(found, gap) if bounded else _estimate_lead(found, gap), "lead"),
+        *_opening(found, lead),
         *([bullets, *cautions(found)] if sound else [*cautions(found), bullets]),
         *([parity_table(found, brief)] if any(_says_something(each) for each in found.judged) else []),
         Paragraph(" ".join(filter(None, [_choice(found), suspect_codes(found)])), "note"),
     ]
+
+
+def _opening(found: Findings, lead: Text) -> list[Block]:
+    """Whose model it is comes first, and then any reason not to read on."""
+    whose = ""
+    if found.facts.prediction.source == "learner":
+        whose = "No predictions or fitted model were given, so this audits a model that fairmiss-stats trained itself. "
+    if not found.facts.slips:
+        return [Paragraph([whose, *spans(lead)], "lead")]
+    return [Paragraph([whose, Span("No verdict can be given. "), " ".join(found.facts.slips)], "lead"), Paragraph(lead)]
 
 
 def _says_something(gap: Row) -> bool:
@@ -107,6 +119,8 @@ def _bounds_lead(found: Findings, gap: Row) -> Text:
 
 
 def _verdict(found: Findings, gap: Row) -> Text:
+    if found.facts.slips:
+        return ""
     if found.tolerance is None:
         return [Span("No verdict. "), f"Give --tolerance, in {found.units}, to have the gap judged."]
     status, allowed = found.status(gap), f"the {tolerance_words(found)} allowed"
@@ -184,7 +198,7 @@ def _missing(found: Findings, gap: Row) -> Text:
 
 
 def _hidden_dependence(found: Findings, gap: Row) -> Text:
-    if not (found.corrected and found.is_sound(gap)) or found.is_exact(gap):
+    if not (found.corrected and found.is_sound(gap)) or found.is_exact(gap) or found.facts.slips:
         return ""
     if gap.verdict != "undetermined":
         changes, aim = "verdict", "unsettle this verdict"

@@ -12,7 +12,7 @@ _MOST_THIN_GROUPS = 3
 
 
 def cautions(found: Findings) -> list[Block]:
-    texts = [*found.own.doubts, _thin_groups(found)]
+    texts = [*found.facts.unknown_levels, *found.own.doubts, _thin_groups(found)]
     if any(found.status(rate) is Status.WIDENED for rate in found.rows("rates", estimator=found.headline)):
         texts.append(
             "A few rows are of a kind that is seldom or never complete. The intervals are widened to allow for any "
@@ -60,6 +60,16 @@ def _some_metrics(found: Findings, metrics: tuple[str, ...]) -> str:
     if len(metrics) <= len(found.metrics) / 2:
         return f"its {joined(map(found.label, metrics))}"
     return f"every metric but the {joined(found.label(name) for name in found.metrics if name not in metrics)}"
+
+
+def unadjusted(found: Findings, _gap: Row) -> Text:
+    if not found.run.options.get("covariates"):
+        return ""
+    use = "only correct for missing values" if found.corrected else "correct for missing values, and did nothing here"
+    return [
+        Span("The gaps are not adjusted for the covariates. "),
+        f"Those {use}. To compare like with like, audit a subset with --where, or add a --group.",
+    ]
 
 
 def left_out(found: Findings, _gap: Row) -> Text:

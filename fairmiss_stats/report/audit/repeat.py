@@ -24,7 +24,7 @@ def repeat(options: Mapping[str, Any]) -> list[Block]:
         data = options["data"]
         flags = [flag for name, value in options.items() if name != "data" for flag in _flags(name, value)]
         words = [f"fairmiss-stats report {_quoted('./' * data.startswith('-') + data)}"]
-        words += [f"{flag} {_quoted(value)}" for flag, value in flags]
+        words += [" ".join([flag, *map(_quoted, values)]) for flag, *values in flags]
         # A control character cannot be shown in a shell's quotes, but can in Python's.
         if all(printable(word.replace("\n", "")) == word.replace("\n", "") for word in words):
             return [Code(_filled(words, " ", " \\\n  "))]
@@ -44,6 +44,10 @@ def _flags(name: str, value: Any) -> Iterator[list[str]]:
         yield from (["--na", f"{column}={code}"] for column in sorted(value) for code in as_list(value[column]))
     elif name == "na":
         yield from (["--na", str(each)] for each in as_list(value))
+    elif name == "keep_levels":
+        yield from (["--keep-level", str(each)] for each in value)
+    elif name == "lower_is_positive":
+        yield ["--lower-is-positive" if value else "--higher-is-positive"]
     else:
         flag = {"estimators": "estimator", "rehearse": "replicates"}.get(name, name.replace("_", "-"))
         yield [f"--{flag}", _comma_list(value) if isinstance(value, list) else str(value)]
