@@ -1,28 +1,60 @@
-"""Output files: replaced atomically, and never when they are an input."""
+"""Output files: replaced atomically, and never when they are an input or a store."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fairmiss_stats.base.descriptors import first_bytes
 from fairmiss_stats.base.errors import FairmissError
 
 
 def check_output(path: str | Path, inputs: Iterable[str | Path | None] = ()) -> Path:
     """The real path to write. Call it before long work too, so that a mistyped path costs nothing."""
-    target = Path(path).expanduser().resolve()
+    target = check_place(path)
+    # An input need not exist yet: the store is created after this check.
+    for source in (_real(source) for source in inputs if source):
+        same_file = target.exists() and os.path.exists(source) and target.samefile(source)  # noqa: PTH110 (long names)
+        if same_file or source in (target, _owner_of_log(target)):
+            raise FairmissError(
+                f"Cannot write {path}: it is an input or the store. Choose another name for the output."
+            )
+    if _is_database(target):
+        raise FairmissError(f"Cannot write {path}: it is a store or other DuckDB file. Choose another name.")
+    return target
+
+
+def check_place(path: str | Path) -> Path:
+    """The real path, if a file may be kept there."""
+    target = _real(path)
     if not target.parent.is_dir():
         raise FairmissError(f"Cannot write {path}: there is no folder {target.parent}. Create it first.")
-    if target.exists():
-        if not target.is_file():
-            raise FairmissError(f"Cannot write {path}: it is not a regular file. Give the name of a file.")
-        if any(source and Path(source).exists() and target.samefile(source) for source in inputs):
-            raise FairmissError(f"Cannot write {path}: it is an input. Choose another name for the output.")
+    if os.path.lexists(target) and not target.is_file():
+        raise FairmissError(f"Cannot write {path}: it is not a regular file. Give the name of a file.")
     if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
         raise FairmissError(f"Cannot write {path}: it or its folder is read-only. Choose another place.")
+    if (owner := _owner_of_log(target)) and _is_database(owner):
+        raise FairmissError(f"Cannot write {path}: DuckDB keeps the log of {owner.name} there. Choose another name.")
     return target
+
+
+def _real(path: str | Path) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 (pathlib raises for ~name and link loops)
+
+
+def _owner_of_log(path: Path) -> Path | None:
+    named = re.fullmatch(r"(.+)\.wal(\.checkpoint|\.recovery)?", path.name, re.IGNORECASE)
+    return path.parent / named[1] if named else None
+
+
+def _is_database(path: Path) -> bool:
+    try:
+        return path.is_file() and first_bytes(path, 12)[8:] == b"DUCK"
+    except OSError:  # write-only, which no database is
+        return False
 
 
 @contextmanager

@@ -25,18 +25,20 @@ def check_report_path(out: Path | None, inputs: Iterable[str | Path | None]) -> 
 
 def publish(result: "Result", out: Path | None, db: Path) -> None:
     """A store that fails does not cost the user the report."""
-    failure = None
-    if result.run.run_id is None:
-        try:
+    try:
+        if result.run.run_id is None:
             click.echo(f"Saved as run {result.save(db)} in {db}.", err=True)
-        except FairmissError as error:
-            failure = error
-    out = out or _unused_path(f"fairmiss-{result.run.run_id or 'unsaved'}")
-    click.echo(repr(result))
-    getattr(result, _WRITERS[out.suffix.lower()])(out)
-    click.echo(f"Wrote {out}.", err=True)
-    if failure is not None:
-        raise failure
+    finally:
+        _report(result, out or _unused_path(f"fairmiss-{result.run.run_id or 'unsaved'}"))
+
+
+def _report(result: "Result", out: Path) -> None:
+    """Neither the file nor the terminal, if it fails, costs the user the other."""
+    try:
+        click.echo(repr(result))
+    finally:
+        getattr(result, _WRITERS[out.suffix.lower()])(out)
+        click.echo(f"Wrote {out}.", err=True)
 
 
 def _unused_path(stem: str) -> Path:

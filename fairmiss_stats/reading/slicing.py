@@ -1,4 +1,4 @@
-"""`--where` and `query`: the user's SQL, run in DuckDB over a table called `data`."""
+"""`--where` and `query`: the user's SQL, run in DuckDB over a table called `data`, and nothing else."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,6 +8,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 
+from fairmiss_stats.base.confinement import confine, new_connection, overstepped
 from fairmiss_stats.base.errors import FairmissError, unknown
 from fairmiss_stats.data.names import folded, quoted
 from fairmiss_stats.reading.frames import fetch, registered
@@ -26,6 +27,7 @@ def rows_where(frame: pd.DataFrame, where: str, names: Sequence[object]) -> tupl
     # Line breaks keep a trailing SQL comment from swallowing the bracket.
     condition = f"(\n{where}\n)"
     with _as_data(used, "--where", names) as con:
+        duckdb.SQLExpression(where)  # refuses text that closes the bracket to add a clause or a statement
         kept = np.sort(con.sql(f"SELECT {_ROW} FROM data WHERE {condition}").fetchnumpy()[_ROW])
         [(undecided,)] = con.sql(f"SELECT count(*) FROM data WHERE {condition} IS NULL").fetchall()
     return kept, undecided
@@ -40,13 +42,19 @@ def run_query(frame: pd.DataFrame, query: str) -> pd.DataFrame:
 
 @contextmanager
 def _as_data(frame: pd.DataFrame, what: str, names: Sequence[object]) -> Iterator[duckdb.DuckDBPyConnection]:
-    # One thread, so that a join or GROUP BY gives its rows in the same order each time, and a seed one result.
-    config = {"threads": "1", "autoinstall_known_extensions": "false", "python_enable_replacements": "false"}
-    with duckdb.connect(config=dict(config)) as con, registered(con, frame) as rows:
+    with new_connection() as con, registered(con, frame) as rows:
+        # One thread, so that a join or GROUP BY gives its rows in the same order each time, and a seed one result.
+        con.execute("SET threads = 1")
+        confine(con)
         try:
             con.execute(f"CREATE TEMP VIEW data AS SELECT * {_ignoring_case(frame)} FROM ({rows})")
             yield con
         except duckdb.Error as error:
+            if overstepped(error):
+                raise FairmissError(
+                    f"{what} may use the table data only, and no file or setting. "
+                    "To add columns from another file, join the two first and give the result as the data."
+                ) from error
             cause = str(error).split("\n\nLINE")[0]
             if missing := re.search('Referenced column "(.*)" (?:was )?not found', cause):
                 cause = str(unknown("column", missing[1], names))

@@ -5,11 +5,10 @@ from contextlib import contextmanager
 
 import duckdb
 
+from fairmiss_stats.base.confinement import overstepped
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.store.connection import StorePath, reading, writing
-
-# A read-only store does not stop these from writing other files.
-_WRITES_FILES = ("COPY", "EXPORT", "ATTACH", "COPY_DATABASE")
+from fairmiss_stats.store.damage import is_damage
 
 
 @contextmanager
@@ -22,14 +21,13 @@ def answer(db: StorePath, sql: str, *, write: bool = False) -> Iterator[duckdb.D
                 raise FairmissError('The query is empty. Try "SHOW TABLES".')
             if "TRANSACTION" in kinds:
                 raise FairmissError("Leave out BEGIN and COMMIT: the statements already run as one transaction.")
-            if not write and set(kinds).intersection(_WRITES_FILES):
-                raise _read_only()
             yield con.sql(sql)
         except duckdb.Error as error:
-            if "read-only mode" in str(error):
-                raise _read_only() from error
+            if is_damage(error):
+                raise  # for the connection to explain
+            if not write and (overstepped(error) or "read-only mode" in str(error)):
+                raise FairmissError(
+                    "Queries are read-only: they change nothing, and use no other file, extension or setting. "
+                    "Add --write (write=True) if you mean it."
+                ) from error
             raise FairmissError(f"The query failed: {error}") from error
-
-
-def _read_only() -> FairmissError:
-    return FairmissError("This statement writes, and queries are read-only. Add --write (write=True) if you mean it.")

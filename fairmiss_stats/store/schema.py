@@ -32,6 +32,8 @@ def format_of(con: duckdb.DuckDBPyConnection, path: Path) -> int:
             f"Name another --db. To read a table from it, give {path}::TABLE as the data."
         )
     [(version,)] = con.execute("SELECT max(version) FROM meta.fairmiss_format").fetchall()
+    if version is None:
+        raise FairmissError(f"{path} has lost the record of its format, and was left as it is. Name another --db.")
     if version > newest_format():
         raise FairmissError(
             f"{path} has format {version}, from a newer release; this one knows format {newest_format()}. "

@@ -151,9 +151,7 @@ def test_sql_formats(cli, db):
     assert "ledger" in cli("sql", "SHOW TABLES").stdout and "ledger" in cli("sql", "FROM ledgr", exit_code=2).stderr
 
 
-@pytest.mark.parametrize(
-    "statement", ["DELETE FROM meta.runs", "SELECT 1; DROP VIEW runs", "COPY runs TO 'fairmiss.duckdb'"]
-)
+@pytest.mark.parametrize("statement", ["DELETE FROM meta.runs", "SELECT 1; DROP VIEW runs", "COPY runs TO 'runs.csv'"])
 def test_sql_is_read_only_unless_asked(cli, db, statement):
     before = db.read_bytes()
     assert "--write" in cli("sql", statement, exit_code=2).stderr

@@ -26,7 +26,7 @@ def command(
     from fairmiss_stats.api.comparing import plan_comparison
 
     plan = plan_comparison(study, db=db, data_dir=data_dir)
-    check_report_path(out, plan.input_files)
+    check_report_path(out, [*plan.input_files, db])
     click.echo(plan.describe(), err=True)
     if not dry_run:
         publish(plan.run(jobs=jobs, scheduler=scheduler), out, db)

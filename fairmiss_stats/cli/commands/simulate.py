@@ -36,7 +36,7 @@ def command(
     from fairmiss_stats.cli.reporting import check_report_path, publish
 
     plan = plan_simulation(study, quick=quick, db=db, data_dir=data_dir)
-    check_report_path(out, plan.input_files)
+    check_report_path(out, [*plan.input_files, db])
     click.echo(plan.describe(), err=True)
     if not dry_run:
         publish(plan.run(jobs=jobs, scheduler=scheduler), out, db)

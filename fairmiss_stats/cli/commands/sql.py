@@ -18,7 +18,7 @@ Rows = list[tuple[Any, ...]]
 @click.argument("query")
 @db_option
 @click.option("--format", "form", type=click.Choice(["table", "csv", "json"]), default="table", show_default=True)
-@click.option("--write", is_flag=True, help="Let the statements change the store or write files.")
+@click.option("--write", is_flag=True, help="Let the statements change the store and settings, and use other files.")
 def command(query: str, db: Path, form: str, write: bool) -> None:
     """Query the store. "SHOW TABLES" lists its views."""
     from fairmiss_stats.store.queries import answer
