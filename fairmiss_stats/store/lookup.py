@@ -5,6 +5,7 @@ from pathlib import Path
 
 import duckdb
 
+from fairmiss_stats.base.confinement import confine, overstepped
 from fairmiss_stats.base.errors import FairmissError, listed, unknown
 from fairmiss_stats.data.names import quoted
 from fairmiss_stats.reading.frames import fetch
@@ -32,6 +33,7 @@ def read_stored(con: Connection, name: str, selection: Selection) -> Source | No
 def read_table(path: Path, name: str | None, selection: Selection) -> Source:
     """A table or view of any DuckDB file, which is opened read-only."""
     with opened(path, read_only=True) as con:
+        confine(con)  # a view is its author's SQL
         found = con.execute(
             "SELECT table_schema, table_name FROM information_schema.tables "
             "WHERE table_catalog = current_database() ORDER BY ALL"
@@ -48,6 +50,11 @@ def read_table(path: Path, name: str | None, selection: Selection) -> Source:
         try:
             return replace(_read(con, tables[match], match, selection), path=path)
         except duckdb.Error as error:
+            if overstepped(error):
+                raise FairmissError(
+                    f"The view {match!r} reaches outside {path}, which is not allowed. "
+                    "Give the file that it reads as the data, or make the view a table."
+                ) from error
             raise FairmissError(f"Cannot read {match!r} from {path}: {error}") from error
 
 

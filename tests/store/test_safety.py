@@ -149,6 +149,14 @@ def test_a_study_files_query_reads_no_file(cli, source):
     assert "the table data only" in cli("compare", "study.toml", "--dry-run", exit_code=2).stderr
 
 
+def test_a_view_in_someone_s_duckdb_file_reads_no_other_file():
+    with duckdb.connect("theirs.duckdb") as con:
+        con.execute("CREATE VIEW outside AS FROM 'mine.csv'; CREATE VIEW inside AS SELECT 7 AS n")
+    assert fm.read("theirs.duckdb::inside")["n"].tolist() == [7]
+    with pytest.raises(FairmissError, match="reaches outside"):
+        fm.read("theirs.duckdb::outside")
+
+
 @pytest.mark.parametrize("state", ["new", "existing", "linked"])
 @pytest.mark.parametrize("command", ["report", "compare", "simulate", "ampute", "impute"])
 def test_no_command_writes_over_its_store(cli, command, state):
