@@ -21,7 +21,7 @@ CLEAN = Path(__file__).parents[1] / "inputs" / "clean.csv"
 DB = Path("fairmiss.duckdb")
 PEOPLE = pd.DataFrame({"age": [20, 40, 60]})
 NOISE = pd.DataFrame({"x": np.random.default_rng(1).integers(-(2**63), 2**63, 100_000)})  # stored uncompressed
-REPORT = ["report", CLEAN, "--outcome", "y", "--group", "sex", "--prediction", "score", "--threshold", 0.5]
+REPORT = ["report", CLEAN, "--outcome", "y", "--group", "sex", "--prediction", "yhat"]
 SIMULATION = """population = "quadratic"
 sizes = 500
 replicates = 2
@@ -45,7 +45,7 @@ level = "F"
 
 @pytest.fixture(scope="module")
 def audit():
-    return fm.audit(CLEAN, outcome="y", group="sex", prediction="score", threshold=0.5)
+    return fm.audit(CLEAN, outcome="y", group="sex", prediction="yhat")
 
 
 @pytest.fixture(scope="module")
