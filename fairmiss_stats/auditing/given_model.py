@@ -5,18 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairmiss_stats.auditing.fairlearn_models import predict_arguments, sensitive_columns, unwrapped
 from fairmiss_stats.auditing.options import AuditOptions
 from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.data.labels import Outcome, class_key, finite_numbers, read_prediction, thresholded
+from fairmiss_stats.learners.given import ModelError
 from fairmiss_stats.learners.models import learner_name
-
-
-class ModelError(FairmissError):
-    pass
 
 
 def model_features(model: Any) -> list[Any]:
     """Less the columns that a leading ColumnTransformer drops: a hole in one of those costs no row."""
+    model = unwrapped(model)
     if (names := getattr(model, "feature_names_in_", None)) is None:
         raise FairmissError("The model does not record its columns. Name them, in its order, with features=.")
     model = getattr(model, "best_estimator_", model)
@@ -29,7 +28,8 @@ def model_features(model: Any) -> list[Any]:
 
 def model_predictions(options: AuditOptions, outcome: Outcome, features: pd.DataFrame) -> np.ndarray:
     model, threshold = options.model, options.threshold
-    keys = [class_key(name) for name in getattr(model, "classes_", ())]
+    recorder = unwrapped(model)
+    keys = [class_key(name) for name in getattr(recorder, "classes_", ())]
     scoring = [name for name in ("predict_proba", "decision_function") if hasattr(model, name)]
     if threshold is not None and keys and not scoring:
         raise FairmissError("The model gives classes and no scores, so a threshold does not apply. Leave it out.")
@@ -43,9 +43,13 @@ def model_predictions(options: AuditOptions, outcome: Outcome, features: pd.Data
         )
     method = scoring[0] if threshold is not None and scoring else "predict"
     # A model fitted on a bare array warns when it is given names.
-    bare = hasattr(model, "n_features_in_") and not hasattr(model, "feature_names_in_")
+    bare = hasattr(recorder, "n_features_in_") and not hasattr(recorder, "feature_names_in_")
+    arguments = predict_arguments(options, features) if method == "predict" else {}
+    if features[sensitive_columns(options)].isna().any(axis=None):
+        raise ModelError("The model decides by group, so it cannot score a row whose group is unknown.")
+    features = features[options.features]
     try:
-        output = np.asarray(getattr(model, method)(features.to_numpy() if bare else features))
+        output = np.asarray(getattr(model, method)(features.to_numpy() if bare else features, **arguments))
     except Exception as error:
         raise ModelError(f"The model could not score the columns {listed(features.columns)}: {error}") from error
     if threshold is not None and scoring:

@@ -1,6 +1,7 @@
 """A learner, trained once for each fold on the complete rows of the others."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,16 +12,29 @@ from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.base.threads import thread_map
 from fairmiss_stats.learners.fitting import FittedLearner, fit_learner
+from fairmiss_stats.learners.models import in_users_coding, is_users, learner_name
 
 DEFAULT_LEARNER = "xgboost"
 _FEWEST_TRAINING_ROWS = 10
 
 
+def learner_threshold(table: Table) -> float | None:
+    """None for a numeric outcome, and where a user's estimator decides for itself."""
+    learner, threshold = _learner(table), table.options.threshold
+    if not is_users(learner):
+        return threshold or table.family.default_threshold
+    scores = hasattr(learner, "predict_proba") or hasattr(learner, "decision_function")
+    if threshold is not None and not scores:
+        raise FairmissError(f"{learner_name(learner)} gives no scores, so a threshold does not apply. Leave it out.")
+    return threshold
+
+
 def trained_scorer(table: Table, labelled: np.ndarray, folds: np.ndarray, threshold: float | None) -> Scorer:
     _require_trainable(table, labelled)
-    # Sorted, so that the order of the columns cannot break a tie between two splits.
-    columns, options, outcome = sorted(table.features, key=str), table.options, table.outcome
-    learner = DEFAULT_LEARNER if options.learner is None else options.learner
+    options, outcome = table.options, table.outcome
+    learner = in_users_coding(_learner(table), outcome)
+    # Ours get sorted columns, so that their order cannot break a tie between two splits.
+    columns = table.features if is_users(learner) else sorted(table.features, key=str)
 
     def train(fold: int) -> FittedLearner:
         rows = labelled & (folds != fold)
@@ -33,8 +47,12 @@ def trained_scorer(table: Table, labelled: np.ndarray, folds: np.ndarray, thresh
     return Scorer(columns, folds, tuple(partial(_learner_predictions, each, threshold) for each in fitted))
 
 
+def _learner(table: Table) -> Any:
+    return DEFAULT_LEARNER if table.options.learner is None else table.options.learner
+
+
 def _learner_predictions(fitted: FittedLearner, threshold: float | None, features: pd.DataFrame) -> np.ndarray:
-    return fitted.score(features) if threshold is None else fitted.score(features) >= threshold
+    return fitted.predict(features) if threshold is None else fitted.score(features) >= threshold
 
 
 def _require_trainable(table: Table, labelled: np.ndarray) -> None:

@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from fairmiss_stats.base.errors import FairmissError, FairmissWarning, listed
+from fairmiss_stats.base.errors import FairmissWarning, listed
+from fairmiss_stats.imputers.inputs import as_fitted_frame, as_frame, record_columns
 from fairmiss_stats.imputers.table import Layout
-from fairmiss_stats.reading.from_r import restored
 
 
 class FrameImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -34,8 +34,10 @@ class FrameImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self, "layout_")
-        frame = as_frame(X)
-        return self._completed(frame, self.layout_.encode(frame), None)
+        frame = as_fitted_frame(self, X, list(self.layout_.dtypes))
+        completed = self._completed(frame, self.layout_.encode(frame), None)
+        # In the fitted order: `set_output` labels by position, and so may the next step of a pipeline.
+        return completed[[name for name in self.layout_.dtypes if name in completed.columns]]
 
     def fit_transform(self, X: Any, y: Any = None, **_: Any) -> pd.DataFrame:
         frame = as_frame(X)
@@ -46,8 +48,7 @@ class FrameImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         matrix = layout.encode(frame)
         filled = self._learn(matrix, layout, frame.index)
         self.layout_ = layout
-        self.n_features_in_ = frame.shape[1]
-        self.feature_names_in_ = np.array([str(name) for name in frame.columns], dtype=object)
+        record_columns(self, frame.columns)
         return matrix, filled
 
     def _completed(self, frame: pd.DataFrame, matrix: np.ndarray, filled: np.ndarray | None) -> pd.DataFrame:
@@ -64,16 +65,6 @@ class FrameImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = []
         return tags
-
-
-def as_frame(table: Any) -> pd.DataFrame:
-    if isinstance(table, pd.DataFrame):
-        return restored(table)
-    if hasattr(table, "to_pandas"):
-        return table.to_pandas()
-    if np.ndim(table) != 2:
-        raise FairmissError(f"An imputer takes a DataFrame or a two-dimensional array, not {type(table).__name__}.")
-    return pd.DataFrame(table).infer_objects()
 
 
 def fixed_seed(random_state: Any) -> int:

@@ -12,7 +12,6 @@ from fairmiss_stats.imputers.transformer import fixed_seed
 from fairmiss_stats.interventions.classifier import FrameClassifier
 from fairmiss_stats.interventions.expected import Expected, masked_copies
 from fairmiss_stats.learners.fitting import FittedLearner, fit_learner
-from fairmiss_stats.metrics.confusion import PROBABILITY_THRESHOLD
 from fairmiss_stats.missingness.structure import rows_at_levels
 
 FRACTION = 0.1
@@ -45,7 +44,7 @@ def fit_augmented(
 class MissingnessAugmenter(FrameClassifier):
     """A classifier that also trains on imputed copies of rows, from which the expected columns were removed.
 
-    estimator: a learner's name, or any scikit-learn classifier.
+    estimator: a learner's name, or any scikit-learn classifier, which gets the imputed columns and decides.
     patterns: the columns expected to be missing together, or a list of such lists. If None, they are learned from
         `deployment` in `fit`, or else from the holes in X.
     level: copy only the rows whose `sensitive_features` in `fit` have this value (or one of these).
@@ -97,8 +96,8 @@ class MissingnessAugmenter(FrameClassifier):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        positive = self.predict_proba(X)[:, 1] >= PROBABILITY_THRESHOLD
-        return self.classes_[positive.astype(np.intp)]
+        frame = self._fitted_columns(X)
+        return self.classes_[self.model_.predict(self.imputer_.transform(frame)).astype(np.intp)]
 
     def _score(self, frame: pd.DataFrame) -> np.ndarray:
         return self.model_.score(self.imputer_.transform(frame))

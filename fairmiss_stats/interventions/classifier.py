@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.data.withheld import withheld_columns
-from fairmiss_stats.imputers.transformer import as_frame
+from fairmiss_stats.imputers.inputs import as_fitted_frame, as_frame, record_columns
 
 
 def as_features(table: Any) -> pd.DataFrame:
@@ -20,6 +20,25 @@ def as_features(table: Any) -> pd.DataFrame:
         raise FairmissError(f"Two columns are called {listed(frame.columns[frame.columns.duplicated()])}. Rename one.")
     frame = frame.drop(columns=list(withheld_columns(frame)))
     return frame.astype({name: float for name, dtype in frame.dtypes.items() if dtype.kind in "iu"})
+
+
+def _two_classes(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The classes, and each row's as 0 or 1. The messages hold the words by which scikit-learn knows these faults."""
+    try:
+        labels = column_or_1d(y, warn=True)
+    except ValueError as error:
+        raise FairmissError(f"y needs one known label for each row of X: {error}") from error
+    if len(labels) != n_rows or pd.isna(labels).any():
+        raise FairmissError("y needs one known label for each row of X. Leave out the rows without one.")
+    classes, outcome = np.unique(labels, return_inverse=True)
+    if len(classes) == 1:
+        raise FairmissError("y must have two classes, and has one class. Add rows of the other.")
+    if len(classes) > 2:
+        raise FairmissError(
+            f"Only binary classification is supported. y must have two classes, and has {len(classes):,} values. "
+            "Pass one against the rest, or cut a continuous outcome in two."
+        )
+    return classes, outcome
 
 
 class FrameClassifier(ClassifierMixin, BaseEstimator):
@@ -40,13 +59,10 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
         """The features, the outcome as 0 and 1, and the groups if they are given."""
         if not (isinstance(self.fraction, Real) and 0 < self.fraction <= 1):
             raise FairmissError(f"The fraction of rows to copy must be above 0 and at most 1, not {self.fraction!r}.")
-        frame, labels = as_features(X).reset_index(drop=True), np.asarray(y).ravel()
-        if len(labels) != len(frame) or pd.isna(labels).any():
-            raise FairmissError("y needs one known label for each row of X. Leave out the rows without one.")
-        self.classes_, outcome = np.unique(labels, return_inverse=True)
-        if len(self.classes_) != 2:
-            raise FairmissError(f"y must have two classes, and has {listed(self.classes_)}. Pass one against the rest.")
-        self.columns_, self.n_features_in_ = frame.columns, frame.shape[1]
+        frame = as_features(X).reset_index(drop=True)
+        self.classes_, outcome = _two_classes(y, len(frame))
+        self.columns_ = frame.columns
+        record_columns(self, frame.columns)
         if sensitive is None:
             return frame, outcome, None
         if np.shape(sensitive) not in ((len(frame),), (len(frame), 1)):
@@ -55,7 +71,7 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
 
     def _fitted_columns(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self, "model_")
-        frame = as_features(X)
+        frame = as_features(as_fitted_frame(self, X, list(self.columns_)))
         if absent := [name for name in self.columns_ if name not in frame.columns]:
             raise FairmissError(f"The model was fitted with {listed(absent)}, which this table lacks. Add it.")
         return frame[self.columns_]

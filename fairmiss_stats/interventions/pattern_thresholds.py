@@ -9,8 +9,14 @@ from fairmiss_stats.data.folds import assign_folds
 from fairmiss_stats.imputers.transformer import fixed_seed
 from fairmiss_stats.interventions.classifier import FrameClassifier
 from fairmiss_stats.interventions.expected import Expected, masked_copies
-from fairmiss_stats.interventions.thresholds import error_rates, matching_threshold, restoring_threshold
+from fairmiss_stats.interventions.thresholds import (
+    error_rates,
+    implied_threshold,
+    matching_threshold,
+    restoring_threshold,
+)
 from fairmiss_stats.learners.fitting import FittedLearner, fit_learner
+from fairmiss_stats.learners.models import is_users
 from fairmiss_stats.metrics.confusion import PROBABILITY_THRESHOLD
 
 INNER_FOLDS = 3
@@ -28,10 +34,11 @@ class PatternThresholds(FrameClassifier):
     other expected one is.
 
     Given `sensitive_features`, `fit` weights the rows so that the outcome is independent of the group (Kamiran and
-    Calders 2012), which lets one threshold per pattern serve every group. The common threshold then moves from 0.5
+    Calders 2012), which lets one threshold per pattern serve every group. The common threshold then moves
     as far as it must to win back the F1 that this costs. The scores of a weighted fit are not calibrated.
 
-    estimator: a learner's name, or any scikit-learn classifier.
+    estimator: a learner's name, or any scikit-learn classifier, which gets the columns as they are, holes and
+        all. The common threshold starts at that of its own decisions, and for a name at 0.5.
     patterns: the columns that may be missing, or a list of such lists, each of which gets its own rate. If None,
         they are learned from `deployment` in `fit`, or else from the holes in X.
     fraction: the number of copies, as a share of the training rows.
@@ -82,15 +89,20 @@ class PatternThresholds(FrameClassifier):
         # Row 0 holds the training rows as they are; each other row holds a masked copy of them all.
         shape = (1 + np.clip(round(_HELD_OUT_COPIES / len(frame)), *_REPEATS), len(frame))
         scores, patterns = np.empty(shape), np.empty(shape, np.intp)
+        decisions = np.empty(shape, np.intp)
         folds = assign_folds(len(frame), INNER_FOLDS, seed, strata=2 * codes + outcome)
         for fold in np.unique(folds):
             held = np.flatnonzero(folds == fold)
             holes = expected.draw_mixed(shape[0] * len(held), rng)
             holes[: len(held)] = False
             copies = masked_copies(frame, np.tile(held, shape[0]), holes)
-            scores[:, held] = train(np.flatnonzero(folds != fold)).score(copies).reshape(shape[0], -1)
+            model = train(np.flatnonzero(folds != fold))
+            scores[:, held] = model.score(copies).reshape(shape[0], -1)
+            if is_users(self.estimator):
+                decisions[:, held] = model.predict(copies).reshape(shape[0], -1)
             patterns[:, held] = self._patterns(copies).reshape(shape[0], -1)
-        self._choose_thresholds(scores, patterns, outcome, None if groups is None else balance[codes])
+        usual = implied_threshold(scores, decisions) if is_users(self.estimator) else PROBABILITY_THRESHOLD
+        self._choose_thresholds(scores, patterns, outcome, usual, None if groups is None else balance[codes])
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -121,7 +133,7 @@ class PatternThresholds(FrameClassifier):
         return bits @ (1 << np.arange(bits.shape[1]))
 
     def _choose_thresholds(
-        self, scores: np.ndarray, patterns: np.ndarray, outcome: np.ndarray, balance: np.ndarray | None
+        self, scores: np.ndarray, patterns: np.ndarray, outcome: np.ndarray, usual: float, balance: np.ndarray | None
     ) -> None:
         def cases(rows: np.ndarray) -> np.ndarray:
             return np.bincount(outcome[rows], minlength=2)
@@ -129,11 +141,12 @@ class PatternThresholds(FrameClassifier):
         reference = patterns[0] == 0
         if cases(reference).min() < max(self.min_cases, 1):
             reference[:] = True  # too few complete rows to match, so match the training rows as they are
-        common = PROBABILITY_THRESHOLD
+        common = usual
         if balance is not None and cases(reference).min() >= self.min_cases:
             # Weights multiply a row's odds by a known factor, so the unweighted scores need no second fit.
             odds = scores[0] * balance[:, 0], (1 - scores[0]) * balance[:, 1]
-            common = restoring_threshold(scores[0, reference], (odds[0] / sum(odds))[reference], outcome[reference])
+            unbalanced = odds[0] / sum(odds)
+            common = restoring_threshold(scores[0, reference], unbalanced[reference], outcome[reference], usual)
         target = error_rates(scores[0, reference], outcome[reference])
 
         names = [*map(str, self.key_columns_), *(["(others)"] if self.other_columns_ else [])]

@@ -11,11 +11,18 @@ _F1, _TPR, _FPR = (CONFUSION.names.index(name) for name in ("f1", "tpr", "fpr"))
 _F1_PLATEAU = 0.002
 
 
-def restoring_threshold(scores: np.ndarray, unbalanced: np.ndarray, outcome: np.ndarray) -> float:
-    """The threshold nearest 0.5 at which `scores` have the F1 of `unbalanced`, or else about their best."""
+def implied_threshold(scores: np.ndarray, decisions: np.ndarray) -> float:
+    """The threshold that best reproduces an estimator's own decisions; of several, that nearest 0.5."""
+    rejected, accepted = (np.sort(scores[decisions == label]) for label in (0, 1))
+    overturned = np.searchsorted(accepted, CANDIDATES) - np.searchsorted(rejected, CANDIDATES)
+    return _nearest(overturned == overturned.min(), PROBABILITY_THRESHOLD)
+
+
+def restoring_threshold(scores: np.ndarray, unbalanced: np.ndarray, outcome: np.ndarray, usual: float) -> float:
+    """The threshold nearest the `usual` one at which `scores` have the F1 of `unbalanced`, or else about their best."""
     f1 = _rates(scores, outcome)[:, _F1]
-    wanted = min(_rates(unbalanced, outcome)[CANDIDATES == PROBABILITY_THRESHOLD, _F1].item(), f1.max() - _F1_PLATEAU)
-    return _nearest(f1 >= wanted, PROBABILITY_THRESHOLD)
+    wanted = min(_rates(unbalanced, outcome)[usual == CANDIDATES, _F1].item(), f1.max() - _F1_PLATEAU)
+    return _nearest(f1 >= wanted, usual)
 
 
 def error_rates(scores: np.ndarray, outcome: np.ndarray) -> np.ndarray:

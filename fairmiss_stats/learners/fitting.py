@@ -9,13 +9,14 @@ import pandas as pd
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.data.withheld import withheld_columns
 from fairmiss_stats.learners.encoding import Encoder, fit_encoder
-from fairmiss_stats.learners.models import final_step, learner_name, make_estimator
+from fairmiss_stats.learners.given import FittedEstimator, explained_failure
+from fairmiss_stats.learners.models import Swapped, estimator_scores, is_users, learner_name, make_estimator
 from fairmiss_stats.metrics import Task
 from fairmiss_stats.metrics.confusion import PROBABILITY_THRESHOLD
 
 
 @dataclass(frozen=True)
-class FittedLearner:
+class FittedEncoded:
     task: Task
     estimator: Any
     """None where training showed a single outcome value, or no feature: every score is then `constant`."""
@@ -24,18 +25,16 @@ class FittedLearner:
 
     def score(self, frame: pd.DataFrame) -> np.ndarray:
         """The probability of class 1, or the predicted value."""
-        if self.estimator is None or not len(frame):
+        if self.encoder is None or not len(frame):
             return np.full(len(frame), self.constant)
-        inputs = frame if self.encoder is None else self.encoder.transform(frame)
-        if self.task == "classification" and hasattr(self.estimator, "predict_proba"):
-            return self.estimator.predict_proba(inputs)[:, 1].astype(float)
-        if self.task == "classification" and hasattr(self.estimator, "decision_function"):
-            return (1 + np.tanh(self.estimator.decision_function(inputs) / 2)) / 2
-        return np.asarray(self.estimator.predict(inputs), dtype=float).ravel()
+        return estimator_scores(self.estimator, self.encoder.transform(frame), self.task)
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         scores = self.score(frame)
         return (scores >= PROBABILITY_THRESHOLD).astype(np.intp) if self.task == "classification" else scores
+
+
+FittedLearner = FittedEncoded | FittedEstimator
 
 
 def fit_learner(
@@ -48,10 +47,10 @@ def fit_learner(
     sample_weight: np.ndarray | None = None,
     sources: np.ndarray | None = None,
 ) -> FittedLearner:
-    """Encode, standardise and fit. Classes are 0 and 1. Rows with the same code in `sources` share an inner fold.
+    """Classes are 0 and 1. A user's estimator gets the frame as it is; for ours it is encoded and standardised.
 
-    A learner that takes NaN gets the holes; any other gets the mean and an indicator. A pipeline that begins with a
-    ColumnTransformer prepares its own columns, and gets the frame as it is.
+    There, rows with the same code in `sources` share an inner fold. A learner of ours that takes NaN gets the holes,
+    and any other the mean and an indicator.
     """
     from sklearn.utils import get_tags
 
@@ -62,22 +61,33 @@ def fit_learner(
     if not len(outcome):
         raise FairmissError("There are no rows to train the learner on. Use more rows, or features with fewer holes.")
     if outcome.min() == outcome.max() or not features.shape[1]:
-        return FittedLearner(task, None, constant=float(np.average(outcome, weights=sample_weight)))
-    steps = [step for _, step in getattr(estimator, "steps", [("", estimator)]) if hasattr(step, "fit")]
-    encoder = None
-    inputs: pd.DataFrame | np.ndarray = features
-    if not hasattr(steps[0], "transformers"):
-        keep_holes = all(get_tags(step).input_tags.allow_nan for step in steps)
-        encoder, inputs = fit_encoder(features, outcome, seed=seed, sources=sources, keep_holes=keep_holes)
-    return FittedLearner(task, estimator.fit(inputs, outcome, **_weighting(estimator, sample_weight)), encoder)
+        return FittedEncoded(task, None, constant=float(np.average(outcome, weights=sample_weight)))
+    weighting = {} if sample_weight is None else {_weight_parameter(estimator): sample_weight}
+    if is_users(learner):
+        swapped = isinstance(learner, Swapped)
+        with explained_failure(estimator, "be fitted on", features):
+            estimator.fit(features, 1 - outcome if swapped else outcome, **weighting)
+        return FittedEstimator(task, estimator, list(features.columns), swapped)
+    keep_holes = get_tags(estimator).input_tags.allow_nan
+    encoder, inputs = fit_encoder(features, outcome, seed=seed, sources=sources, keep_holes=keep_holes)
+    return FittedEncoded(task, estimator.fit(inputs, outcome, **weighting), encoder)
 
 
-def _weighting(estimator: Any, sample_weight: np.ndarray | None) -> dict[str, np.ndarray]:
+def _weight_parameter(estimator: Any) -> str:
+    """The argument of `fit` that carries weights to the model, through pipelines and searches."""
     from sklearn.utils.validation import has_fit_parameter
 
-    if sample_weight is None:
-        return {}
-    if not has_fit_parameter(final_step(estimator), "sample_weight"):
+    if hasattr(estimator, "steps"):
+        name, last = estimator.steps[-1]
+        return f"{name}__{_weight_parameter(last)}"
+    inner = getattr(estimator, "estimator", None)
+    if inner is not None and (hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions")):
+        return _weight_parameter(inner)
+    if not has_fit_parameter(estimator, "sample_weight"):
         raise FairmissError(f"{learner_name(estimator)} cannot weight its training rows. Choose a learner that can.")
-    prefix = f"{estimator.steps[-1][0]}__" if hasattr(estimator, "steps") else ""
-    return {f"{prefix}sample_weight": sample_weight}
+    # CalibratedClassifierCV would weight the calibration alone.
+    if hasattr(inner, "steps"):
+        raise FairmissError(
+            f"{learner_name(estimator)} cannot weight the rows of a Pipeline. Make it the Pipeline's last step."
+        )
+    return "sample_weight"

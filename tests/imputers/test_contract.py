@@ -34,7 +34,7 @@ def test_types_order_index_and_observed_cells_are_kept(name, mixed):
     assert_completes(test, filled)
     assert (filled["day"] == filled["day"].dt.normalize()).all()
     assert_frame_equal(train, before)
-    assert_frame_equal(imputer.transform(test.iloc[:, ::-1]), filled.iloc[:, ::-1])
+    assert_frame_equal(imputer.transform(test.iloc[:, ::-1]), filled)
     assert_frame_equal(pickle.loads(pickle.dumps(imputer)).transform(test), filled)
     assert_frame_equal(clone(imputer).fit(train).transform(test), filled)
 
@@ -131,6 +131,13 @@ def test_what_cannot_be_filled_is_named(name):
 def test_other_columns_at_transform_time_are_refused(mixed, change, message):
     with pytest.raises(fm.FairmissError, match=message):
         fm.MeanModeImputer().fit(mixed(30, 0.1)).transform(change(mixed(10, 0.1)))
+
+
+def test_set_output_labels_reordered_columns_rightly(name):
+    frame = pd.DataFrame({"small": [1.0, 2, np.nan, 4, 3], "large": [100.0, np.nan, 300, 400, 200]})
+    imputer = imputer_for(name).set_output(transform="pandas").fit(frame)
+    assert_completes(frame, imputer.transform(frame[["large", "small"]]))
+    assert_completes(frame, imputer.transform(frame.to_numpy()))
 
 
 def test_arrays_and_pipelines():

@@ -8,13 +8,13 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
+from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 from sklearn.svm import LinearSVC
 
 from fairmiss_stats import FairmissError
 from fairmiss_stats.learners.encoding import fit_encoder
 from fairmiss_stats.learners.fitting import fit_learner
-from fairmiss_stats.learners.models import LEARNERS, make_estimator
+from fairmiss_stats.learners.models import LEARNERS, Encoded, make_estimator
 
 
 def sample(n, seed=0):
@@ -60,8 +60,7 @@ def test_a_copy_does_not_reveal_its_sources_outcome():
 @pytest.mark.parametrize(
     "estimator",
     [
-        LinearSVC(),
-        make_pipeline(StandardScaler(), LogisticRegression()),
+        Encoded(LinearSVC()),
         make_pipeline(make_column_transformer((OneHotEncoder(), ["c"]), remainder="passthrough"), LogisticRegression()),
     ],
 )

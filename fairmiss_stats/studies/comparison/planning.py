@@ -7,14 +7,13 @@ from functools import cache
 from itertools import product
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.interventions.pattern_thresholds import INNER_FOLDS
-from fairmiss_stats.learners.models import learner_name
+from fairmiss_stats.learners.models import in_users_coding, learner_key, learner_name
 from fairmiss_stats.missingness.ampute import ampute
 from fairmiss_stats.missingness.mask import Mask
 from fairmiss_stats.missingness.mimic import learn_patterns
@@ -47,7 +46,7 @@ def plan_dataset(
     entry = data.entry
     masks: dict[str, Mask] = {}
     recipe_of = _recipes(data, holey, folds, masks, derive_seed(design.seed, "masks"))
-    learner_keys = {learner_name(one): one if isinstance(one, str) else joblib.hash(one) for one in design.learners}
+    learner_keys = {learner_name(one): learner_key(one) for one in design.learners}
     common = {
         "data": [data.data_hash, entry.features, entry.outcome, entry.positive, entry.group],
         "folds": design.folds,
@@ -78,7 +77,8 @@ def plan_dataset(
         if intervention in ("mra", "reweight") and not withheld:
             spec["level"] = entry.level
         cells[entry.name, *setting] = Cell(spec, (fold, train, withheld, imputer), entry.name)
-    return Material(data, folds, masks, dict(zip(learner_keys.values(), design.learners, strict=True))), cells
+    learners = {learner_keys[learner_name(one)]: in_users_coding(one, data.coding) for one in design.learners}
+    return Material(data, folds, masks, learners), cells
 
 
 def _recipes(

@@ -36,6 +36,7 @@ class Prepared:
     groups: np.ndarray
     levels: tuple[str, ...]
     at_level: np.ndarray
+    coding: Outcome
 
     @cached_property
     def data_hash(self) -> str:
@@ -88,7 +89,8 @@ def prepare(entry: DatasetEntry, source: Source, n_folds: int) -> tuple[Prepared
     at_level = rows_at_levels(frame[entry.group], [spellings.get(folded(level), level) for level in entry.level])
     level = tuple(levels[np.unique(groups[at_level])])
     entry = replace(entry, data=None, features=features, positive=outcome.positive_name, level=level)
-    return Prepared(entry, frame, outcome.values.astype(np.intp), groups, tuple(levels), at_level), holey, notes
+    labels = outcome.values.astype(np.intp)
+    return Prepared(entry, frame, labels, groups, tuple(levels), at_level, outcome), holey, notes
 
 
 def _check_cases(levels: np.ndarray, strata: np.ndarray, n_folds: int) -> list[str]:

@@ -14,7 +14,7 @@ from fairmiss_stats.auditing.scorer import Scorer
 from fairmiss_stats.base.errors import require_known
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.learners.fitting import fit_learner
-from fairmiss_stats.learners.models import LEARNERS
+from fairmiss_stats.learners.models import LEARNERS, Encoded
 from fairmiss_stats.metrics import Task
 from fairmiss_stats.studies.simulation.population import Population
 
@@ -51,10 +51,10 @@ def resolve_learner(learner: Any, task: Task) -> Any:
     if learner == "linear-svm":
         from sklearn.svm import LinearSVC, LinearSVR
 
-        return LinearSVC(dual=False) if classify else LinearSVR(max_iter=100_000)
+        return Encoded(LinearSVC(dual=False) if classify else LinearSVR(max_iter=100_000))
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-    return RandomForestClassifier() if classify else RandomForestRegressor()
+    return Encoded(RandomForestClassifier() if classify else RandomForestRegressor())
 
 
 def fixed_stage(population: Population, learner: Any, training_rows: int, seed: int) -> Stage:
