@@ -51,7 +51,7 @@ def explained_failure(estimator: Any, action: str, frame: pd.DataFrame) -> Itera
         yield
     except Exception as error:
         # A study stores this message, and libraries quote the cell that they stumbled on. The traceback keeps it all.
-        said = _QUOTED.sub("...", str(error).strip().partition("\n")[0]).rstrip(".")
+        said = _QUOTED.sub("...", str(error).strip().partition("\n")[0].rstrip("."))
         raise ModelError(
             f"{learner_name(estimator)} could not {action} the columns {listed(frame.columns)} "
             f"({type(error).__name__}: {said}). {_remedy(frame)}"
