@@ -6,17 +6,18 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from fairmiss_stats.auditing.given_model import ModelError, model_predictions
+from fairmiss_stats.auditing.given_model import model_predictions
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.auditing.scorer import Scorer
 from fairmiss_stats.auditing.slips import find_slips
-from fairmiss_stats.auditing.training import trained_scorer
+from fairmiss_stats.auditing.training import learner_threshold, trained_scorer
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.data.codebook import is_numeric
 from fairmiss_stats.data.folds import assign_folds
 from fairmiss_stats.data.labels import read_prediction
 from fairmiss_stats.imputers.registry import make_imputer
+from fairmiss_stats.learners.given import ModelError
 
 COMPLETE_DATA, DEPLOYED = "complete_data", "deployed"
 FOLDS = 5
@@ -98,7 +99,7 @@ def predict(table: Table, split: int = 0) -> Predictions:
     seed = derive_seed(options.seed, "learner folds") + split
     folds = assign_folds(len(frame), FOLDS, seed, strata=strata.astype(np.int8), clusters=table.design.clusters)
     if options.model is None:
-        threshold = options.threshold or table.family.default_threshold
+        threshold = learner_threshold(table)
         scorer, imputer = trained_scorer(table, labelled, folds, threshold), options.imputer or DEFAULT_IMPUTER
     else:
         threshold, imputer = options.threshold, options.imputer or "none"
@@ -108,6 +109,8 @@ def predict(table: Table, split: int = 0) -> Predictions:
     try:
         values[~known] = _deployed(table, scorer, np.flatnonzero(~known), imputer)
     except ModelError:
+        if imputer != "none":
+            raise
         notes.append("The model cannot score rows with holes, so there is no deployed target. Give it an imputer=.")
     slips = () if split else find_slips(table, values, threshold)
     return Predictions(_targets(values, known), known, threshold, scorer, imputer, tuple(notes), slips)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairmiss_stats.auditing.fairlearn_models import sensitive_columns
 from fairmiss_stats.auditing.given_model import model_features
 from fairmiss_stats.auditing.options import PROPENSITIES, AuditOptions
 from fairmiss_stats.base.errors import FairmissError, listed, unknown
@@ -169,7 +170,7 @@ def _roles(options: AuditOptions) -> dict[Any, str]:
 
 
 def _features(frame: pd.DataFrame, options: AuditOptions, roles: dict[Any, str]) -> tuple[list[Any], dict[str, str]]:
-    features = options.features or []
+    features = [*(options.features or ()), *sensitive_columns(options)]
     for name in features:
         if roles.get(name) in ("outcome", "prediction"):
             raise FairmissError(f"{str(name)!r} is the {roles[name]}, so it cannot be a feature. Leave it out.")

@@ -46,7 +46,7 @@ def test_other_propensities_remove_most_of_the_bias(propensity):
 
 def test_a_learner_never_scores_its_own_rows():
     noise = holey()[1].drop(columns="yhat").assign(y=np.random.default_rng(5).integers(2, size=1200))
-    rates = audit(noise, prediction=None, learner=KNeighborsClassifier(1)).rates
+    rates = audit(noise, prediction=None, learner=KNeighborsClassifier(1), features=["x", "z"]).rates
     assert rows(rates, metric="accuracy").estimate.between(0.42, 0.58).all()
 
 

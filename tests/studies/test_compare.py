@@ -235,7 +235,7 @@ class Broken(ClassifierMixin, BaseEstimator):
 def test_a_failed_cell_is_recorded_and_the_rest_go_on():
     with pytest.warns(fm.FairmissWarning, match="2 of 4 cells failed"):
         result = fm.compare(study(learners=["logistic", Broken()]))
-    assert set(result.failures.error) == {"RuntimeError: on purpose"}
+    assert result.failures.error.str.contains("Broken could not be fitted .*RuntimeError: on purpose").all()
     assert result.scores.groupby("learner").value.count().to_dict() == {"Broken": 0, "logistic": 14}
     assert "on purpose" in result.to_html()
 

@@ -13,7 +13,7 @@ import pandas as pd
 from fairmiss_stats.base.errors import FairmissError, require_known
 from fairmiss_stats.base.limits import require_within
 from fairmiss_stats.data.names import resolve_column
-from fairmiss_stats.learners.models import make_estimator
+from fairmiss_stats.learners.models import in_users_coding, learner_key, make_estimator
 from fairmiss_stats.metrics import FAMILIES
 from fairmiss_stats.studies.runner import Cell, Outcome
 from fairmiss_stats.studies.simulation.design import MOST_ROWS, Experiment, Mechanism
@@ -77,9 +77,10 @@ def plan_settings(
 def _stage(experiment: Experiment, population: Population, scoring: str, seed: int) -> tuple[str, Callable[[], Stage]]:
     """A name for all that the stage depends on, and how to build it: a resumed study may never need to."""
     learner = resolve_learner(experiment.learner, population.task)
+    if population.coding is not None:
+        learner = in_users_coding(learner, population.coding)
     make_estimator(learner, population.task, 0)
-    described = learner if isinstance(learner, str) else joblib.hash(make_estimator(learner, population.task, 0))
-    identity = [population.identity, seed, described]
+    identity = [population.identity, seed, learner_key(learner)]
     if scoring != "fixed":
         if population.prediction is not None:
             raise FairmissError(

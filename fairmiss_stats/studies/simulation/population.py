@@ -13,7 +13,7 @@ from fairmiss_stats.auditing.roles import assign_roles
 from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.data.codebook import as_numbers
-from fairmiss_stats.data.labels import read_prediction
+from fairmiss_stats.data.labels import Outcome, read_prediction
 from fairmiss_stats.metrics import Task
 from fairmiss_stats.missingness.ampute import ampute
 from fairmiss_stats.missingness.mask import Mask
@@ -42,6 +42,7 @@ class Population:
     generate: Callable[[np.ndarray, np.random.Generator], pd.DataFrame] | None = None
     holey: pd.DataFrame | None = None
     notes: tuple[str, ...] = ()
+    coding: Outcome | None = None
 
     @cached_property
     def members(self) -> list[np.ndarray]:
@@ -167,6 +168,7 @@ def from_table(experiment: Experiment, source: Source) -> Population:
         identity=[content_hash(holey), options.outcome, group, features, options.prediction, groups.reference],
         holey=holey,
         notes=tuple(notes),
+        coding=table.outcome,
     )
 
 
