@@ -31,13 +31,16 @@ def impute(
     where: str | None = None,
     columns: Sequence[Any] | None = None,
     na: Any = (),
+    encoding: str | None = None,
+    skip: int | str | None = None,
+    names: Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """The table with its holes filled. Columns in `exclude` are neither filled nor used to fill others.
 
     With `m` above 1, or `long`, the result is in the long form of mice's `as.mids`: `.imp` is 0 for the table as it
     was and 1 to m for the completions, and `.id` numbers the rows from 1.
     """
-    source = open_data(data, db=db, where=where, columns=columns, na=na)
+    source = open_data(data, db=db, where=where, columns=columns, na=na, encoding=encoding, skip=skip, names=names)
     return impute_source(source, imputer, m=m, long=long, iterations=iterations, exclude=exclude, seed=seed)
 
 

@@ -2,17 +2,18 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from fairmiss_stats.api.sources import open_data
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning
-from fairmiss_stats.data.names import resolve_column
+from fairmiss_stats.data.names import as_list, resolve_column
 from fairmiss_stats.missingness import ampute as mechanisms
 from fairmiss_stats.missingness.mask import Mask
 from fairmiss_stats.missingness.mimic import learn_patterns
+from fairmiss_stats.reading.mixed import require_plain
 from fairmiss_stats.reading.presets import fill_roles
 from fairmiss_stats.reading.source import Source
 from fairmiss_stats.store.connection import StorePath, writing
@@ -32,6 +33,9 @@ def ampute(
     db: StorePath = None,
     where: str | None = None,
     na: Any = (),
+    encoding: str | None = None,
+    skip: int | str | None = None,
+    names: Sequence[str] | None = None,
     **options: Any,
 ) -> Mask:
     """Choose cells to remove from `data`, which is left as it is. With a `name`, the mask is also stored in `db`.
@@ -42,7 +46,7 @@ def ampute(
     - `mcar` takes `columns`. `logistic` takes `columns`, `coefficients`, and `intercept` in place of a rate.
     - `mimic` takes `covariates`, and needs no rate.
     """
-    source = open_data(data, db=db, where=where, na=na)
+    source = open_data(data, db=db, where=where, na=na, encoding=encoding, skip=skip, names=names)
     mask = mechanisms.ampute(source.frame, mechanism, rate, seed=seed, **_resolved(source, options))
     if name is not None:
         store_mask(mask, db, name)
@@ -82,6 +86,9 @@ def _resolved(source: Source, options: Mapping[str, Any]) -> dict[str, Any]:
             if len(resolved[role]) != 1:
                 raise FairmissError(f"A mask takes one {role} column. To cross several, make a column that joins them.")
             (resolved[role],) = resolved[role]
+    require_plain(
+        source.frame, [name for key in ("group", "outcome", "covariates") for name in as_list(resolved.get(key, []))]
+    )
     if isinstance(resolved.get("edges"), str | os.PathLike | pd.DataFrame):
         resolved["edges"] = _read_edges(resolved["edges"])
     return resolved

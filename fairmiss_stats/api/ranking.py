@@ -1,6 +1,7 @@
 """`rank`: Friedman's and Nemenyi's tests on any table of scores."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
@@ -11,8 +12,10 @@ import pandas as pd
 from fairmiss_stats.api.sources import open_data
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.files import write_text
+from fairmiss_stats.data.names import folded
 from fairmiss_stats.inference.ranking import Ranking, mean_interval, rank_blocks
 from fairmiss_stats.inference.score_table import full_blocks, long_scores
+from fairmiss_stats.reading.mixed import require_plain
 
 _INTERVALS = ["block", "method_a", "method_b", "difference", "conf_low", "conf_high"]
 
@@ -62,6 +65,9 @@ def rank(
     where: str | None = None,
     db: str | Path | None = None,
     drop_incomplete: bool = False,
+    encoding: str | None = None,
+    skip: int | str | None = None,
+    names: Sequence[str] | None = None,
 ) -> RankResult:
     """Rank methods within blocks, such as data sets, and test whether they differ.
 
@@ -73,7 +79,12 @@ def rank(
     """
     if not 0 < alpha < 1:
         raise FairmissError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}.")
-    source = open_data(scores, db=db, where=where)
+    source = open_data(scores, db=db, where=where, encoding=encoding, skip=skip, names=names)
+    # A method's column with a word among its scores would pass for a column of labels.
+    labels = {folded(name) for role in (block, method, fold) for name in _names(role)}
+    candidates = [name for name in source.frame if folded(name) not in labels]
+    scored = {folded(name) for name in _names(score)}
+    require_plain(source.frame, [name for name in candidates if score is None or folded(name) in scored])
     if fold is None and "fold" in source.frame.columns and not any("fold" in _names(one) for one in (block, method)):
         fold = "fold"
     long, notes = full_blocks(long_scores(source.frame, block, method, score, fold), drop_incomplete=drop_incomplete)

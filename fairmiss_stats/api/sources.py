@@ -13,11 +13,11 @@ import pyarrow as pa
 
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning
 from fairmiss_stats.reading import adult
-from fairmiss_stats.reading.formats import read_file
-from fairmiss_stats.reading.frames import from_arrow
+from fairmiss_stats.reading.formats import read_arrow, read_file
 from fairmiss_stats.reading.from_r import restored
 from fairmiss_stats.reading.selection import Selection, select
 from fairmiss_stats.reading.source import Source
+from fairmiss_stats.reading.text_options import TextOptions
 from fairmiss_stats.store import connection, datasets
 from fairmiss_stats.store.connection import StorePath
 from fairmiss_stats.store.lookup import is_duckdb_file, read_stored, read_table
@@ -31,14 +31,22 @@ def read(
     query: str | None = None,
     columns: Sequence[Any] | None = None,
     na: Any = (),
+    encoding: str | None = None,
+    skip: int | str | None = None,
+    names: Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """Read a table as every command does. What was skipped or changed on the way is told in warnings.
 
     `data` is a file (`FILE::PART` picks a sheet or a DuckDB table), the name of a data set or mask in the store
     `db`, "adult", or a pandas, Arrow or Polars frame. `na` adds missing codes: a list, or a mapping from column
     to codes. `query` is a SELECT from the table `data`, and `where` an SQL condition on its result.
+
+    A text file is UTF-8 unless `encoding` names another. `skip` leaves out a number of lines at the top, or ranges of
+    lines such as "2-3". `names` are the columns of a file that has no header.
     """
-    source = open_data(data, db=db, where=where, query=query, columns=columns, na=na)
+    source = open_data(
+        data, db=db, where=where, query=query, columns=columns, na=na, encoding=encoding, skip=skip, names=names
+    )
     for note in source.notes:
         warnings.warn(note, FairmissWarning, stacklevel=2)
     return source.frame
@@ -52,18 +60,27 @@ def open_data(
     query: str | None = None,
     columns: Sequence[Any] | None = None,
     na: Any = (),
+    encoding: str | None = None,
+    skip: int | str | None = None,
+    names: Sequence[str] | None = None,
 ) -> Source:
+    """The caller passes on the source's notes. Its examples are told here, so that no caller has to handle cells."""
+    text = TextOptions(encoding, skip, names)
     selection = Selection([columns] if isinstance(columns, str) else columns, where, query, na)
     if isinstance(data, str) and data == adult.NAME:
-        source = select(read_file(adult.PATH, None, selection), selection)
+        text.refuse(of=repr(data))
+        source = select(read_file(adult.PATH, None, selection, text), selection)
         source = replace(source, path=None, preset=adult.preset(source.column_names))
     elif isinstance(data, str | os.PathLike):
-        source = select(_read_named(os.fspath(data), db, selection), selection)
+        source = select(_read_named(os.fspath(data), db, selection, text), selection)
     else:
+        text.refuse(of="a frame")
         source = select(_read_frame(data, selection), selection)
     if where and not isinstance(data, pd.DataFrame):
         unmasked = None if source.unmasked is None else source.unmasked.reset_index(drop=True)
         source = replace(source, frame=source.frame.reset_index(drop=True), unmasked=unmasked)
+    for example in source.examples:
+        warnings.warn(example, FairmissWarning, stacklevel=3)
     return source
 
 
@@ -83,14 +100,18 @@ def split_part(data: str) -> tuple[Path, str | None]:
     return Path(data).expanduser(), None
 
 
-def _read_named(data: str, db: StorePath, selection: Selection) -> Source:
+def _read_named(data: str, db: StorePath, selection: Selection, text: TextOptions) -> Source:
     path, part = split_part(data)
     if os.path.isfile(path):  # noqa: PTH113
-        return read_table(path, part, selection) if is_duckdb_file(path) else read_file(path, part, selection)
+        if not is_duckdb_file(path):
+            return read_file(path, part, selection, text)
+        text.refuse(of=path)
+        return read_table(path, part, selection)
     known = [adult.NAME]
     if connection.exists(db):
         with connection.reading(db) as con:
             if stored := read_stored(con, data, selection):
+                text.refuse(of=f"the stored {data!r}")
                 return replace(stored, path=connection.store_path(db))
             known += datasets.dataset_names(con)
     if os.path.exists(path):  # noqa: PTH110
@@ -111,9 +132,7 @@ def _read_frame(data: Any, selection: Selection) -> Source:
         names = list(data.columns)
         frame = data.loc[:, data.columns.isin(selection.needed(names))]
     elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):
-        table = pa.table(data)
-        names, needed = table.column_names, set(selection.needed(table.column_names))
-        frame = from_arrow(table.select([at for at, name in enumerate(names) if name in needed]))
+        return read_arrow(pa.table(data), "data", selection)
     else:
         raise FairmissError(
             f"Cannot read data of type {type(data).__name__}. Give a file's path, or a pandas, Arrow or Polars frame."

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import csv
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,19 @@ na_option = click.option(
     metavar="[COL=]CODE",
     help="Read this code as missing, in every column or in one. May be repeated.",
 )
+_TEXT_OPTIONS = (
+    click.option("--encoding", metavar="NAME", help="Of a text file, such as cp1252 or utf-16.  [default: utf-8]"),
+    click.option("--skip", metavar="N|A-B", help="Leave out the first N lines of the file, or lines A to B."),
+    click.option("--names", type=COMMA_LIST, help="The columns of a file that has no header."),
+)
+
+
+def text_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_TEXT_OPTIONS):
+        command = option(command)
+    return command
+
+
 report_option = click.option(
     "--out", type=click.Path(path_type=Path), help="The report: .html, .md or .json.  [default: fairmiss-ID.html]"
 )

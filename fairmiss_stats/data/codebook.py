@@ -25,6 +25,8 @@ def with_plain_types(frame: pd.DataFrame) -> pd.DataFrame:
             held = types.infer_dtype(frame[name])
             if held in ("floating", "integer", "mixed-integer-float", "decimal"):
                 plain[name] = frame[name].astype(object).where(frame[name].notna(), np.nan).astype(float)
+                if held in ("integer", "decimal") and 2**53 <= plain[name].abs().max() < np.inf:
+                    plain[name] = frame[name].astype(str)  # identifiers, which floats would round together
             elif held in ("date", "datetime"):
                 plain[name] = pd.to_datetime(frame[name].astype(object), utc=True)
     return plain

@@ -21,9 +21,11 @@ import pyarrow.csv
 from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.reading.fields import MISSING, unguarded
 from fairmiss_stats.reading.layout import Layout, Row, find_layout, records
+from fairmiss_stats.reading.notes import Notes
 from fairmiss_stats.reading.selection import Selection
 from fairmiss_stats.reading.source import Source
 from fairmiss_stats.reading.spelling import IDENTIFIER, PLAIN_NUMBER, narrowed, typed_text
+from fairmiss_stats.reading.text_options import TextOptions
 
 BLOCK_CHARS = 2**23
 _SAMPLE_CHARS = 2**16
@@ -34,14 +36,18 @@ Opener = Callable[[], IO[str]]
 """Opens the text afresh, with every line end read as a line feed."""
 
 
-def read_delimited(open_text: Opener, label: str, selection: Selection, separator: str | None = None) -> Source:
+def read_delimited(
+    open_text: Opener, label: str, selection: Selection, options: TextOptions, separator: str | None = None
+) -> Source:
     with open_text() as text:
-        head = text.readlines(_SAMPLE_CHARS)
-        head += [line for _, line in zip(range(_SAMPLE_LINES), text, strict=False)]
+        head = _first_lines(text, options)
     if head and "\0" in head[0]:
-        raise FairmissError(f"{label} is not a text file. Give it the extension of its format, or save it as CSV.")
-    layout = find_layout(head, separator, label)
-    notes: list[str] = []
+        raise FairmissError(
+            f"{label} is not a text file. Give it the extension of its format, or save it as CSV. "
+            "If it is UTF-16 text, give --encoding utf-16-le."
+        )
+    layout = find_layout(head, separator, label, options)
+    notes = Notes()
     names = _column_names(layout, notes)
     known = [name for at, name in names.items() if layout.names[at] or any(row[at] for row in layout.sample)]
     needed = set(selection.needed(known))
@@ -50,7 +56,7 @@ def read_delimited(open_text: Opener, label: str, selection: Selection, separato
     # Columns that start as plain numbers are parsed as such; one that turns out otherwise is read again as text.
     numeric = {at for at in wanted if _starts_as_numbers(layout, at)}
     while True:
-        scan = _Scan(layout, label, wanted, numeric)
+        scan = _Scan(layout, label, options, wanted, numeric)
         try:
             with open_text() as text:
                 chunks = scan.read(text)
@@ -59,9 +65,12 @@ def read_delimited(open_text: Opener, label: str, selection: Selection, separato
             numeric.remove(error.args[0])
 
     if skipped := [*layout.above, *scan.skipped]:
-        # No more than the start of a line, as reports show these notes.
-        lines = listed(f"line {number}: {content[:40] or 'empty'}" for number, content in skipped)
-        notes.insert(0, f"These lines were not read as data: {lines}.")
+        notes.add(
+            f"These lines were not read as data: {listed(number for number, _ in skipped)}.".replace("'", ""),
+            example=f"Skipped: {listed(f'line {number}: {content[:40]}' for number, content in skipped)}.",
+        )
+    if not options.skips_nothing:
+        _doubt_last_row(*scan.last_row, layout, label, options, notes)
     codes = selection.codes(list(names.values()))
     columns = []
     for at in wanted:
@@ -72,20 +81,45 @@ def read_delimited(open_text: Opener, label: str, selection: Selection, separato
             column = typed_text(cells.combine_chunks(), names[at], codes[names[at]], layout.mark, notes)
         pa.default_memory_pool().release_unused()
         if layout.quotes_everything and column.dtype == "category" and any(row[at] == "NA" for row in layout.sample):
-            notes.append(f'In {names[at]!r}, "NA" was read as missing, as this file puts every field in quotes.')
+            notes.add(f'In {names[at]!r}, "NA" was read as missing, as this file puts every field in quotes.')
         if layout.names[at] or column.notna().any():
             columns.append(column)
     frame = pd.concat(columns, axis=1) if columns else pd.DataFrame()
-    return Source(frame, label, tuple(notes), column_names=(*known, *(name for name in frame if name not in known)))
+    return notes.onto(Source(frame, label, column_names=(*known, *(name for name in frame if name not in known))))
 
 
-def _column_names(layout: Layout, notes: list[str]) -> dict[int, str]:
+def _first_lines(text: IO[str], options: TextOptions) -> list[str]:
+    """Enough to show the layout. Lines to skip are left empty, so that the others keep their numbers."""
+    head, size, beyond = [], 0, 0
+    for number, line in enumerate(text, 1):
+        head.append("\n" if options.skips(number) else line)
+        if not options.skips(number):
+            size, beyond = size + len(line), beyond + (size > _SAMPLE_CHARS)
+        if beyond >= _SAMPLE_LINES:
+            break
+    return head
+
+
+def _doubt_last_row(line: int, row: Row, layout: Layout, label: str, options: TextOptions, notes: Notes) -> None:
+    if layout.is_unknown_summary(row):
+        raise FairmissError(
+            f"Line {line} of {label} looks like a summary ({row[0]!r}). "
+            f"Give {options.also_skipping(line)} to leave it out, or --skip 0 if it is data."
+        )
+    if layout.starts_like_summary(row):
+        notes.add(
+            f"Line {line} starts like a summary, but could be data and was kept. "
+            f"To leave it out, give {options.also_skipping(line)}."
+        )
+
+
+def _column_names(layout: Layout, notes: Notes) -> dict[int, str]:
     names = {
         at: unicodedata.normalize("NFC", unguarded(name)) or f"column_{at + 1}" for at, name in enumerate(layout.names)
     }
     first = [row[0] for row in layout.sample if row[0]]
     if layout.names[0] in _ROW_NAMES and first and len(set(first)) == len(first) and len(names) > 1:
-        notes.append("The first column has no name: it was taken for row names, and left out.")
+        notes.add("The first column has no name: it was taken for row names, and left out.")
         del names[0]
     return names
 
@@ -108,13 +142,19 @@ class _Scan:
 
     layout: Layout
     label: str
+    options: TextOptions
     wanted: list[int]
     numeric: set[int]
     skipped: list[tuple[int, str]] = field(default_factory=list)
+    last_row: tuple[int, Row] = (0, [])
+    """With its line, if the slow pass reached it."""
 
     def __post_init__(self) -> None:
         text = pa.dictionary(pa.int32(), pa.string())
         self.types = {at: pa.float64() if at in self.numeric else text for at in self.wanted}
+        self._header_start = "\n" + re.escape(self.layout.separator).join(
+            f' *"?{re.escape(name)}"? *' for name in self.layout.names[:2]
+        )
 
     def read(self, text: IO[str]) -> dict[int, list[pa.Array]]:
         chunks: dict[int, list[pa.Array]] = {at: [] for at in self.wanted}
@@ -129,9 +169,12 @@ class _Scan:
         line = self.layout.header_end
         for _ in range(line):
             text.readline()
+        while self.options.skips(line + 1) and text.readline():
+            line += 1
         while block := text.read(BLOCK_CHARS) + text.readline():
             count = block.count("\n") + (block[-1] != "\n")
-            table = self._parse(block, count) if self._looks_regular(block) else None
+            is_regular = self._looks_regular(block) and not self.options.skips(line + 1, count)
+            table = self._parse(block, count) if is_regular else None
             if table is None:
                 break
             yield table
@@ -148,6 +191,11 @@ class _Scan:
         bare = separator * (len(self.layout.names) - 1) + "\n"
         spacers = not self.layout.has_empty_records and (block.startswith(bare) or "\n" + bare in block)
         padded_quotes = '"' in block and (f'{separator} "' in block or '\n""' + separator + '""' in block)
+        # A header that comes again is left to the slow pass, which names its line.
+        if len(self.layout.names) > 1 and re.search(self._header_start, "\n" + block):
+            return False
+        if self.layout.is_unknown_summary(last):
+            return False
         return not (separator == " " or spacers or padded_quotes or self.layout.could_be_footer(last, after_gap=True))
 
     def _parse(self, block: str, count: int) -> pa.Table | None:
@@ -183,6 +231,12 @@ class _Scan:
         layout, width = self.layout, len(self.layout.names)
         held: list[tuple[int, Row, str]] = []
         for number, row, raw in self._records(lines, line):
+            if self.options.skips(number):
+                continue
+            if layout.repeats_header(row):
+                raise FairmissError(
+                    f"Line {number} of {self.label} repeats the header. Give {self.options.also_skipping(number)}."
+                )
             if layout.could_be_footer(row, after_gap=bool(held)):
                 held.append((number, row, raw))
                 continue
@@ -197,13 +251,14 @@ class _Scan:
                 elif len(cells) < width or "".join(cells[width:]).strip():
                     raise FairmissError(
                         f"Line {each} of {self.label} has {len(cells)} fields, but the header has {width}. "
-                        f"Correct line {each}; text that holds {layout.separator!r} needs double quotes around it."
+                        f"Correct it, or leave it out with {self.options.also_skipping(each)}. "
+                        f"Text that holds {layout.separator!r} needs double quotes around it."
                     )
                 elif len(cells) > width or layout.separator == " " or ' "' in text:
                     yield self._rewritten(cells[:width], text)
                 else:
                     yield text
-            held = []
+            held, self.last_row = [], (number, row)
         for number, row, _ in held:
             self._skip(number, row)
 

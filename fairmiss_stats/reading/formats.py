@@ -17,14 +17,16 @@ import pyarrow as pa
 from fairmiss_stats.base.errors import FairmissError, listed, unknown
 from fairmiss_stats.reading.delimited import read_delimited
 from fairmiss_stats.reading.frames import from_arrow
-from fairmiss_stats.reading.labelled import READSTAT, read_rds, read_readstat
+from fairmiss_stats.reading.labelled import READSTAT, read_readstat
 from fairmiss_stats.reading.selection import Selection
 from fairmiss_stats.reading.source import Source
+from fairmiss_stats.reading.text_options import TextOptions
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_NOT_READ = (".json", ".jsonl", ".rdata", ".rda", ".pkl", ".pickle", ".html", ".pdf", ".docx", ".toml", ".sqlite")
-# What spreadsheets save. Among all the encodings there are, a few accents are too little to go by.
-_ENCODINGS = ["utf_16", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+_WORKSPACES = (".rdata", ".rda")
+_PARQUET = (".parquet", ".pq")
+_FEATHER = (".feather", ".arrow")
+_NOT_READ = (".json", ".jsonl", ".pkl", ".pickle", ".html", ".pdf", ".docx", ".toml", ".sqlite")
 
 
 def _open_zip(path: Path) -> IO[bytes]:
@@ -48,23 +50,29 @@ def dataset_name(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() in _UNPACKERS else path.stem
 
 
-def read_file(path: Path, sheet: str | None, selection: Selection) -> Source:
+def read_file(path: Path, part: str | None, selection: Selection, options: TextOptions) -> Source:
     suffix = path.suffix.lower()
     if suffix in _NOT_READ:
         raise FairmissError(f"Cannot read {suffix} files. Save the table as CSV, Parquet, xlsx, sav, dta or rds.")
-    if sheet is not None and suffix not in _WORKBOOKS:
-        raise FairmissError(f"{path} holds one table, so leave out '::{sheet}'.")
+    if part is not None and suffix not in (*_WORKBOOKS, *_WORKSPACES):
+        raise FairmissError(f"{path} holds one table, so leave out '::{part}'.")
+    if suffix in (*_PARQUET, *_FEATHER, *READSTAT, *_WORKSPACES, ".rds"):
+        options.refuse(of=path)
     try:
-        if suffix in (".parquet", ".pq"):
+        if suffix in _PARQUET:
             source = _read_parquet(path, selection)
+        elif suffix in _FEATHER:
+            source = _read_feather(path, selection)
         elif suffix in _WORKBOOKS:
-            source = _read_workbook(path, sheet, selection)
+            source = _read_workbook(path, part, selection, options)
         elif suffix in READSTAT:
             source = read_readstat(path, selection)
-        elif suffix == ".rds":
-            source = read_rds(path, selection)
+        elif suffix in (*_WORKSPACES, ".rds"):
+            from fairmiss_stats.reading.r_files import read_r_file
+
+            source = read_r_file(path, part, selection)
         else:
-            source = _read_text(path, selection)
+            source = _read_text(path, selection, options)
     except (FairmissError, MemoryError):
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
@@ -75,24 +83,15 @@ def read_file(path: Path, sheet: str | None, selection: Selection) -> Source:
     return replace(source, name=dataset_name(path), path=path)
 
 
-def _read_text(path: Path, selection: Selection) -> Source:
+def _read_text(path: Path, selection: Selection, options: TextOptions) -> Source:
     unpack = _UNPACKERS.get(path.suffix.lower(), lambda plain: plain.open("rb"))
-
-    def read(encoding: str) -> Source:
-        return read_delimited(lambda: io.TextIOWrapper(unpack(path), encoding), str(path), selection)
-
     try:
-        return read("utf-8-sig")
-    except UnicodeDecodeError:
-        from charset_normalizer import from_bytes
-
-        with unpack(path) as stream:
-            match = from_bytes(stream.read(), cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
-        raise FairmissError(f"{path} is not text in a known encoding. Save it as UTF-8, or correct its extension.")
-    source = read(match.encoding)
-    note = f"The file is not UTF-8, and was read as {match.encoding}. If letters look wrong, save it as UTF-8."
-    return source if match.bom else replace(source, notes=(note, *source.notes))
+        return read_delimited(lambda: io.TextIOWrapper(unpack(path), options.codec), str(path), selection, options)
+    except UnicodeError as error:
+        raise FairmissError(
+            f"{path} is not {options.encoding or 'UTF-8'} text. Name its encoding with --encoding: cp1252 for Western "
+            'Windows, utf-16 for Excel\'s "Unicode text". Or save it as UTF-8.'
+        ) from error
 
 
 def _read_parquet(path: Path, selection: Selection) -> Source:
@@ -105,26 +104,40 @@ def _read_parquet(path: Path, selection: Selection) -> Source:
     return Source(frame, path.name, column_names=tuple(names))
 
 
-def _read_workbook(path: Path, sheet: str | None, selection: Selection) -> Source:
+def _read_feather(path: Path, selection: Selection) -> Source:
+    with pa.OSFile(str(path)) as file:
+        return read_arrow(pa.ipc.open_file(file).read_all(), path.name, selection)
+
+
+def read_arrow(table: pa.Table, label: str, selection: Selection) -> Source:
+    names = [name for name in table.column_names if not name.startswith("__index_level_")]
+    needed = set(selection.needed(names))
+    frame = from_arrow(table.select([at for at, name in enumerate(table.column_names) if name in needed]))
+    return Source(frame, label, column_names=tuple(names))
+
+
+def _read_workbook(path: Path, sheet: str | None, selection: Selection, options: TextOptions) -> Source:
     """A sheet has the titles, footers and mixed cells of a CSV file, so it is read as one."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
+    options.refuse("encoding", of=path)
+    knows_merges = path.suffix.lower() != ".ods"
     with CalamineWorkbook.from_path(path) as book:
         visible = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
         if sheet is not None and sheet not in book.sheet_names:
             raise unknown("sheet", sheet, book.sheet_names)
-        load = partial(book.get_sheet_by_name, load_merged_cells=path.suffix.lower() != ".ods")
+        load = partial(book.get_sheet_by_name, load_merged_cells=knows_merges)
         # A cover sheet is a single column of text.
         tables = (each for each in map(load, visible) if each.width > 1 and each.height > 1)
         chosen = (None if sheet else next(tables, None)) or load(sheet or visible[0])
         rows = chosen.to_python(skip_empty_area=False)
-        for (top, left), (bottom, right) in chosen.merged_cell_ranges or ():
+        for (top, left), (bottom, right) in (knows_merges and chosen.merged_cell_ranges) or ():
             if left == right and top > 0:  # one value shown beside several rows is the value of each
                 for row in rows[top + 1 : bottom + 1]:
                     row[left : left + 1] = rows[top][left : left + 1]
     text = io.StringIO()
     csv.writer(text).writerows([_as_shown(cell) for cell in row] for row in rows)
-    source = read_delimited(lambda: io.StringIO(text.getvalue(), newline=None), str(path), selection, separator=",")
+    source = read_delimited(lambda: io.StringIO(text.getvalue(), newline=None), str(path), selection, options, ",")
     if sheet is None and len(visible) > 1:
         note = f"Of the sheets {listed(visible)}, {chosen.name!r} was read. For another, give {path.name}::SHEET."
         return replace(source, notes=(note, *source.notes))

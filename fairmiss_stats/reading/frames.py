@@ -23,8 +23,9 @@ def from_arrow(parts: pa.Table | Iterable[pa.Table]) -> pd.DataFrame:
 
 
 def _as_series(column: pa.ChunkedArray) -> pd.Series:
+    column = _without_decimals(column) if pa.types.is_decimal(column.type) else column
     kind = column.type
-    if pa.types.is_decimal(kind) or pa.types.is_null(kind):
+    if pa.types.is_null(kind):
         return column.cast(pa.float64()).to_pandas()
     if pa.types.is_interval(kind):  # how DuckDB returns durations; it counts a month as 30 days
         spans = [span and pd.Timedelta(days=30 * span[0] + span[1], nanoseconds=span[2]) for span in column.to_pylist()]
@@ -41,6 +42,15 @@ def _as_series(column: pa.ChunkedArray) -> pd.Series:
     if isinstance(series.dtype, pd.CategoricalDtype) and not series.cat.ordered:
         return series.cat.reorder_categories(series.cat.categories.sort_values())
     return series
+
+
+def _without_decimals(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Floats, but for long whole numbers: those may be identifiers, which floats would round together."""
+    floats = column.cast(pa.float64())
+    largest = max(map(abs, _extremes(floats)))
+    if largest < 2**53 or any(value != int(value) for value in column.drop_null().unique().to_pylist()):
+        return floats
+    return column.cast(pa.int64() if largest < 2**63 else pa.string())
 
 
 def _extremes(column: pa.ChunkedArray) -> list[int]:

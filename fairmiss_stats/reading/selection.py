@@ -13,6 +13,7 @@ from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.base.limits import MAX_COLUMNS, require_within
 from fairmiss_stats.data.names import as_list, folded, resolve_column
 from fairmiss_stats.reading.frames import without_unused_levels
+from fairmiss_stats.reading.notes import Notes
 from fairmiss_stats.reading.slicing import mentions, rows_where, run_query
 from fairmiss_stats.reading.source import Source
 from fairmiss_stats.reading.spelling import FEW_VALUES, number_of, typed_text
@@ -62,7 +63,7 @@ class Selection:
 
 def select(source: Source, selection: Selection) -> Source:
     """Finish what a reader began. The frame's index still tells which of the source's rows were kept."""
-    notes = list(source.notes)
+    notes = Notes(list(source.notes), list(source.examples))
     names = tuple(dict.fromkeys(source.column_names))
     frame = _without_twins(source.frame, notes)
     if len(frame) == 0 or not names:
@@ -78,9 +79,9 @@ def select(source: Source, selection: Selection) -> Source:
         frame.attrs = source.frame.attrs  # a withheld column stays withheld
     if selection.where:
         kept, undecided = rows_where(frame, selection.where, names)
-        notes.append(f"The condition {selection.where} keeps {len(kept):,} of {len(frame):,} rows.")
+        notes.add(f"The condition {selection.where} keeps {len(kept):,} of {len(frame):,} rows.")
         if undecided:
-            notes.append(
+            notes.add(
                 f"{undecided:,} of the rows left out lack a value that the condition needs. Nothing corrects for "
                 "them: to keep them, add OR column IS NULL."
             )
@@ -95,12 +96,11 @@ def select(source: Source, selection: Selection) -> Source:
     if source.unmasked is not None and not selection.query:
         unmasked = select(Source(source.unmasked, "", column_names=names), Selection(na=selection.na)).frame
         unmasked = unmasked.loc[frame.index, frame.columns]
-    return replace(
-        source, frame=frame, notes=tuple(notes), column_names=names, unmasked=unmasked, stored_hash=stored_hash
-    )
+    source = replace(source, frame=frame, column_names=names, unmasked=unmasked, stored_hash=stored_hash)
+    return replace(source, notes=tuple(notes.told), examples=tuple(notes.examples))
 
 
-def _without_twins(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+def _without_twins(frame: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     repeated = [name for name, count in Counter(frame.columns).items() if count > 1]
     for name in repeated:
         first, *others = (column for _, column in frame[name].items())
@@ -108,13 +108,13 @@ def _without_twins(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
             raise FairmissError(f"Two different columns are called {str(name)!r}. Rename one of them.")
     if not repeated:
         return frame.copy(deep=False)
-    notes.append(f"Identical copies of {listed(repeated)} were read once.")
+    notes.add(f"Identical copies of {listed(repeated)} were read once.")
     return frame.loc[:, ~frame.columns.duplicated()]
 
 
-def _mended(column: pd.Series, codes: list[str], notes: list[str]) -> pd.Series:
+def _mended(column: pd.Series, codes: list[str], notes: Notes) -> pd.Series:
     if column.dtype.kind == "i" and column.dtype.itemsize >= 4 and _holds_r_na(column):
-        notes.append(f"In {column.name!r}, {_R_INTEGER_NA} is R's integer NA, and was read as missing.")
+        notes.add(f"In {column.name!r}, {_R_INTEGER_NA} is R's integer NA, and was read as missing.")
         column = column.mask(column == _R_INTEGER_NA)
     is_text = column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype)
     if is_text and any(isinstance(cell, list | dict | np.ndarray) for cell in column.iloc[:_GLANCE]):
@@ -126,9 +126,9 @@ def _mended(column: pd.Series, codes: list[str], notes: list[str]) -> pd.Series:
         cells = pa.array(blanked.astype(str).tolist(), pa.string(), from_pandas=True).dictionary_encode()
         return typed_text(cells, str(column.name), [], ".", notes).set_axis(column.index)
     is_string = pd.api.types.infer_dtype(column.iloc[:_GLANCE]) != "decimal"
-    if is_string and not any(repr(str(column.name)) in note for note in notes):
-        notes.append(
-            f"Column {str(column.name)!r} holds numbers as text, so its values count as categories. "
+    if is_string and not any(repr(str(column.name)) in note for note in notes.told):
+        notes.add(
+            f"Column {str(column.name)!r} holds numbers as text, and was left as text. "
             "If they are measurements, convert it to numbers, or name its missing code with --na."
         )
     return column
@@ -145,7 +145,7 @@ def _looks_numeric(column: pd.Series) -> bool:
     return numbers > FEW_VALUES and numbers > len(values) / 2
 
 
-def without_codes(column: pd.Series, codes: list[str], notes: list[str]) -> pd.Series:
+def without_codes(column: pd.Series, codes: list[str], notes: Notes) -> pd.Series:
     """The column with the user's codes missing; -99 matches -99.0. It is the same object if none occurs."""
     if not codes:
         return column
@@ -157,5 +157,5 @@ def without_codes(column: pd.Series, codes: list[str], notes: list[str]) -> pd.S
         hits = column.isin([value for value in column.dropna().unique() if str(value).strip() in codes])
     if not hits.any():
         return column
-    notes.append(f"In {str(column.name)!r}, --na made {hits.sum():,} cells missing.")
+    notes.add(f"In {str(column.name)!r}, --na made {hits.sum():,} cells missing.")
     return without_unused_levels(column.mask(hits).to_frame()).iloc[:, 0]

@@ -17,7 +17,10 @@ _EXACT_IN_FLOAT = 2**53
 
 @dataclass(frozen=True)
 class Source:
-    """`column_names` holds every column, selected or not. `unmasked` is the full data behind a stored mask."""
+    """`column_names` holds every column, selected or not. `unmasked` is the full data behind a stored mask.
+
+    `notes` are stored with runs and shown in reports, so they never quote a cell. `examples` do, for the terminal.
+    """
 
     frame: pd.DataFrame
     name: str
@@ -27,6 +30,7 @@ class Source:
     column_names: tuple[Any, ...] = ()
     unmasked: pd.DataFrame | None = None
     stored_hash: str | None = None
+    examples: tuple[str, ...] = ()
 
     @property
     def credit(self) -> str | None:

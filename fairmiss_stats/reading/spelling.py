@@ -6,13 +6,15 @@ Each distinct spelling is looked at once, and the whole column decides its type.
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fairmiss_stats.base.errors import FairmissError, listed
+from fairmiss_stats.base.errors import listed
 from fairmiss_stats.reading.fields import MISSING, unguarded
+from fairmiss_stats.reading.notes import Notes
 
 # In a column of text, "None" and "Nan" may well be levels.
 _MISSING_AMONG_VALUES = {marker.lower() for marker in (*MISSING, "None", "NaT", "N.A.")}
@@ -52,7 +54,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return {(True, False): ".", (False, True): ","}.get(((True, False) in proven, (False, True) in proven))
 
 
-def typed_text(cells: pa.DictionaryArray, name: str, codes: list[str], mark: str | None, notes: list[str]) -> pd.Series:
+def typed_text(cells: pa.DictionaryArray, name: str, codes: list[str], mark: str | None, notes: Notes) -> pd.Series:
     """A column of raw text, as numbers, dates, truth values or trimmed levels.
 
     `codes` are the user's missing codes, and `mark` is the file's decimal mark if it is known.
@@ -66,7 +68,7 @@ def typed_text(cells: pa.DictionaryArray, name: str, codes: list[str], mark: str
     # A bare marker that got this far was quoted, which is how R writes a level called "NA".
     text = text.mask((text == "") | (text.isin(MISSING) & (text != raw)))
     if (coded := text.isin(codes)).any():
-        notes.append(f"In {name!r}, --na made {coded.to_numpy()[rows[rows >= 0]].sum():,} cells missing.")
+        notes.add(f"In {name!r}, --na made {coded.to_numpy()[rows[rows >= 0]].sum():,} cells missing.")
         text = text.mask(coded)
     present = text[text.notna() & ~text.str.lower().isin(_MISSING_AMONG_VALUES)]
 
@@ -80,7 +82,7 @@ def typed_text(cells: pa.DictionaryArray, name: str, codes: list[str], mark: str
     if values is None:
         values = _levels(text, raw, name, notes)
     elif (text.str.lower() == "none").any():
-        notes.append(f"In {name!r}, 'None' was read as missing. If it means zero, write 0.")
+        notes.add(f"In {name!r}, 'None' was read as missing. If it means zero, write 0.")
     return narrowed(pd.Series(values.reindex(text.index).array.take(rows, allow_fill=True), name=name))
 
 
@@ -95,7 +97,7 @@ def narrowed(column: pd.Series) -> pd.Series:
     return column
 
 
-def _levels(text: pd.Series, raw: pd.Series, name: str, notes: list[str]) -> pd.Series:
+def _levels(text: pd.Series, raw: pd.Series, name: str, notes: Notes) -> pd.Series:
     """Spellings that differ only in typography are one level. Letter case is left to the roles."""
     plain = text if text.str.isascii().all() else text.str.normalize("NFKC").str.translate(_TYPOGRAPHY)
     if plain.str.contains(r"\s\s|[\t\n]|\.$").any():
@@ -103,8 +105,10 @@ def _levels(text: pd.Series, raw: pd.Series, name: str, notes: list[str]) -> pd.
     known = plain.notna()
     if (known & (plain != raw)).any() and (twins := known & plain.duplicated(keep=False)).any():
         text = text.mask(twins, plain)
-        changed = listed(raw[twins & (raw != text)])
-        notes.append(f"In {name!r}, levels that differ only in spaces, punctuation or typeface were merged: {changed}.")
+        notes.add(
+            f"In {name!r}, levels that differ only in spaces, punctuation or typeface were merged.",
+            example=f"Spellings merged in {name!r}: {listed(raw[twins & (raw != text)])}.",
+        )
     return text.astype("category")
 
 
@@ -114,27 +118,72 @@ def _truths(text: pd.Series) -> pd.Series | None:
     return (lower == "true").astype("boolean") if lower.isin(["true", "false"]).all() else None
 
 
-def _numbers(text: pd.Series, name: str, rows: np.ndarray, mark: str | None, notes: list[str]) -> pd.Series | None:
+@dataclass(frozen=True, eq=False)
+class Numerals:
+    """Distinct spellings, under the decimal mark that fits most. `bare` holds the numbers among them, undecorated."""
+
+    text: pd.Series
+    bare: pd.Series
+    mark: str
+    scale: int
+    fits_either_mark: bool
+
+    @classmethod
+    def of(cls, text: pd.Series, mark: str | None) -> "Numerals":
+        bare, scale = (text, 1) if text.str.fullmatch(PLAIN_NUMBER["."]).all() else _undecorated(text)
+        fits = {each: bare.str.fullmatch(_NUMBER[each]) for each in ".,"}
+        best = max(".,", key=lambda each: (fits[each].sum(), each == mark))
+        return cls(text, bare[fits[best]], best, scale, mark is None and fits["."].all() and fits[","].all())
+
+    @property
+    def values(self) -> pd.Series:
+        plain = self.bare.str.replace(_GROUPING[self.mark], "", regex=True).str.replace(",", ".")
+        return plain.astype("float64[pyarrow]").astype(float) / self.scale
+
+    @property
+    def strays(self) -> pd.Series:
+        return self.text.drop(self.bare.index)
+
+    @property
+    def are_codes(self) -> bool:
+        return self.bare.str.fullmatch("[0-9]+").all() and self.bare.str.fullmatch(IDENTIFIER).any()
+
+    @property
+    def has_strays(self) -> bool:
+        """Whether these are measurements with a few words among them, and not what may be codes (1, 2, 3+)."""
+        measured = len(self.bare) > FEW_VALUES or self.bare.str.contains("[.,][0-9]*[1-9]").any()
+        return measured and 0 < len(self.strays) <= min(FEW_VALUES, len(self.bare) - 1) and not self.are_codes
+
+    @property
+    def open_marks(self) -> pd.Series:
+        """Spellings such as 1,234, if nothing shows what they mean."""
+        return self.text[self.bare.str.contains("[.,]")] if self.fits_either_mark else self.text[:0]
+
+
+def _numbers(text: pd.Series, name: str, rows: np.ndarray, mark: str | None, notes: Notes) -> pd.Series | None:
     if not text.str.fullmatch("[^A-DF-Za-df-z:/]*[0-9０-９][^A-DF-Za-df-z:/]*|(?i:[+-]?inf.*)").any():
         return None  # a quick way out for words, times and identifiers
-    bare, scale = (text, 1) if text.str.fullmatch(PLAIN_NUMBER["."]).all() else _undecorated(text)
-    fits = {each: bare.str.fullmatch(_NUMBER[each]) for each in ".,"}
-    best = max(".,", key=lambda each: (fits[each].sum(), each == mark))
-    if not fits[best].all():
-        _report_strays(text[~fits[best]], bare[fits[best]], name, rows, notes)
-        return None
-    if bare.str.fullmatch("[0-9]+").all() and (codes := bare[bare.str.fullmatch(IDENTIFIER)]).size:
-        notes.append(f"Column {name!r} holds codes such as {codes.iloc[0]!r}, and was read as text.")
-        return None
-    if mark is None and fits["."].all() and fits[","].all() and (open_ := text[bare.str.contains("[.,]")]).size:
-        raise FairmissError(
-            f"In column {name!r}, {open_.iloc[0]!r} could have a decimal mark or a thousands separator. "
+    numerals = Numerals.of(text, mark)
+    if len(strays := numerals.strays):
+        count, numbers = np.isin(rows, strays.index).sum(), len(numerals.bare)
+        if numbers and (2 * count < np.count_nonzero(rows >= 0) or numbers > len(strays)):
+            notes.add(
+                f"Column {name!r} mixes numbers with text (in {count:,} of its cells), so it was read as text. "
+                "If that text stands for missing values, name it with --na.",
+                example=f"Text among the numbers of {name!r}: {listed(strays[:3])}.",
+            )
+    elif numerals.are_codes:
+        notes.add(f"Column {name!r} holds codes, with a leading zero or 16 digits or more, and was read as text.")
+    elif len(numerals.open_marks):
+        notes.add(
+            f"The numbers in {name!r} could have a decimal mark or a thousands separator, so they were read as text. "
             "Save the file with commas between fields, decimal points and no thousands separators."
         )
-    if scale != 1:
-        notes.append(f"Column {name!r} holds percentages, which were read as fractions: 50% is 0.5.")
-    plain = bare.str.replace(_GROUPING[best], "", regex=True).str.replace(",", ".")
-    return plain.astype("float64[pyarrow]").astype(float) / scale
+    else:
+        if numerals.scale != 1:
+            notes.add(f"Column {name!r} holds percentages, which were read as fractions.")
+        return numerals.values
+    return None
 
 
 def _undecorated(text: pd.Series) -> tuple[pd.Series, int]:
@@ -149,25 +198,7 @@ def _undecorated(text: pd.Series) -> tuple[pd.Series, int]:
     return text.str.replace(_CURRENCY, r"\1", regex=True), 1
 
 
-def _report_strays(strays: pd.Series, numbers: pd.Series, name: str, rows: np.ndarray, notes: list[str]) -> None:
-    """Measurements with a few words among them are refused. What may be codes (1, 2, 3+) stays text, with a note."""
-    at = np.flatnonzero(np.isin(rows, strays.index))
-    measured = len(numbers) > FEW_VALUES or numbers.str.contains("[.,][0-9]*[1-9]").any()
-    if measured and len(strays) <= FEW_VALUES and len(strays) < len(numbers):
-        first = strays[rows[at[0]]]
-        raise FairmissError(
-            f"Column {name!r} holds numbers, but data row {at[0] + 1:,} has {first!r}"
-            + (f" ({len(at):,} cells are not numbers: {listed(strays)})" if len(at) > 1 else "")
-            + f". Correct it, remove the row if it is not data, or read it as missing with --na {f'{name}={first}'!r}."
-        )
-    if len(numbers) and (2 * len(at) < np.count_nonzero(rows >= 0) or len(numbers) > len(strays)):
-        notes.append(
-            f"Column {name!r} mixes numbers with {listed(strays[:3])}, so its values count as categories. "
-            "If those stand for missing values, name them with --na."
-        )
-
-
-def _dates(text: pd.Series, name: str, notes: list[str]) -> pd.Series | None:
+def _dates(text: pd.Series, name: str, notes: Notes) -> pd.Series | None:
     if text.str.fullmatch(_DATE).mean() <= 0.5:
         return None
     year_first = text.str.match("[0-9]{4}").all()
@@ -178,8 +209,7 @@ def _dates(text: pd.Series, name: str, notes: list[str]) -> pd.Series | None:
     if readings and all(reading.equals(readings[0]) for reading in readings):
         return readings[0]
     cause = "the day could come first or second" if readings else "not all are whole dates in one format"
-    notes.append(
-        f"Column {name!r} looks like dates ({text.iloc[0]!r}), but {cause}, so its values count as categories. "
-        "Write them as YYYY-MM-DD."
+    notes.add(
+        f"Column {name!r} looks like dates, but {cause}, so its values count as categories. Write them as YYYY-MM-DD."
     )
     return None

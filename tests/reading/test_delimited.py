@@ -18,6 +18,7 @@ from fairmiss_stats import FairmissError
 from fairmiss_stats.api.sources import open_data
 from fairmiss_stats.base.limits import MAX_COLUMNS
 from fairmiss_stats.reading import delimited
+from fairmiss_stats.reading.mixed import require_plain
 
 INPUTS = Path(__file__).parents[1] / "inputs"
 CLEAN = (INPUTS / "clean.csv").read_text()
@@ -42,7 +43,7 @@ def column(read):
         source = read(
             f"id{separator}x\n" + "".join(f"{i}{separator}{cell}\n" for i, cell in enumerate(cells)), **options
         )
-        return source.frame["x"], " ".join(source.notes)
+        return source.frame["x"], " ".join(source.notes + source.examples)
 
     return run
 
@@ -64,7 +65,7 @@ def after_line(number, line):
         ("question_marks", ""),
         ("from_r", "row names"),
         ("duplicate_columns", "'age'"),
-        ("title_and_footer", "'line 1: Audit extract', 'line 244: Source: registry'"),
+        ("title_and_footer", "not read as data: 1, 244"),
     ],
 )
 def test_awkward_inputs_read_as_the_clean_one(name, said):
@@ -104,7 +105,6 @@ SAVED_OTHERWISE = {
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "bom": CLEAN.encode("utf-8-sig"),
-    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "all quoted": quoted_throughout(),
     "padded quotes": CLEAN.replace(",M,", ', "M",'),
     "trailing separator": CLEAN.replace("\n", ",\n"),
@@ -155,6 +155,8 @@ def test_compressed_files_are_read_whole_or_not_at_all(read, suffix, pack):
 @pytest.mark.parametrize(
     ("encoding", "levels"),
     [
+        ("cp1252", ["£ low", "£ mid", "£ high"]),
+        ("utf-16", ["Łódź", "東京", "a"]),
         ("cp1252", ["Zürich", "Genève", "São Paulo"]),
         ("cp1252", ["âgé", "élève", "adulte"]),
         ("cp1251", ["мужской", "женский", "не указан"]),
@@ -163,8 +165,10 @@ def test_compressed_files_are_read_whole_or_not_at_all(read, suffix, pack):
     ],
 )
 def test_legacy_encodings(read, encoding, levels):
-    source = read(("n,city\n" + "".join(f"{i},{levels[i % 3]}\n" for i in range(30))).encode(encoding))
-    assert set(source.frame["city"]) == set(levels) and "not UTF-8" in source.notes[0]
+    content = ("n,city\n" + "".join(f"{i},{levels[i % 3]}\n" for i in range(30))).encode(encoding)
+    assert set(read(content, encoding=encoding).frame["city"]) == set(levels)
+    with pytest.raises(FairmissError, match=r"not UTF-8 .* --encoding"):
+        read(content)
 
 
 @pytest.mark.usefixtures("any_block_size")
@@ -176,9 +180,9 @@ def test_legacy_encodings(read, encoding, levels):
         (CLEAN + "68", "Line 242 .* 1 fields"),
         (after_line(100, "second wave\n"), "Line 101 "),
         (after_line(100, '68,51.9,F,1,"1\n'), "Line 101 .* quotation mark"),
-        (after_line(100, HEADER + "\n"), "'age' holds numbers, but data row 100"),
-        (after_line(100, "68,<0.5,F,1,1\n"), "--na 'score=<0.5'"),
-        (BODY, "looks like data"),
+        (after_line(100, HEADER + "\n"), "Line 101 .* repeats the header.* --skip 101-101"),
+        (CLEAN + "Mean,49.8,,0.45,0.41\n", "Line 242 .* summary .* --skip 242-242"),
+        (BODY, "looks like data.* --names"),
         ("F,yes,no\nM,no,no\nF,yes,yes\n", "looks like data"),
         ("sex,y\nF,1\nM,0\nF", "Line 4 "),
         ("score,sex\n1,5,F\n1,6,M\n", "Line 2 .* 3 fields"),
@@ -228,9 +232,11 @@ def test_spellings_of_numbers(column, cells, separator, values):
 
 
 @pytest.mark.parametrize(("cells", "separator"), [(['"1,234"', "5"], ","), (["1.234", "5"], ";")])
-def test_a_mark_that_could_be_either_is_refused(column, cells, separator):
+def test_a_mark_that_could_be_either_is_not_guessed(column, cells, separator):
+    values, notes = column(cells, separator)
+    assert values[0] == cells[0].strip('"') and "decimal mark or a thousands separator" in notes
     with pytest.raises(FairmissError, match="decimal mark or a thousands separator"):
-        column(cells, separator)
+        require_plain(values.to_frame(), ["x"])
 
 
 @pytest.mark.parametrize(
@@ -268,6 +274,73 @@ def test_rows_that_only_look_like_spacers_or_footers_are_kept(read):
     assert len(read("sex,,y\nF,a,NA\nM,b,1\nM,b,0\n").frame) == 3
     assert len(read("y\n1\n\n0\n").frame) == 3
     assert list(read("place,2019,2020\na,1,2\nb,3,4\n").frame) == ["place", "2019", "2020"]
+
+
+@pytest.mark.usefixtures("any_block_size")
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("a,b,c,d,e\n1,2,3,4,5\n" + CLEAN, {"skip": 2}),
+        ('an "open quote\n' * 9000 + CLEAN, {"skip": "9000"}),
+        (after_line(100, HEADER + "\n") + "Mean,49.8,,0.45,0.41\n", {"skip": "101-101,243-243"}),
+        (after_line(1, "years,points,,,\n"), {"skip": "2-2"}),
+        (BODY.encode("utf-8-sig"), {"names": list(EXPECTED), "encoding": "UTF8"}),
+        (BODY.replace("\n", ",\n"), {"names": list(EXPECTED)}),
+        ("a,b,c,d,e\n" + BODY, {"names": list(EXPECTED), "skip": 1}),
+    ],
+    ids=range(7),
+)
+def test_skip_and_names_give_the_clean_table(read, content, options):
+    assert_frame_equal(read(content, **options).frame, EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"skip": -1}, "Cannot read --skip"),
+        ({"skip": "3-2"}, "Cannot read --skip"),
+        ({"skip": "2,3"}, "Cannot read --skip"),
+        ({"skip": 500}, "is empty"),
+        ({"encoding": "base64"}, "no encoding"),
+        ({"names": ["a", "b"]}, "2 names, but .* 5 fields"),
+        ({"names": list("abcde")}, "Line 1 .* headings.* --skip 1-1"),
+    ],
+)
+def test_mistakes_in_the_text_options(read, options, message):
+    with pytest.raises(FairmissError, match=message):
+        read(CLEAN, **options)
+
+
+def test_text_options_are_refused_where_they_would_do_nothing():
+    for data in (EXPECTED, "adult", INPUTS / "long_ids.parquet"):
+        with pytest.raises(FairmissError, match="--skip is for text files"):
+            open_data(data, skip=1)
+
+
+def test_a_file_without_a_header():
+    frame = open_data(INPUTS / "no_header.data", names=["age", "job", "sex", "y"]).frame
+    assert len(frame) == 40 and frame.iloc[0].tolist() == [37, "y", "M", 1]
+
+
+def test_extra_header_rows_do_not_become_people(read):
+    survey = (INPUTS / "three_header_rows.csv").read_text()
+    words_only = "".join(line.rpartition(",")[0] + "\n" for line in survey.splitlines())
+    for content in (survey, words_only):
+        with pytest.raises(FairmissError, match=r"Lines 2 to 3 .* --skip 2-3"):
+            read(content)
+    with pytest.raises(FairmissError, match="--skip 2-4"):
+        read(survey.replace("Your gender?", '"Your\ngender?"'))
+    frame = read(survey, skip="2-3").frame
+    assert len(frame) == 120 and frame["Q5"].mean() == pytest.approx(3.088, abs=5e-4)
+    assert len(read(survey, skip=0).frame) == 122
+
+
+@pytest.mark.parametrize(
+    ("last", "rows"), [("Average,1,5", 5), ("Total,1,5", 5), ("Average,0.5,2.5", 4), ("Total,2,10", 4)]
+)
+def test_a_last_row_that_could_be_data_is_kept(read, last, rows):
+    source = read(f"rating,y,n\nGood,1,1\nPoor,0,2\nGood,1,3\nPoor,0,4\n{last}\n")
+    assert len(source.frame) == rows and ("was kept" in source.notes[0]) == (rows == 5)
 
 
 @settings(max_examples=150)

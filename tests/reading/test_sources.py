@@ -1,3 +1,5 @@
+import zipfile
+from decimal import Decimal
 from pathlib import Path
 
 import duckdb
@@ -12,6 +14,7 @@ from pandas.testing import assert_frame_equal
 import fairmiss_stats as fm
 from fairmiss_stats import FairmissError, FairmissWarning
 from fairmiss_stats.api.sources import open_data
+from fairmiss_stats.data.codebook import with_plain_types
 from fairmiss_stats.data.names import resolve_column
 from fairmiss_stats.reading.source import content_hash
 from fairmiss_stats.reading.writing import write_frame
@@ -27,9 +30,34 @@ def to_duckdb(frame, path):
         con.from_df(frame).create("people")
 
 
+def to_ods(frame, path):
+    def cell(value):
+        if isinstance(value, str):
+            return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+        number = "" if pd.isna(value) else f' office:value-type="float" office:value="{value}"'
+        return f"<table:table-cell{number}/>"
+
+    lines = [frame.columns, *frame.itertuples(index=False)]
+    rows = "".join(f"<table:table-row>{''.join(map(cell, line))}</table:table-row>" for line in lines)
+    spaces = (
+        f'xmlns:{each}="urn:oasis:names:tc:opendocument:xmlns:{each}:1.0"' for each in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(path, "w") as file:
+        file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        file.writestr("META-INF/manifest.xml", "<manifest/>")
+        file.writestr(
+            "content.xml",
+            f"<office:document-content {' '.join(spaces)}><office:body><office:spreadsheet>"
+            f'<table:table table:name="People">{rows}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+
+
 WRITERS = {
     "parquet": lambda frame, path: frame.set_axis(frame.index[::-1] ** 2).to_parquet(path),
     "xlsx": lambda frame, path: frame.to_excel(path, index=False, startrow=2, startcol=1),
+    "feather": lambda frame, path: frame.set_axis(frame.index[::-1] ** 2).to_feather(path),
+    "ods": to_ods,
     "sav": pyreadstat.write_sav,
     "dta": pyreadstat.write_dta,
     "xpt": pyreadstat.write_xport,
@@ -48,7 +76,9 @@ def test_every_format_gives_the_same_table(tmp_path, suffix):
     assert part.column_names == tuple(PLAIN) and part.path == path
 
 
-@pytest.mark.parametrize("suffix", ["parquet", "xlsx", "sav", "dta", "sas7bdat", "rds", "duckdb", "json"])
+@pytest.mark.parametrize(
+    "suffix", ["parquet", "xlsx", "sav", "dta", "sas7bdat", "rds", "RData", "feather", "ods", "duckdb", "json"]
+)
 def test_a_damaged_file_is_our_error(tmp_path, suffix):
     (path := tmp_path / f"table.{suffix}").write_text("age,y\n1,2\n")
     with pytest.raises(FairmissError, match="Cannot"):
@@ -109,7 +139,8 @@ def test_value_labels_and_declared_missing_codes(tmp_path):
         "town": ["a", "-", "b", "b"],
         "mood": ["High", "Low", "Low", "-"],
     }
-    assert source.frame["mood"].max() == "High" and "99 = Not asked" in " ".join(source.notes)
+    assert source.frame["mood"].max() == "High" and "99 = Not asked" in source.examples[0]
+    assert "99" not in " ".join(source.notes)
 
 
 def test_statas_lettered_missing_values(tmp_path):
@@ -144,6 +175,79 @@ def test_files_from_real_r(tmp_path, rscript):
     for path in paths[1:]:
         saved = open_data(path).frame
         assert saved.iloc[1].isna().all() and saved.iloc[0].tolist() == first[:7]
+
+
+def cells(column):
+    return column.astype(object).where(column.notna(), None).tolist()
+
+
+def test_awkward_columns_of_r():
+    assert cells(fm.read(INPUTS / "int64.rds")["x"]) == [30, 45, None, -2, 52000]
+    for name in ("scaled", "factor_with_na_level"):
+        assert fm.read(INPUTS / f"{name}.rds")["x"].isna().sum() == 1
+    assert cells(fm.read(INPUTS / "haven_chr.rds").iloc[:, -1]) == ["Male", "Female", None, None]
+    with pytest.raises(FairmissError, match="Two different columns are called"):
+        fm.read(INPUTS / "duplicate_names.rds")
+
+
+def test_workspaces_and_nested_columns_from_real_r(tmp_path, rscript):
+    rscript(
+        """
+        d <- data.frame(n = 1:3, n = 1:3, check.names = FALSE)
+        d[["at"]] <- as.POSIXlt(c("1959-02-28 23:59:01", NA, "2024-12-31 00:00:00"), tz = "UTC")
+        names(d)[2] <- "n"
+        d$m <- cbind(a = 1:3, b = c(4, NA, 6))
+        d$inner <- data.frame(k = c("x", "y", NA))
+        d$named <- c(u = 1, v = 2, w = 3)
+        d$list <- list(1, "a", 2:3)
+        d$none <- factor(c(NA, NA, NA))
+        fit <- lm(dist ~ speed, cars)
+        other <- cars
+        save(fit, d, file = commandArgs(TRUE)[1])
+        save(d, other, file = commandArgs(TRUE)[2])
+        """,
+        one := tmp_path / "one.RData",
+        two := tmp_path / "two.rda",
+    )
+    frame = open_data(one).frame
+    assert list(frame) == ["n", "at", "m.a", "m.b", "inner.k", "named", "list", "none"]
+    assert cells(frame["at"]) == [pd.Timestamp("1959-02-28 23:59:01"), None, pd.Timestamp("2024-12-31")]
+    assert cells(frame["m.b"]) == [4, None, 6] and cells(frame["inner.k"]) == ["x", "y", None]
+    assert len(fm.read(f"{two}::other")) == 50
+    with pytest.raises(FairmissError, match="'d', 'other'"):
+        fm.read(two)
+
+
+def test_durations_do_not_wrap():
+    assert list(fm.read(INPUTS / "durations.sav")["stay"] / pd.Timedelta(hours=1)) == [1, 25, 50]
+
+
+@pytest.mark.parametrize(
+    ("form", "count", "start"),
+    [
+        ("%tm", 700, "2018-05-01"),
+        ("%tmCCYY-NN", -1, "1959-12-01"),
+        ("%tq", 241, "2020-04-01"),
+        ("%th", 121, "2020-07-01"),
+        ("%tw", 53, "1961-01-08"),
+        ("%tdDD/NN/CCYY", 366, "1961-01-01"),
+        ("%td", 366, "1961-01-01"),
+    ],
+)
+def test_statas_dates(tmp_path, form, count, start):
+    pyreadstat.write_dta(
+        pd.DataFrame({"at": [count, np.nan]}), path := tmp_path / "x.dta", variable_format={"at": form}
+    )
+    assert cells(fm.read(path)["at"]) == [pd.Timestamp(start), None]
+
+
+def test_long_decimal_identifiers_stay_apart():
+    assert list(fm.read(INPUTS / "long_ids.parquet")["id"]) == [10**17, 10**17 + 1, 10**17 + 2]
+    for start, scale in ((10**17, 2), (10**30, 0)):
+        ids = [Decimal(start), Decimal(start + 1), None]
+        assert fm.read(pa.table({"id": pa.array(ids, pa.decimal128(38, scale))}))["id"].nunique() == 2
+        plain = with_plain_types(pd.DataFrame({"id": ids}))["id"]
+        assert (plain.nunique(), plain.count()) == (2, 2)
 
 
 def test_a_file_written_by_sas(rscript):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fairmiss_stats.base.errors import FairmissError
-from fairmiss_stats.cli.options import COMMA_LIST, db_option, na_option, where_option
+from fairmiss_stats.cli.options import COMMA_LIST, db_option, na_option, text_options, where_option
 
 if TYPE_CHECKING:
     from fairmiss_stats.missingness.mask import Mask
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 @click.option("--out", type=click.Path(path_type=Path), help="Also write the masked table: .csv, .tsv or .parquet.")
 @where_option
 @na_option
+@text_options
 @db_option
 def command(
     data: str,
@@ -51,6 +52,9 @@ def command(
     out: Path | None,
     where: str | None,
     na: tuple[str, ...],
+    encoding: str | None,
+    skip: str | None,
+    names: list[str] | None,
     db: Path,
     **options: Any,
 ) -> None:
@@ -63,7 +67,7 @@ def command(
     check_writable(db)
     options["level"] = list(options["level"]) or None
     options["coefficients"] = dict(map(_coefficient, options["coefficients"])) or None
-    source = open_data(data, db=db, where=where, na=na)
+    source = open_data(data, db=db, where=where, na=na, encoding=encoding, skip=skip, names=names)
     inputs = [source.path, db, options["edges"]]
     if out is not None:
         check_frame_output(out, inputs)

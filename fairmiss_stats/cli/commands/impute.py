@@ -2,10 +2,11 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from fairmiss_stats.cli.options import COMMA_LIST, db_option, na_option, where_option
+from fairmiss_stats.cli.options import COMMA_LIST, db_option, na_option, text_options, where_option
 
 
 @click.command("impute")
@@ -24,6 +25,7 @@ from fairmiss_stats.cli.options import COMMA_LIST, db_option, na_option, where_o
 )
 @where_option
 @na_option
+@text_options
 @db_option
 def command(
     data: str,
@@ -38,6 +40,7 @@ def command(
     where: str | None,
     na: tuple[str, ...],
     db: Path,
+    **text: Any,
 ) -> None:
     """Fill the holes of DATA.
 
@@ -48,7 +51,7 @@ def command(
     from fairmiss_stats.api.sources import open_data
     from fairmiss_stats.reading.writing import check_frame_output, csv_lines, write_frame
 
-    source = open_data(data, db=db, where=where, columns=columns or None, na=na)
+    source = open_data(data, db=db, where=where, columns=columns or None, na=na, **text)
     if out is not None:
         check_frame_output(out, [source.path, db])
     table = impute_source(source, imputer, m=m, long=long, iterations=iterations, exclude=exclude or (), seed=seed)

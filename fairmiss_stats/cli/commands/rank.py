@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from fairmiss_stats.base.errors import FairmissError
-from fairmiss_stats.cli.options import COMMA_LIST, db_option, where_option
+from fairmiss_stats.cli.options import COMMA_LIST, db_option, text_options, where_option
 
 
 @click.command("rank")
@@ -17,6 +17,7 @@ from fairmiss_stats.cli.options import COMMA_LIST, db_option, where_option
 @click.option("--alpha", type=float, default=0.05, show_default=True, help="The significance level.")
 @click.option("--drop-incomplete", is_flag=True, help="Leave out, and list, the blocks in which a score is missing.")
 @where_option
+@text_options
 @db_option
 @click.option(
     "--out",
