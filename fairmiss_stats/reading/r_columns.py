@@ -13,6 +13,7 @@ import pandas as pd
 from fairmiss_stats.base.errors import FairmissWarning
 from fairmiss_stats.data.withheld import withhold
 from fairmiss_stats.reading.labelled import with_labels
+from fairmiss_stats.reading.notes import Notes
 from fairmiss_stats.reading.selection import Selection
 
 R_NA = -(2**31)
@@ -22,14 +23,14 @@ Wire = dict[str, Any]
 def frame_from_r(wire: Mapping[str, Any], na: Any = ()) -> pd.DataFrame:
     """`na` matters here for labelled columns only: the user's codes are gone once the labels stand in for them."""
     names, columns = wire["names"], []
-    notes: list[str] = []
+    notes = Notes()
     for name, column in zip(names, wire["columns"], strict=True):
         series = _series(column).rename(name)
         if labels := column.get("labels"):
             codes = Selection(na=na).codes(names)[name]
             series = with_labels(series, dict(zip(column["labelled"], labels, strict=True)), False, codes, notes)
         columns.append(series.rename(name))
-    for note in notes:
+    for note in (*notes.examples, *notes.told):
         warnings.warn(note, FairmissWarning, stacklevel=2)
     return withhold(pd.concat(columns, axis=1) if columns else pd.DataFrame(), wire["withheld"])
 
