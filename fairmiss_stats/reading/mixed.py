@@ -69,10 +69,12 @@ def _numerals(column: pd.Series) -> tuple[np.ndarray, Numerals] | None:
     """Each row's position among the distinct values, and those values. None for what is plainly something else."""
     if column.dtype.kind != "O" or getattr(column.dtype, "ordered", False):
         return None
+    held = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+    if (kind := pd.api.types.infer_dtype(held)) not in ("string", "mixed", "mixed-integer"):
+        return None
     for part in (column.iloc[:_GLANCE], column):
-        is_text = not pd.api.types.is_object_dtype(part.dtype)
-        rows, distinct = pd.factorize(part if is_text else part.astype(str))
-        numerals = Numerals.of(pd.Series(distinct.astype(str), dtype="str").str.strip(), None)
+        rows, distinct = pd.factorize(part if kind == "string" else part.astype(object).map(str, na_action="ignore"))
+        numerals = Numerals.of(pd.Series(distinct.to_numpy(), dtype="str").str.strip(), None)
         if len(numerals.strays) > FEW_VALUES:
             return None
     return rows, numerals

@@ -67,6 +67,13 @@ def test_bands_keep_the_order_of_numbers_and_make_no_hole(exempt):
     assert (np.diff(codes[numbers.index]) >= 0).all() and codes[numbers.index].nunique() == BANDS
 
 
+def test_columns_of_other_objects_are_left_alone():
+    others = {"bytes": [b"\xff", b"a"], "lists": [[1], [2]], "none": [None, None], "bins": pd.cut([1, 5], 2)}
+    frame = pd.DataFrame(others | {"codes": pd.Categorical([1.125, 2.125]), "empty": pd.array([None, None], "str")})
+    require_plain(frame, frame.columns)
+    assert with_bands(frame, frame.columns)[1] == []
+
+
 @pytest.mark.parametrize(
     ("module", "arguments", "said"),
     [
