@@ -17,6 +17,7 @@ from fairmiss_stats.auditing.roles import needed_columns
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning
 from fairmiss_stats.base.progress import progress
 from fairmiss_stats.base.run import Run
+from fairmiss_stats.data.names import as_list
 from fairmiss_stats.reading.presets import Preset, fill_roles
 from fairmiss_stats.reading.source import Source
 from fairmiss_stats.store.connection import StorePath, store_path
@@ -109,6 +110,9 @@ def audit(
     where: str | None = None,
     query: str | None = None,
     na: Any = (),
+    encoding: str | None = None,
+    skip: int | str | None = None,
+    names: Sequence[str] | None = None,
     db: StorePath = None,
 ) -> Audit:
     """How unfair is a model in the whole population, and could the missing data overturn that?
@@ -121,19 +125,21 @@ def audit(
     if completions is not None:
         given["completions"] = [open_data(each, where=where, query=query, na=na).frame for each in completions]
     options, replicates = AuditOptions.of(**given), replicates_of(rehearse)
-    source = open_data(data, db=db, where=where, query=query, columns=needed_columns(options), na=na)
+    text: dict[str, Any] = {"encoding": encoding, "skip": skip, "names": None if names is None else as_list(names)}
+    source = open_data(data, db=db, where=where, query=query, columns=needed_columns(options), na=na, **text)
     asked = options.as_json()
     if ".imp" in source.column_names:
-        source, given["completions"] = _unstacked(open_data(data, db=db, where=where, query=query, na=na))
+        source, given["completions"] = _unstacked(open_data(data, db=db, where=where, query=query, na=na, **text))
         options = AuditOptions.of(**given)
     if source.preset:
         options = AuditOptions.of(**_with_presets(given, options, source.preset))
         asked = options.as_json()
     reading = {"data": os.fspath(data) if isinstance(data, str | os.PathLike) else None, "where": where, "query": query}
     reading |= {"na": na, "db": os.fspath(db) if db and source.path == store_path(db) else None}
+    asked = {name: value for name, value in text.items() if value is not None} | asked
     units, unsliced = [name for name in dict.fromkeys((strata, cluster)) if name is not None], None
     if where and units:
-        unsliced = open_data(data, db=db, query=query, columns=units, na=na).frame
+        unsliced = open_data(data, db=db, query=query, columns=units, na=na, **text).frame
     return Audit(
         source, options, {name: value for name, value in reading.items() if value} | asked, replicates, unsliced
     )

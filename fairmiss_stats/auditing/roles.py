@@ -8,6 +8,7 @@ import pandas as pd
 
 from fairmiss_stats.auditing.fairlearn_models import sensitive_columns
 from fairmiss_stats.auditing.given_model import model_features
+from fairmiss_stats.auditing.odd_cells import with_mixed_columns_settled, without_unknown_levels
 from fairmiss_stats.auditing.options import PROPENSITIES, AuditOptions
 from fairmiss_stats.base.errors import FairmissError, listed, unknown
 from fairmiss_stats.data.codebook import with_plain_types
@@ -15,10 +16,10 @@ from fairmiss_stats.data.covariates import has_infinity, why_uninformative
 from fairmiss_stats.data.design import Design, read_design
 from fairmiss_stats.data.groups import JOIN, Groups, assign_groups
 from fairmiss_stats.data.labels import Outcome, finite_numbers, read_outcome
-from fairmiss_stats.data.names import as_list, folded, resolve_column
-from fairmiss_stats.data.unknown_levels import unknown_levels
+from fairmiss_stats.data.names import as_list, resolve_column
 from fairmiss_stats.data.withheld import withheld_columns
 from fairmiss_stats.metrics import FAMILIES, Family
+from fairmiss_stats.reading.mixed import band_notes
 
 _DESIGN_ROLES = ("weights", "strata", "cluster")
 _LARGEST_TOLERANCE = 0.5
@@ -43,6 +44,7 @@ class Table:
     features_left_out: dict[str, str]
     known_propensities: np.ndarray | None
     as_recorded: dict[Any, pd.Series]
+    banded: list[Any]
 
     @property
     def family(self) -> Family:
@@ -68,7 +70,11 @@ class Table:
 
     @property
     def notes(self) -> list[str]:
-        return [*self.unknown_level_notes, *(note for part in self.groups.parts for note in part.notes)]
+        return [
+            *self.unknown_level_notes,
+            *(note for part in self.groups.parts for note in part.notes),
+            *band_notes(self.banded),
+        ]
 
     @property
     def unknown_level_notes(self) -> list[str]:
@@ -89,6 +95,7 @@ def assign_roles(frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFr
             raise FairmissError(f"Name the {role} column with --{role}. The columns are {listed(frame.columns)}.")
     frame, options = with_plain_types(frame), _resolved(frame, options)
     roles = _roles(options)
+    frame, banded = with_mixed_columns_settled(frame, options, roles)
     design = read_design(frame, options.weights, options.strata, options.cluster, unsliced)
     outcome = read_outcome(frame[options.outcome], options.positive)
     family = FAMILIES[outcome.task]
@@ -101,21 +108,11 @@ def assign_roles(frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFr
         )
     if (ends := options.outcome_range) and (strays := ((outcome.values < ends[0]) | (outcome.values > ends[1])).sum()):
         raise FairmissError(f"{strays:,} outcomes lie outside the stated range, {ends[0]:g} to {ends[1]:g}. Widen it.")
-    frame, as_recorded = _without_unknown_levels(frame, options)
+    frame, as_recorded = without_unknown_levels(frame, options)
     groups = assign_groups([frame[name] for name in options.group], options.reference, options.cuts)
     features, left_out = _features(frame, options, roles)
     propensities = _probabilities(frame, options)
-    return Table(frame, options, roles, outcome, groups, design, features, left_out, propensities, as_recorded)
-
-
-def _without_unknown_levels(frame: pd.DataFrame, options: AuditOptions) -> tuple[pd.DataFrame, dict[Any, pd.Series]]:
-    kept, as_recorded = {folded(level) for level in options.keep_levels}, {}
-    frame = frame.copy(deep=False)
-    for name in options.group:
-        if found := unknown_levels(frame[name], kept):
-            as_recorded[name] = frame[name]
-            frame[name] = frame[name].mask(frame[name].isin(found))
-    return frame, as_recorded
+    return Table(frame, options, roles, outcome, groups, design, features, left_out, propensities, as_recorded, banded)
 
 
 def needed_columns(options: AuditOptions) -> list[Any] | None:

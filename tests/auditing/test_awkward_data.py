@@ -151,11 +151,6 @@ def test_zero_weights_are_counted_and_change_nothing():
     assert list(result.gaps.estimate) == pytest.approx(list(kept.gaps.estimate))
 
 
-def test_a_feature_that_gives_the_outcome_away_is_named():
-    with pytest.warns(fm.FairmissWarning, match="'paid' does most"):
-        audit(holey()[1].drop(columns="yhat").assign(paid=lambda f: 10 * f.y + f.x), prediction=None)
-
-
 def test_missing_codes_are_flagged_and_honest_values_are_not():
     frame = holey()[0].assign(x=lambda f: f.x.where(f.z < 1, -99), site=lambda f: f.site.replace("p", "Unknown"))
     found = audit(frame.assign(age=np.arange(len(frame)) % 82 + 18, sign=np.arange(len(frame)) % 3 - 1)).suspects

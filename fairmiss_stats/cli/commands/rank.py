@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from fairmiss_stats.base.errors import FairmissError
+from fairmiss_stats.base.files import check_output
 from fairmiss_stats.cli.options import COMMA_LIST, db_option, text_options, where_option
 
 
@@ -36,6 +37,7 @@ def command(file: str, out: tuple[Path, ...], **options: Any) -> None:
     for path in out:
         if path.suffix.lower() not in (".svg", ".json"):
             raise FairmissError(f"Cannot tell what to write to {path}. End its name in .svg or .json.")
+        check_output(path, [options["db"]])
     ranking = rank(file, **options)
     click.echo(repr(ranking))
     for path in out:

@@ -7,7 +7,7 @@ import click
 from click.core import ParameterSource
 
 from fairmiss_stats.base.errors import FairmissError
-from fairmiss_stats.cli.options import COMMA_LIST, db_option, na_option, report_option, where_option
+from fairmiss_stats.cli.options import COMMA_LIST, db_option, na_option, report_option, text_options, where_option
 
 
 def _cuts(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, list[str]]:
@@ -74,6 +74,7 @@ def _cuts(_context: click.Context, _option: click.Parameter, values: tuple[str, 
 @where_option
 @click.option("--query", metavar="SQL", help="A SELECT from the table `data` that derives the table to audit.")
 @na_option
+@text_options
 @click.option("--run", "run_id", type=int, metavar="ID", help="Render a stored run again, in place of DATA.")
 @report_option
 @db_option

@@ -18,6 +18,7 @@ from fairmiss_stats.data.levels import as_levels
 from fairmiss_stats.data.names import folded, resolve_column
 from fairmiss_stats.missingness.ampute import choose_columns
 from fairmiss_stats.missingness.structure import rows_at_levels
+from fairmiss_stats.reading.mixed import band_notes, require_plain, with_bands
 from fairmiss_stats.reading.presets import fill_roles
 from fairmiss_stats.reading.source import Source, content_hash
 from fairmiss_stats.studies.comparison.design import DatasetEntry
@@ -63,6 +64,9 @@ def prepare(entry: DatasetEntry, source: Source, n_folds: int) -> tuple[Prepared
         notes.append("The study draws its own masks, so it uses the full data behind this mask.")
     by_default = entry.features is None
     entry = _with_roles(entry, source, list(table.columns))
+    require_plain(table, [entry.outcome, entry.group])
+    table, banded = with_bands(table, entry.features or ())
+    notes += band_notes(banded)
     features = _usable_features(entry, table, notes) if by_default else entry.features
     if not features:
         raise FairmissError("No column is left to learn from. Check `features`.")

@@ -140,7 +140,7 @@ def from_table(experiment: Experiment, source: Source) -> Population:
     changed: dict[Any, Any] = {options.outcome: table.outcome.values, group: levels}
     if options.prediction is not None:
         changed[options.prediction] = read_prediction(whole[options.prediction], table.outcome, options.threshold)[0]
-    whole = whole.assign(**changed)
+    whole = table.frame.assign(**changed)
     complete = whole[[*changed, *features]].notna().all(axis=1).to_numpy()
     if thin := [name for code, name in enumerate(groups.names) if complete[groups.codes == code].sum() < 2]:
         raise FairmissError(f"{listed(thin)} has under 2 complete rows. List fewer `features`, or use a `query`.")
