@@ -22,6 +22,7 @@ from fairmiss_stats.reading.from_r import converted_by_package
 from fairmiss_stats.reading.r_columns import Wire, column_to_r, frame_from_r, frame_to_r
 from fairmiss_stats.store.runs import as_json
 
+_READING = ("db", "where", "query", "na", "encoding", "skip", "names")
 _FORMATS = {"html": "html", "htm": "html", "md": "md", "json": "json", "txt": "text", "text": "text"}
 
 
@@ -86,11 +87,11 @@ def _wrapped(name: str, score: Callable[[Wire], Mapping[str, Any]], arguments: M
         wire = frame_to_r(features, data if isinstance(data, pd.DataFrame) else None)
         reply = score({"features": wire, "probabilities": "threshold" in arguments})
         if "error" in reply:
-            raise FairmissError(f"The model's predict failed in R: {reply['error']}")
+            raise FairmissError(reply["error"])
         return frame_from_r(reply["value"])
 
-    reading = {key: arguments[key] for key in ("db", "where", "query", "na") if key in arguments}
-    features = open_data(data, columns=as_list(arguments["features"]), **reading).frame
+    reading = {key: arguments[key] for key in _READING if key in arguments}
+    features = fm.read(data, columns=as_list(arguments["features"]), **reading)
     names = list(output(features.iloc[features.isna().any(axis=1).to_numpy().argsort(kind="stable")[:20]]).columns)
     # Reports name a model by its class.
     return type(name, (_RClassifier if len(names) > 1 else _RModel,), {})(output, names)

@@ -11,13 +11,17 @@ from fairmiss_stats.auditing.fit import Fit
 from fairmiss_stats.auditing.predictions import COMPLETE_DATA, Predictions
 from fairmiss_stats.auditing.roles import Table, assign_roles
 from fairmiss_stats.auditing.scorer import Scorer
-from fairmiss_stats.base.errors import FairmissError
-from fairmiss_stats.data.labels import read_prediction
+from fairmiss_stats.base.errors import FairmissError, listed
+from fairmiss_stats.data.codebook import as_numbers, is_numeric, with_plain_types
+from fairmiss_stats.data.labels import class_key, read_prediction
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference.contrasts import Difference
 from fairmiss_stats.inference.estimate import Estimate
 from fairmiss_stats.inference.estimators import complete_case
 from fairmiss_stats.inference.pooling import Pooled, pool, pool_estimates, with_gravest_status
+
+_ROUNDING = 1e-6
+"""What a number may lose on its way through a text file or single precision."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,7 @@ def _given(
     for frame in frames:
         if len(frame) != len(table.frame):
             raise FairmissError("Each completed table must have the rows of the data, in the same order.")
+        _refuse_contradictions(table, with_plain_types(frame))
         filled, prediction = assign_roles(frame, options), sample.prediction
         if options.prediction is not None:
             if (np.isnan(prediction) & table.frame[options.prediction].notna()).any():
@@ -90,3 +95,30 @@ def _given(
         if (lacking | (frame[table.features].isna().any(axis=1) if scorer else np.isnan(prediction))).any():
             raise FairmissError("A completed table still lacks an outcome, prediction, feature or group. Impute those.")
         yield each if scorer is None else rescored(each, scorer, frame)
+
+
+def _refuse_contradictions(table: Table, completed: pd.DataFrame) -> None:
+    """Rows are matched by position, and only the observed cells can show that they are the same rows."""
+    differing = {}
+    for name in table.frame.columns.intersection(completed.columns):
+        differs = _differs(table.frame[name], completed[name])
+        # A level such as "Unknown" is a hole, and may be filled.
+        differing[name] = differs & (table.groups.codes >= 0) if name in table.options.group else differs
+    if names := [name for name, differs in differing.items() if differs.any()]:
+        n_rows = np.count_nonzero(np.any(list(differing.values()), axis=0))
+        raise FairmissError(
+            f"A completed table contradicts the observed values of {listed(names)} in {n_rows:,} of "
+            f"{len(completed):,} rows. It must have the rows of the data in the same order, with only the holes filled."
+        )
+
+
+def _differs(observed: pd.Series, completed: pd.Series) -> np.ndarray:
+    """Where both have a value and those are not the same, however each is stored."""
+    differs = observed.notna().to_numpy() & completed.notna().to_numpy()
+    if is_numeric(observed) and is_numeric(completed):
+        return differs & ~np.isclose(as_numbers(observed), as_numbers(completed), rtol=_ROUNDING, atol=0)
+    ours, theirs = (column.astype(str).to_numpy() for column in (observed, completed))
+    differs &= ours != theirs
+    pairs = zip(ours[differs], theirs[differs], strict=True)
+    differs[differs] = [class_key(one) not in ("", class_key(other)) for one, other in pairs]
+    return differs

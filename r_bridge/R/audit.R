@@ -4,7 +4,8 @@ fm_audit <- function(data, outcome = NULL, group = NULL, prediction = NULL, thre
                      engine = "mice", completions = NULL, weights = NULL, strata = NULL, cluster = NULL,
                      tolerance = NULL, conf_level = 0.95, outcome_range = NULL, pseudo_dimension = NULL,
                      total_variation = 0, rehearse = FALSE, seed = 0, where = NULL, query = NULL, na = NULL,
-                     db = NULL) {
+                     db = NULL, lower_is_positive = NULL, keep_levels = NULL, min_cell = 5, encoding = NULL,
+                     skip = NULL, names = NULL) {
   arguments <- given()
   if (inherits(data, c("survey.design", "svyrep.design"))) arguments <- with_design(arguments)
   if (inherits(data, "mids")) {
@@ -13,7 +14,8 @@ fm_audit <- function(data, outcome = NULL, group = NULL, prediction = NULL, thre
   }
   if (!is.null(arguments$completions)) arguments$completions <- completed_tables(arguments$completions, arguments$data)
   in_r <- !is.null(model) && !inherits(model, "python.builtin.object")
-  as_result(if (in_r) audit_of_model(arguments) else python_job("audit", arguments))
+  caller <- parent.frame()
+  as_result(if (in_r) audit_of_model(arguments, caller) else python_job("audit", arguments))
 }
 
 completed_tables <- function(completions, data) {

@@ -6,7 +6,7 @@ named_arguments <- c("coefficients", "cuts", "na")
 to_python <- function(x, name = "") {
   if (is.null(x) || inherits(x, "python.builtin.object")) return(x)
   if (is.data.frame(x)) return(frame_to_python(x))
-  if (inherits(x, "formula")) return(to_python(all.vars(x), name))
+  if (inherits(x, "formula")) return(to_python(formula_columns(x, name), name))
   if (is.matrix(x)) return(lapply(seq_len(nrow(x)), function(row) as.list(unname(x[row, ]))))
   if (is.list(x) && !is.object(x)) {
     keys <- names(x) %||% rep(name, length(x))
@@ -23,6 +23,22 @@ to_python <- function(x, name = "") {
   if (is.null(keys)) return(if (length(x) == 1) x else as.list(x))
   if (!all(nzchar(keys))) fail("Name every element of `", name, "`, or none.")
   lapply(split(x, factor(keys, unique(keys))), to_python)
+}
+
+# A formula may only list columns: anything that it computed or took away would be lost.
+formula_columns <- function(formula, name) {
+  joins <- c("+", "(", if (name == "group") c(":", "*", "interaction"))
+  lists <- function(code) {
+    if (!is.call(code)) return(identical(code, 1) || (is.name(code) && !identical(code, quote(.))))
+    deparse1(code[[1]]) %in% joins && all(vapply(as.list(code)[-1], lists, logical(1)))
+  }
+  if (length(formula) != 2 || !lists(formula[[2]])) {
+    fail(
+      "`", name, "` is ", deparse1(formula), ", but a formula here can only list columns, as ~a or ~a + b does. ",
+      if (name == "where") "Give the condition as SQL text." else "Add what it computes to the data, and name that."
+    )
+  }
+  all.vars(formula)
 }
 
 frame_to_python <- function(data) {

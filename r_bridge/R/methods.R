@@ -15,6 +15,7 @@ rows_of <- function(table, keep, columns = names(table)) {
 }
 
 summary.fm_result <- function(object, ...) {
+  refuse_unused("summary", ...)
   headline <- function(table) rows_of(table, table$estimator == attr(object, "facts")$headline)
   some <- function(table, ...) table[intersect(c(...), names(table))]
   tables <- switch(kind_of(object),
@@ -42,14 +43,37 @@ print.fm_summary <- function(x, digits = 3, ...) {
   invisible(x)
 }
 
-tidy.fm_result <- function(x, table = NULL, ...) {
+tidy.fm_result <- function(x, table = NULL, conf.int = TRUE, conf.level = NULL, ...) {
+  refuse_unused("tidy", ...)
   main <- c(audit = "gaps", comparison = "scores", simulation = "performance", ranking = "ranks", mask = "rates")
   table <- table %||% main[[kind_of(x)]]
   require_choice("table", table, names(Filter(is.data.frame, unclass(x))))
   table <- x[[table]]
+  if (!conf.int) table <- table[setdiff(names(table), c("conf_low", "conf_high"))]
+  if (!is.null(conf.level) && "conf_low" %in% names(table)) require_level(x, conf.level)
   brooms <- names(table) %in% c("std_error", "conf_low", "conf_high", "p_value")
   names(table)[brooms] <- sub("_", ".", names(table)[brooms], fixed = TRUE)
   table
+}
+
+# An interval is not its estimate plus a multiple of its standard error, so another level needs the data.
+require_level <- function(x, level) {
+  facts <- attr(x, "facts")
+  computed <- switch(kind_of(x), audit = facts$conf_level, comparison = 0.95, ranking = 1 - facts$alpha, NA)
+  if (isTRUE(all.equal(level, computed))) return()
+  known <- if (!is.na(computed)) paste0("are at ", 100 * computed, "%, and ")
+  remedy <- switch(kind_of(x),
+    audit = paste0("Call fm_audit() with conf_level = ", toString(level), "."),
+    ranking = "Call fm_rank() with another `alpha`.",
+    "Leave out `conf.level`."
+  )
+  fail("These intervals ", known, "cannot be changed afterwards. ", remedy)
+}
+
+refuse_unused <- function(method, ...) {
+  if (...length()) {
+    fail(method, "() does not use ", sub("^list", "", deparse1(substitute(list(...)))), ". See ?fm_result.")
+  }
 }
 
 require_choice <- function(what, value, choices) {

@@ -1,6 +1,7 @@
 fm_ampute <- function(data, mechanism, rate = NULL, group = NULL, level = NULL, related = NULL, predictive = NULL,
                       outcome = NULL, edges = NULL, columns = NULL, coefficients = NULL, intercept = NULL,
-                      covariates = NULL, seed = 0, name = NULL, db = NULL, where = NULL, na = NULL) {
+                      covariates = NULL, seed = 0, name = NULL, db = NULL, where = NULL, na = NULL,
+                      encoding = NULL, skip = NULL, names = NULL) {
   reply <- python_job("ampute", given())
   masked <- worked_on(reply$source, data)
   missing <- frame_from_python(reply$missing)
@@ -14,7 +15,8 @@ fm_ampute <- function(data, mechanism, rate = NULL, group = NULL, level = NULL, 
 }
 
 fm_impute <- function(data, imputer = "mice", m = if (imputer %in% c("mice", "r-mice")) 5 else 1, iterations = NULL,
-                      exclude = NULL, seed = 0, db = NULL, where = NULL, columns = NULL, na = NULL) {
+                      exclude = NULL, seed = 0, db = NULL, where = NULL, columns = NULL, na = NULL,
+                      encoding = NULL, skip = NULL, names = NULL) {
   need_package("mice")
   reply <- python_job("impute", given())
   table <- as.data.frame(worked_on(reply$source, data, columns))
@@ -29,7 +31,7 @@ fm_impute <- function(data, imputer = "mice", m = if (imputer %in% c("mice", "r-
   })
   cells <- matrix(FALSE, nrow(table), ncol(table), dimnames = dimnames(table))
   for (name in names) cells[filled[[name]], name] <- TRUE
-  used <- as.numeric(!names %in% c(exclude, attr(data, "fairmiss_withheld")))
+  used <- as.numeric(!names %in% c(unlist(to_python(exclude)), attr(data, "fairmiss_withheld")))
   predictors <- outer(used, used) - diag(used, length(used))
   dimnames(predictors) <- list(unname(names), unname(names))
   # as.mids() would run mice on the table, which fails on dates, text and unusual names, and draws random numbers.

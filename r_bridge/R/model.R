@@ -1,89 +1,85 @@
 # A fitted R model, which Python calls back to score rows: as they are, imputed, or with trial values in their holes.
 
-model_features <- function(model, data) {
-  terms <- tryCatch(stats::delete.response(stats::terms(stats::formula(model), data = data)), error = function(e) NULL)
-  offset <- tryCatch(all.vars(stats::getCall(model)$offset), error = function(e) NULL)
-  ranger <- if (inherits(model, "ranger")) model$forest$independent.variable.names
-  names <- unique(c(all.vars(terms), offset, ranger))
-  # Such as the k of poly(age, k).
-  constant <- function(name) {
-    value <- get0(name, environment(terms) %||% globalenv())
-    is.data.frame(data) && !name %in% names(data) && is.atomic(value) && length(value) %in% seq_len(nrow(data) - 1)
-  }
-  names <- Filter(Negate(constant), names)
-  if (is.function(model) || !length(names)) fail("The model does not list its columns. Name them in `features`.")
-  names
-}
-
-is_binomial <- function(model) {
-  isTRUE(tryCatch(stats::family(model)$family, error = function(e) NULL) %in% c("binomial", "quasibinomial"))
-}
-
-response_of <- function(model) {
-  formula <- tryCatch(stats::formula(model), error = function(e) NULL)
-  if (!is.function(model) && length(formula) == 3) formula[[2]]
-}
-
-# A binomial model's failure and success, as the outcome's values where that can be told. NULL for other models.
-binomial_classes <- function(model, data, outcome) {
-  if (!is_binomial(model)) return(NULL)
-  fitted_to <- tryCatch(stats::model.frame(model)[[1]], error = function(e) NULL)
-  if (is.factor(fitted_to)) {
-    if (nlevels(fitted_to) != 2) fail("The model's response has ", nlevels(fitted_to), " levels. Fit it to two.")
-    return(levels(fitted_to))
-  }
-  # Such as I(status == "default").
-  response <- response_of(model)
-  if (is.call(response) && identical(all.vars(response), outcome) && !inherits(data[[outcome]], "haven_labelled")) {
-    classes <- tryCatch(
-      lapply(split(as.character(data[[outcome]]), eval(response, data)), unique), error = function(e) NULL
-    )
-    if (identical(unname(lengths(classes)), c(1L, 1L))) return(unlist(classes, use.names = FALSE))
-  }
-  c("0", "1")
-}
-
-# Predictions of log(y) would be compared with y.
-check_scale <- function(model, outcome) {
-  response <- response_of(model)
-  recoded <- is.call(response) && deparse(response[[1]]) %in% c("factor", "as.factor")
-  if (is.call(response) && !recoded && !is_binomial(model) && any(all.vars(response) %in% outcome)) {
-    fail(
-      "The model predicts ", deparse1(response), ", not the outcome. Add that as a column and audit it, ",
-      "or pass a function that predicts on the outcome's scale."
-    )
-  }
-}
-
-audit_of_model <- function(arguments) {
+audit_of_model <- function(arguments, env) {
   model <- arguments$model
   like <- if (is.data.frame(arguments$data)) arguments$data
-  outcome <- unlist(to_python(arguments$outcome, "outcome"))
-  check_scale(model, outcome)
-  classes <- binomial_classes(model, like, outcome)
-  if (length(classes) && length(outcome) == 1 && all(classes %in% like[[outcome]])) {
-    arguments$positive <- arguments$positive %||% classes[2]
+  columns <- model_columns(model, like)
+  if (is.null(arguments$features) && !length(columns$read)) {
+    fail("The model does not list its columns. Name them in `features`.")
   }
-  arguments$features <- arguments$features %||% model_features(model, like)
+  arguments$features <- arguments$features %||% columns$read
+  meaning <- if (!is.function(model)) meaning_of(model, arguments, env)
+  arguments$positive <- arguments$positive %||% meaning$event
+  if (isTRUE(arguments$lower_is_positive) && (length(meaning$classes) || is_binomial(model))) {
+    # The user speaks of the number that predict() gives, so it is not turned round as well.
+    arguments$threshold <- arguments$threshold %||% 0.5
+    meaning$classes <- NULL
+  }
+  meaning$positive <- arguments$positive
+  idle <- lapply(stats::setNames(nm = columns$idle), stand_in, model, like)
   arguments$model <- NULL
-  r_model <- list(name = paste("R", class(model)[1]), score = scorer(model, like, classes))
+  r_model <- list(name = paste("R", class(model)[1]), score = scorer(model, like, idle, meaning))
   python_job("audit", arguments, as_is = list(r_model = r_model))
 }
 
-scorer <- function(model, like, classes) {
+# How the model's output relates to the outcome. Nothing needs saying for a numeric outcome on its own scale.
+meaning_of <- function(model, arguments, env) {
+  response <- response_of(model, env)
+  name <- arguments$outcome %||% all.vars(response)[1]
+  if (anyNA(as.character(name)) || !length(name)) fail("Name the outcome column with `outcome`.")
+  # As Python reads it, with its labels and without its missing codes. The audit repeats any warning.
+  reading <- arguments[c("data", "db", "query", "na", "encoding", "skip", "names")]
+  table <- frame_from_python(suppressWarnings(python_job("read", c(reading, list(columns = name)))))
+  name <- names(table)[1]
+  outcome <- table[[1]]
+  if (is.null(arguments$positive) && is.numeric(outcome) && length(unique(outcome[!is.na(outcome)])) > 2) {
+    return(check_scale(model, response, name))
+  }
+  rows <- if (is.data.frame(arguments$data) && is.null(arguments$query)) arguments$data else table
+  formula_env <- environment(model_formula(model) %||% list()) %||% env
+  values <- or_null(suppressWarnings(eval(response %||% as.name(name), rows, formula_env)))
+  recoding <- recoding_of(values, outcome, arguments$positive)
+  directed <- !is.null(arguments$lower_is_positive)
+  if (is.null(recoding) && transforms(response, name) && !directed) {
+    fail(
+      "The model predicts ", deparse1(response), ", which in these data does not tell the outcome's positive class ",
+      "from the others. Check `positive`, or add that as a column and audit it."
+    )
+  }
+  classes <- score_classes(model, values, recoding, outcome)
+  own_event <- is_binomial(model) && length(classes) && (mentions(response, name) || length(fitted_levels(model)))
+  list(
+    recoding = recoding, classes = classes, event = if (own_event && classes[2] %in% outcome) classes[2],
+    undirected = is.null(classes) && !directed
+  )
+}
+
+# Predictions of log(y) would be compared with y.
+check_scale <- function(model, response, outcome) {
+  step <- outcome_step(model, outcome)
+  if (is.null(step) && !transforms(response, outcome)) return(NULL)
+  fail(
+    "The model predicts ", if (is.null(step)) deparse1(response) else paste(outcome, "after", class(step)[1]),
+    ", not the outcome. Add that as a column and audit it, or pass a function that predicts on the outcome's scale."
+  )
+}
+
+scorer <- function(model, like, idle, meaning) {
   function(request) {
     newdata <- frame_from_python(request$features, like)
+    for (name in setdiff(names(idle), names(newdata))) newdata[[name]] <- rep(idle[[name]], nrow(newdata))
     # Some models break ties at random. The caller's random state is put back afterwards.
     set.seed(1, "Mersenne-Twister", "Inversion", "Rejection")
     tryCatch(
-      list(value = frame_to_python(scores(model, newdata, classes, request$probabilities))),
-      error = function(e) list(error = conditionMessage(e))
+      list(value = frame_to_python(in_outcome_classes(scores(model, newdata, request$probabilities), meaning))),
+      fairmiss_error = function(e) list(error = conditionMessage(e)),
+      error = function(e) list(error = paste("The model's predict failed in R:", conditionMessage(e)))
     )
   }
 }
 
 # One column of predictions, or one column of probabilities for each class.
-scores <- function(model, newdata, classes, probabilities) {
+scores <- function(model, newdata, probabilities) {
   predicted <- function(...) {
     output <- if (is.function(model)) model(newdata) else stats::predict(model, newdata, ...)
     if (is.list(output) && !is.data.frame(output)) {
@@ -97,14 +93,35 @@ scores <- function(model, newdata, classes, probabilities) {
     plain_frame(list(prediction = if (is.data.frame(output)) output[[1]] else output), nrow(newdata))
   }
   # These predict on the scale of the link unless told.
-  has_link <- !is.null(tryCatch(stats::family(model)$link, error = function(e) NULL))
+  has_link <- !is.null(or_null(stats::family(model)$link))
   output <- if (has_link) predicted(type = "response") else predicted()
-  if (probabilities && !is.numeric(output[[1]])) {
-    classes <- levels(output[[1]])
-    output <- predicted(type = "prob")
-    if (!is.numeric(output[[1]])) stop("it gives classes, so leave out `threshold`")
+  if (!probabilities || is.numeric(output[[1]])) return(output)
+  classes <- levels(output[[1]])
+  output <- predicted(type = "prob")
+  if (!is.numeric(output[[1]])) stop("it gives classes, so leave out `threshold`")
+  if (length(classes) == 2 && ncol(output) == 1) both_probabilities(output[[1]], classes) else output
+}
+
+both_probabilities <- function(second, classes) {
+  plain_frame(stats::setNames(list(1 - as.double(second), as.double(second)), classes), length(second))
+}
+
+in_outcome_classes <- function(output, meaning) {
+  first <- output[[1]]
+  if (ncol(output) > 1) {
+    names(output) <- recoded(names(output), meaning$recoding)
+  } else if (is.numeric(first) && length(meaning$classes)) {
+    output <- both_probabilities(first, meaning$classes)
+  } else if (!is.numeric(first) || isTRUE(meaning$undirected)) {
+    # Numbers can be classes too.
+    if (is.numeric(first) && !all(class_key(first) %in% c(names(meaning$recoding), NA))) {
+      fail(
+        "The model gives one score, and does not say which of the outcome's classes a high one stands for. Name the ",
+        "`positive` class, and give lower_is_positive = FALSE if a high score predicts it, or TRUE if a low one does."
+      )
+    }
+    if (length(meaning$recoding)) output[[1]] <- recoded(first, meaning$recoding)
   }
-  if (length(classes) != 2 || ncol(output) > 1) return(output)
-  success <- as.double(output[[1]])
-  plain_frame(stats::setNames(list(1 - success, success), classes), nrow(newdata))
+  # Python gives a tie to the last class.
+  if (ncol(output) == 2 && names(output)[1] %in% meaning$positive) output[2:1] else output
 }

@@ -32,6 +32,7 @@ fm_load_run <- function(run_id, db = NULL) as_result(python_job("load_run", give
 
 fm_query <- function(sql, db = NULL, write = FALSE) frame_from_python(python_job("query", given()))
 
-fm_read <- function(data, db = NULL, where = NULL, query = NULL, columns = NULL, na = NULL) {
+fm_read <- function(data, db = NULL, where = NULL, query = NULL, columns = NULL, na = NULL, encoding = NULL,
+                    skip = NULL, names = NULL) {
   frame_from_python(python_job("read", given()))
 }

@@ -7,7 +7,8 @@ fm_simulate <- function(study, quick = FALSE, db = NULL, data_dir = NULL, jobs =
 }
 
 fm_rank <- function(scores, block = NULL, method = NULL, score = NULL, higher_is_better = TRUE, alpha = 0.05,
-                    fold = NULL, where = NULL, db = NULL, drop_incomplete = FALSE) {
+                    fold = NULL, where = NULL, db = NULL, drop_incomplete = FALSE,
+                    encoding = NULL, skip = NULL, names = NULL) {
   reply <- python_job("rank", given())
   figures <- c("statistic", "p_value", "f_statistic", "f_p_value", "critical_difference")
   figures <- lapply(stats::setNames(nm = figures), function(name) reply$facts[[name]] %||% NA_real_)

@@ -17,6 +17,9 @@ Every kind of \code{NA} is missing, as are \code{NaN}, an \code{NA} level of a f
 user-defined missing values. The text \code{"NA"} is not. A labelled column is categorical if every value has a
 label, and its labels are then its levels; otherwise it stays numeric, with a warning. A column that holds lists or a
 matrix is left out, with a warning.
+
+Columns may be named by a formula that only lists them, such as \code{~sex + race}. One that computes or takes away,
+such as \code{~I(1/prob)}, is refused.
 }
 \section{Conditions}{
 A mistake that you can mend is an error of class \code{fairmiss_error}, and something to know about a result is a

@@ -7,7 +7,8 @@ fm_ampute(data, mechanism, rate = NULL, group = NULL, level = NULL,
           related = NULL, predictive = NULL, outcome = NULL, edges = NULL,
           columns = NULL, coefficients = NULL, intercept = NULL,
           covariates = NULL, seed = 0, name = NULL, db = NULL, where = NULL,
-          na = NULL)
+          na = NULL,
+          encoding = NULL, skip = NULL, names = NULL)
 }
 \arguments{
 \item{data}{A data frame, file or stored name: see \link{fairmiss}.}
@@ -27,6 +28,8 @@ fm_ampute(data, mechanism, rate = NULL, group = NULL, level = NULL,
 \item{name, db}{With a name, the mask and its data are also saved in the store \code{db}.}
 \item{where}{An SQL condition that rows must meet.}
 \item{na}{Codes that mean missing: a vector for all columns, or a list named by column.}
+\item{encoding, skip, names}{For a text file: its encoding, if not UTF-8; the number of lines to leave out at the
+  top; and the column names, as a character vector, for a file that has none.}
 }
 \value{
 An \code{fm_mask}, with the \link[=fm_result]{usual methods}:

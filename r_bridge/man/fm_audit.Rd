@@ -14,7 +14,9 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
          completions = NULL, weights = NULL, strata = NULL, cluster = NULL,
          tolerance = NULL, conf_level = 0.95, outcome_range = NULL,
          pseudo_dimension = NULL, total_variation = 0, rehearse = FALSE,
-         seed = 0, where = NULL, query = NULL, na = NULL, db = NULL)
+         seed = 0, where = NULL, query = NULL, na = NULL, db = NULL,
+         lower_is_positive = NULL, keep_levels = NULL, min_cell = 5,
+         encoding = NULL, skip = NULL, names = NULL)
 }
 \arguments{
 \item{data}{A data frame, file or stored name (see \link{fairmiss}); a design from \code{survey::svydesign}; or a
@@ -33,7 +35,7 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
 \item{covariates}{The columns that may explain which rows are incomplete. By default all other columns
   are used, with or without holes.}
 \item{positive}{The outcome's positive class. Not needed for 0/1, logical or yes/no outcomes, or with a binomial
-  model of a factor, whose second level it then is.}
+  model, whose event or second level it then is.}
 \item{reference}{The group that the others are compared with; by default the largest.}
 \item{cuts}{Cut points for numeric group columns, as in \code{list(age = c(30, 50))}.}
 \item{estimators}{Any of \code{"complete_case"}, \code{"ipw"}, \code{"aipw"} and \code{"mi"}. By default the first
@@ -54,13 +56,24 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
 \item{query}{An SQL \code{SELECT} from the table \code{data}, to derive columns.}
 \item{na}{Codes that mean missing: a vector for all columns, or a list named by column.}
 \item{db}{The store in which to look for a stored name. To save the result, use \code{\link{fm_save}}.}
+\item{lower_is_positive}{\code{TRUE} if a score under \code{threshold} predicts the positive class. \code{FALSE}
+  confirms that a high one does.}
+\item{keep_levels}{Levels such as \code{"Unknown"} that are to be audited as groups. By default they count as an unknown
+  group.}
+\item{min_cell}{Reports hide the figures of fewer people than this. The result's tables keep them.}
+\item{encoding, skip, names}{For a text file: its encoding, if not UTF-8; the number of lines to leave out at the
+  top; and the column names, as a character vector, for a file that has none.}
 }
 \section{Models}{
 The model is called on rows of \code{data}, with their R classes, and also on imputed rows and on trial values of the
-missing features. Models with a link function are scored on the scale of the response; a model of a
-transformed outcome, such as \code{log(y)}, is refused. \code{predict} may return
-classes, numbers, or one column of probabilities for each class. For any other model, pass a function that takes a
+missing features. Models with a link function are scored on the scale of the response. A model of a
+transformed numeric outcome, such as \code{log(y)}, is refused, also from ranger, parsnip or a workflow.
+\code{predict} may return classes, numbers, or one column of probabilities for each class. For any other model, pass a function that takes a
 data frame and returns one of those, and name its \code{features}.
+
+A single probability is that of the second level for a binomial model or \code{nnet}, and that of the event for a
+response such as \code{I(y == 2)}. Where the model does not show which class its score stands for, it is refused until
+you give \code{lower_is_positive}. A function's score is taken to be for the positive class.
 
 A model is audited on the rows that you give it. If it was fitted to them, its error rates are optimistic.
 }

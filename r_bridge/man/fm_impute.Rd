@@ -6,7 +6,8 @@
 fm_impute(data, imputer = "mice",
           m = if (imputer \%in\% c("mice", "r-mice")) 5 else 1,
           iterations = NULL, exclude = NULL, seed = 0, db = NULL,
-          where = NULL, columns = NULL, na = NULL)
+          where = NULL, columns = NULL, na = NULL,
+          encoding = NULL, skip = NULL, names = NULL)
 }
 \arguments{
 \item{data}{A data frame, file or stored name: see \link{fairmiss}.}
@@ -20,6 +21,8 @@ fm_impute(data, imputer = "mice",
 \item{columns}{The columns to keep; by default all.}
 \item{where}{An SQL condition that rows must meet.}
 \item{na}{Codes that mean missing: a vector for all columns, or a list named by column.}
+\item{encoding, skip, names}{For a text file: its encoding, if not UTF-8; the number of lines to leave out at the
+  top; and the column names, as a character vector, for a file that has none.}
 }
 \value{
 A \code{mids}, for \code{mice::complete}, \code{with}, \code{mice::pool} and \code{\link{fm_audit}}. Columns keep

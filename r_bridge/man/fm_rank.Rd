@@ -5,7 +5,8 @@
 \usage{
 fm_rank(scores, block = NULL, method = NULL, score = NULL,
         higher_is_better = TRUE, alpha = 0.05, fold = NULL, where = NULL,
-        db = NULL, drop_incomplete = FALSE)
+        db = NULL, drop_incomplete = FALSE,
+        encoding = NULL, skip = NULL, names = NULL)
 }
 \arguments{
 \item{scores}{A data frame or file: long, with a method and a score column, or wide, with a column for each method.}
@@ -16,6 +17,8 @@ fm_rank(scores, block = NULL, method = NULL, score = NULL,
 \item{where}{An SQL condition that rows must meet.}
 \item{db}{The store in which to look for a stored name.}
 \item{drop_incomplete}{Leave out blocks in which a method has no score, which are otherwise an error.}
+\item{encoding, skip, names}{For a text file: its encoding, if not UTF-8; the number of lines to leave out at the
+  top; and the column names, as a character vector, for a file that has none.}
 }
 \value{
 An \code{fm_ranking}, with the \link[=fm_result]{usual methods}: the data frames \code{ranks}, \code{pairs} and

@@ -3,7 +3,8 @@
 \title{Read a table as the other functions do}
 \description{Reads a file or a stored or built-in data set. Warnings say what was skipped or changed.}
 \usage{
-fm_read(data, db = NULL, where = NULL, query = NULL, columns = NULL, na = NULL)
+fm_read(data, db = NULL, where = NULL, query = NULL, columns = NULL, na = NULL,
+        encoding = NULL, skip = NULL, names = NULL)
 }
 \arguments{
 \item{data}{A data frame, file or stored name: see \link{fairmiss}.}
@@ -12,6 +13,8 @@ fm_read(data, db = NULL, where = NULL, query = NULL, columns = NULL, na = NULL)
 \item{columns}{The columns to keep; by default all.}
 \item{where}{An SQL condition that rows must meet.}
 \item{na}{Codes that mean missing: a vector for all columns, or a list named by column.}
+\item{encoding, skip, names}{For a text file: its encoding, if not UTF-8; the number of lines to leave out at the
+  top; and the column names, as a character vector, for a file that has none.}
 }
 \value{A data frame, with text as factors, and dates and times as \code{POSIXct} in UTC.}
 \examples{

@@ -24,7 +24,7 @@ and \code{glance} are the generics that broom uses.
 \usage{
 \method{print}{fm_result}(x, \dots)
 \method{summary}{fm_result}(object, \dots)
-\method{tidy}{fm_result}(x, table = NULL, \dots)
+\method{tidy}{fm_result}(x, table = NULL, conf.int = TRUE, conf.level = NULL, \dots)
 \method{glance}{fm_audit}(x, \dots)
 \method{plot}{fm_audit}(x, metric = unique(x$gaps$metric), target = "complete_data", \dots)
 \method{plot}{fm_comparison}(x, metric = "equalized_odds", \dots)
@@ -37,9 +37,12 @@ and \code{glance} are the generics that broom uses.
 \item{x, object}{An audit, comparison, simulation, ranking or mask.}
 \item{table}{The table to return. By default \code{gaps}, \code{scores}, \code{performance}, \code{ranks} or
   \code{rates}, for those five.}
+\item{conf.int}{Whether to keep the intervals.}
+\item{conf.level}{The level that you expect. Any but the one computed is an error: give \code{conf_level} to
+  \code{\link{fm_audit}}.}
 \item{metric, target, experiment}{What to plot.}
 \item{measure}{A column of \code{performance} that has a Monte Carlo error, such as \code{"coverage"}.}
-\item{\dots}{For \code{plot}, arguments such as \code{main} and \code{xlim}. Otherwise unused.}
+\item{\dots}{For \code{plot}, arguments such as \code{main} and \code{xlim}. \code{summary} and \code{tidy} refuse them.}
 }
 \details{
 In a plot, dotted lines mark an audit's tolerance, a mask's requested rate, or a ranking's critical difference.
