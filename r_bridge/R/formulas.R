@@ -64,6 +64,8 @@ model_columns <- function(model, data) {
   variables <- as.list(attr(terms, "variables"))[-1]
   factors <- attr(terms, "factors")
   used <- c(if (length(factors)) which(rowSums(factors) > 0), attr(terms, "offset"))
+  # parsnip hands such an engine every variable that the formula names.
+  if (inherits(model, "model_fit") && identical(model$preproc$options$indicators, "none")) used <- seq_along(variables)
   read <- unique(c(unlist(lapply(variables[used], all.vars)), or_null(all.vars(stats::getCall(model)$offset))))
   # Such as the k of poly(age, k).
   constant <- function(name) {

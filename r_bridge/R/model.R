@@ -7,7 +7,8 @@ audit_of_model <- function(arguments, env) {
   if (is.null(arguments$features) && !length(columns$read)) {
     fail("The model does not list its columns. Name them in `features`.")
   }
-  arguments$features <- arguments$features %||% columns$read
+  idle <- lapply(stats::setNames(nm = columns$idle), stand_in, model, like)
+  arguments$features <- arguments$features %||% c(columns$read, if (heeds(model, columns, idle, like)) columns$idle)
   meaning <- if (!is.function(model)) meaning_of(model, arguments, env)
   arguments$positive <- arguments$positive %||% meaning$event
   if (isTRUE(arguments$lower_is_positive) && (length(meaning$classes) || is_binomial(model))) {
@@ -16,7 +17,6 @@ audit_of_model <- function(arguments, env) {
     meaning$classes <- NULL
   }
   meaning$positive <- arguments$positive
-  idle <- lapply(stats::setNames(nm = columns$idle), stand_in, model, like)
   arguments$model <- NULL
   r_model <- list(name = paste("R", class(model)[1]), score = scorer(model, like, idle, meaning))
   python_job("audit", arguments, as_is = list(r_model = r_model))
@@ -64,12 +64,24 @@ check_scale <- function(model, response, outcome) {
   )
 }
 
+# Some packages fit to a column although the formula takes it away.
+heeds <- function(model, columns, idle, data) {
+  if (!length(idle) || is.null(data)) return(FALSE)
+  rows <- utils::head(data[stats::complete.cases(data[intersect(names(data), unlist(columns))]), , drop = FALSE], 1000)
+  output <- function(rows) or_null(suppressWarnings(keeping_random_state(scores(model, rows, FALSE))))
+  actual <- output(rows)
+  !is.null(actual) && !isTRUE(all.equal(actual, output(with_idle(rows, idle))))
+}
+
+with_idle <- function(rows, idle) {
+  for (name in names(idle)) rows[[name]] <- rep(idle[[name]], nrow(rows))
+  rows
+}
+
 scorer <- function(model, like, idle, meaning) {
   function(request) {
     newdata <- frame_from_python(request$features, like)
-    for (name in setdiff(names(idle), names(newdata))) newdata[[name]] <- rep(idle[[name]], nrow(newdata))
-    # Some models break ties at random. The caller's random state is put back afterwards.
-    set.seed(1, "Mersenne-Twister", "Inversion", "Rejection")
+    newdata <- with_idle(newdata, idle[setdiff(names(idle), names(newdata))])
     tryCatch(
       list(value = frame_to_python(in_outcome_classes(scores(model, newdata, request$probabilities), meaning))),
       fairmiss_error = function(e) list(error = conditionMessage(e)),
@@ -80,6 +92,8 @@ scorer <- function(model, like, idle, meaning) {
 
 # One column of predictions, or one column of probabilities for each class.
 scores <- function(model, newdata, probabilities) {
+  # Some models break ties at random. The caller's random state is put back afterwards.
+  set.seed(1, "Mersenne-Twister", "Inversion", "Rejection")
   predicted <- function(...) {
     output <- if (is.function(model)) model(newdata) else stats::predict(model, newdata, ...)
     if (is.list(output) && !is.data.frame(output)) {
@@ -87,6 +101,8 @@ scores <- function(model, newdata, probabilities) {
     }
     if (NROW(output) != nrow(newdata)) stop("it gave ", NROW(output), " predictions for ", nrow(newdata), " rows")
     if (NCOL(output) > 1) {
+      # A forest of numbered classes has them in the order in which it met them.
+      if (inherits(model, "ranger")) colnames(output) <- colnames(output) %||% model$forest$class.values
       output <- as.data.frame(output, optional = TRUE)
       return(stats::setNames(output, sub("^\\.pred_", "", names(output))))
     }

@@ -29,7 +29,7 @@ fm_ampute(data, mechanism, rate = NULL, group = NULL, level = NULL,
 \item{where}{An SQL condition that rows must meet.}
 \item{na}{Codes that mean missing: a vector for all columns, or a list named by column.}
 \item{encoding, skip, names}{For a text file: its encoding, if not UTF-8; the number of lines to leave out at the
-  top; and the column names, as a character vector, for a file that has none.}
+  top, or a range such as \code{"2-3"}; and the column names, for a file that has no header.}
 }
 \value{
 An \code{fm_mask}, with the \link[=fm_result]{usual methods}:

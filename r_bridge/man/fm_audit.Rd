@@ -62,7 +62,7 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
   group.}
 \item{min_cell}{Reports hide the figures of fewer people than this. The result's tables keep them.}
 \item{encoding, skip, names}{For a text file: its encoding, if not UTF-8; the number of lines to leave out at the
-  top; and the column names, as a character vector, for a file that has none.}
+  top, or a range such as \code{"2-3"}; and the column names, for a file that has no header.}
 }
 \section{Models}{
 The model is called on rows of \code{data}, with their R classes, and also on imputed rows and on trial values of the

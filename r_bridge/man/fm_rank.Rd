@@ -18,7 +18,7 @@ fm_rank(scores, block = NULL, method = NULL, score = NULL,
 \item{db}{The store in which to look for a stored name.}
 \item{drop_incomplete}{Leave out blocks in which a method has no score, which are otherwise an error.}
 \item{encoding, skip, names}{For a text file: its encoding, if not UTF-8; the number of lines to leave out at the
-  top; and the column names, as a character vector, for a file that has none.}
+  top, or a range such as \code{"2-3"}; and the column names, for a file that has no header.}
 }
 \value{
 An \code{fm_ranking}, with the \link[=fm_result]{usual methods}: the data frames \code{ranks}, \code{pairs} and

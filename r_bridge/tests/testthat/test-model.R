@@ -71,6 +71,22 @@ test_that("a column that the formula takes away is no feature, and its holes cos
   expect_equal(rates_of(audit, "accuracy"), means_by(right, data$sex))
 })
 
+test_that("a column that the model heeds despite its formula stays a feature", {
+  needs_python()
+  data <- people(300)
+  model <- structure(list(formula = y ~ age + guess - guess), class = "heedless")
+  .S3method("predict", "heedless", function(object, newdata, ...) newdata$guess == 1)
+  expect_equal(rates_of(quick_audit(data, model = model), "accuracy"), means_by(data$guess == data$y, data$sex))
+})
+
+test_that("a probability forest of numbered classes is read by its classes", {
+  needs_python("ranger")
+  forest <- ranger::ranger(am ~ wt, mtcars, probability = TRUE, num.trees = 50, seed = 1)
+  audit <- fm_audit(mtcars, "am", "vs", model = forest, estimators = "complete_case")
+  manual <- predict(forest, mtcars)$predictions[, forest$forest$class.values == 1] > 0.5
+  expect_equal(rates_of(audit, "accuracy"), means_by(manual == mtcars$am, mtcars$vs))
+})
+
 test_that("a forest of a transformed outcome is refused, however it was called", {
   needs_python("ranger")
   audit <- function(model) fm_audit(mtcars, "mpg", "am", model = model, estimators = "complete_case")
