@@ -112,12 +112,13 @@ def read_prediction(
         keys = [class_key(value) for value in seen[: _MOST_CLASSES + 1]]
         strangers = [value for value, key in zip(seen, keys, strict=False) if key and key not in possible]
         yes_or_no = set(keys) <= {"0", "1", ""} and not zero_one
-        if yes_or_no and not numeric and not all(level_text(value).isdigit() for value in seen):
+        if yes_or_no and strangers and not numeric and not all(level_text(value).isdigit() for value in seen):
             return _indicator(codes, keys, "1"), None
         if yes_or_no and not strangers and len(possible) > 2 and outcome.positive != "1":
             raise FairmissError(
-                f"The prediction {name} holds only 0 and 1, which could be two of the outcome's classes, or say "
-                f"whether the class is {outcome.positive_name!r}. For the second, give --threshold 1."
+                f"The prediction {name} holds only yes and no, or 0 and 1. Those could be two of the outcome's "
+                f"classes, or say whether the class is {outcome.positive_name!r}. For the second, give them as 0 and "
+                "1, with --threshold 1."
             )
         if not strangers:
             return _indicator(codes, keys, outcome.positive), None

@@ -170,3 +170,11 @@ def test_a_console_that_lacks_a_letter_costs_no_report(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True)
     assert done.returncode == 0, done.stderr
     assert "Łódź" in (tmp_path / "report.md").read_text(encoding="utf-8")
+
+
+def test_yes_and_no_are_not_taken_for_the_positive_class_of_three():
+    _, full = holey()
+    words = {1.0: "yes", 0.0: "no"}
+    table = full.assign(y=full.y.map(words).mask(full.x > 1, "maybe"), yhat=full.yhat.map(words))
+    with pytest.raises(fm.FairmissError, match="could be two of the outcome's classes"):
+        audit(table, positive="no")
