@@ -3,6 +3,8 @@
 import os
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import pandas as pd
@@ -31,9 +33,15 @@ def query(sql: str, db: StorePath = None, *, write: bool = False) -> pd.DataFram
         return pd.DataFrame() if rows is None else rows.df()
 
 
-def load_run(run_id: int, db: StorePath = None) -> Result:
-    """A stored audit, comparison or simulation, with its tables and reports."""
-    return Result(runs.load_run(db, run_id))
+def load_run(run_id: int, db: StorePath = None, *, min_cell: int | None = None) -> Result:
+    """A stored audit, comparison or simulation. Its reports hide the figures of fewer than `min_cell` people, which
+    is by default what the run was made with."""
+    run = runs.load_run(db, run_id)
+    if min_cell is None:
+        return Result(run)
+    if not isinstance(min_cell, Integral) or min_cell < 1:
+        raise FairmissError(f"The smallest cell must be a whole number of 1 or more, not {min_cell!r}.")
+    return Result(replace(run, facts={**run.facts, "min_cell": int(min_cell)}))
 
 
 def import_data(data: str, db: StorePath, name: str | None, **selection: Any) -> str:

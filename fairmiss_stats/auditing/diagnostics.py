@@ -13,6 +13,8 @@ from fairmiss_stats.inference.comparability import difference_test, standardised
 from fairmiss_stats.inference.estimators import usable_weights
 from fairmiss_stats.inference.overlap import SMALL_PROPENSITY, effective_sizes
 
+DENOMINATOR = "n_for_"
+"""With a metric's name: the rows in its denominator that have all that it needs."""
 _BINS = 20
 
 
@@ -21,6 +23,7 @@ def diagnostics(target: Target) -> Iterator[Block]:
     keys = {"target": target.name, "level": np.array(sample.groups.names, dtype=object)}
     for name, values in (("n_rows", sample.n_rows), ("n_usable", sample.n_usable)):
         yield keys | {"name": name, "value": values}
+    yield from (keys | block for block in _denominators(target))
     yield from _difference_tests(target)
     for estimator in _weighters(target):
         chances, own = target.chances(estimator), keys | {"estimator": estimator}
@@ -47,6 +50,13 @@ def diagnostics(target: Target) -> Iterator[Block]:
     }
     for name, (value, note) in terms.items():
         yield keys | {"estimator": target.weighting, "name": name, "value": value, "note": note}
+
+
+def _denominators(target: Target) -> Iterator[Block]:
+    metrics = target.sample.family.metrics
+    totals = {needs: target.sample.needing(needs).totals(None) for needs in {metric.needs for metric in metrics}}
+    for metric in metrics:
+        yield {"name": DENOMINATOR + metric.name, "value": totals[metric.needs] @ (np.array(metric.denominator) > 0)}
 
 
 def _difference_tests(target: Target) -> Iterator[Block]:

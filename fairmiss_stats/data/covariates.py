@@ -145,7 +145,9 @@ def as_covariate(column: pd.Series) -> tuple[Covariate, tuple[str, ...]]:
     codes, unseen = levels.codes, len(levels.names)
     n_levels = unseen + int((codes < 0).any())
     values = np.where(codes < 0, unseen, codes).astype(np.min_scalar_type(-n_levels))
-    return Covariate(name, values, n_levels, unseen=unseen), levels.notes
+    # The levels' own notes quote cells.
+    merged = f"In {name!r}, levels that differ only in letter case or spacing were read as one."
+    return Covariate(name, values, n_levels, unseen=unseen), (merged,) * bool(levels.notes)
 
 
 def missing_indicator(name: str, seen: np.ndarray) -> Covariate:

@@ -3,8 +3,10 @@
 from dataclasses import replace
 from importlib import import_module
 
+from fairmiss_stats.auditing.facts import AuditFacts
 from fairmiss_stats.base.errors import require_known
 from fairmiss_stats.base.run import Run
+from fairmiss_stats.data.private_cells import without_private_cells
 from fairmiss_stats.report.as_html import as_fragment, as_html
 from fairmiss_stats.report.as_json import as_json
 from fairmiss_stats.report.as_markdown import as_markdown
@@ -16,10 +18,17 @@ _FORMATS = {"html": as_html, "md": as_markdown, "text": as_text, "notebook": as_
 def render(run: Run, form: str) -> str:
     """Each kind of run has a module `page`, whose `document(run, brief)` may leave the body out when brief."""
     require_known("format", [form], [*_FORMATS, "json"])
+    run = _publishable(run)
     if form == "json":
         return as_json(run)
     page = import_module(f"fairmiss_stats.report.{run.kind}.page")
     return _FORMATS[form](replace(page.document(run, brief=form == "text"), footer=_provenance(run)))
+
+
+def _publishable(run: Run) -> Run:
+    """No format sees more than this. Each kind of run has a module `small_cells` too."""
+    small_cells = import_module(f"fairmiss_stats.report.{run.kind}.small_cells")
+    return small_cells.without_small_cells(without_private_cells(run), run.facts.get("min_cell", AuditFacts.min_cell))
 
 
 def _provenance(run: Run) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.data.names import quoted
+from fairmiss_stats.data.private_cells import without_private_cells
 from fairmiss_stats.reading.frames import registered
 from fairmiss_stats.store.connection import Connection, StorePath, StoreUnavailableError, reading, store_path, writing
 
@@ -38,6 +39,7 @@ def load_run(db: StorePath, run_id: int) -> Run:
 
 
 def insert_run(con: Connection, run: Run) -> int:
+    run = without_private_cells(run)
     layout = {name: {column: str(kind) for column, kind in table.dtypes.items()} for name, table in run.tables.items()}
     [(run_id,)] = con.execute(
         "INSERT INTO meta.runs (run_id, kind, seed, data_hash, options, facts, versions, layout) "

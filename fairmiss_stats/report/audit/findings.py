@@ -10,6 +10,7 @@ from fairmiss_stats.auditing.facts import AuditFacts
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.metrics import FAMILIES, Metric
+from fairmiss_stats.report.audit.small_cells import HIDDEN
 from fairmiss_stats.report.figures.drawing import shortened
 from fairmiss_stats.report.words import UNDEFINED, decimals_for, number
 
@@ -86,7 +87,7 @@ class Findings:
 
     @staticmethod
     def status(row: Row) -> Status:
-        return Status[row.status.upper()]
+        return Status.UNDEFINED if row.status == HIDDEN else Status[row.status.upper()]
 
     def is_sound(self, row: Row) -> bool:
         """Whether its own interval can carry a verdict."""
@@ -94,10 +95,10 @@ class Findings:
 
     @cached_property
     def lacking(self) -> dict[str, list[Row]]:
-        """For each group that has any, its values that are not sound."""
+        """For each group that has any, its values that are shown but not sound."""
         lacking = defaultdict(list)
         for row in self.rows("rates", estimator=self.headline):
-            if not self.is_sound(row):
+            if not self.is_sound(row) and row.status != HIDDEN:
                 lacking[row.level].append(row)
         return dict(lacking)
 
@@ -112,7 +113,7 @@ class Findings:
     @cached_property
     def ranked(self) -> list[Row]:
         """Gaps outside the tolerance come first, then sound ones, each from the most clearly away from 0. The others
-        go by how much their bounds say."""
+        go by how much their bounds say, and hidden ones are last."""
 
         def rank(gap: Row) -> tuple[bool, bool, float]:
             if self.is_sound(gap):
@@ -121,7 +122,7 @@ class Findings:
             worst = self.worst_case(gap)
             return gap.verdict == "outside", False, max(worst.low, -worst.high) if worst and worst.informative else -inf
 
-        return sorted(self.judged, key=rank, reverse=True)
+        return sorted(self.judged, key=lambda gap: (gap.status != HIDDEN, rank(gap)), reverse=True)
 
     @property
     def lead(self) -> Row:
@@ -131,6 +132,9 @@ class Findings:
         """The reference and the groups that differ most clearly from it, in their own order."""
         chosen = list(dict.fromkeys([self.reference, *(gap.level for gap in self.ranked)]))[:most]
         return [level for level in self.facts.levels if level in chosen]
+
+    def counted_levels(self, most: int) -> list[str]:
+        return [level for level in self.shown_levels(most) if level not in self.run.facts["hidden"]["uncounted"]]
 
     def capped(self, most: int) -> str:
         if (total := len(self.facts.levels)) <= most:
@@ -168,7 +172,7 @@ class Findings:
 
     def estimate(self, row: Row, signed: bool = True) -> str:
         if isnan(row.estimate):
-            return "undefined"
+            return HIDDEN if row.status == HIDDEN else "undefined"
         interval = self.range(row.conf_low, row.conf_high, row.metric, signed)
         return f"{self.value(row.estimate, row.metric, signed)} ({interval})"
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from math import isnan
 
 from fairmiss_stats.report.audit.findings import Findings, Row
+from fairmiss_stats.report.audit.small_cells import HIDDEN
 from fairmiss_stats.report.audit.vocabulary import (
     ESTIMATOR_NAMES,
     ESTIMATOR_STYLES,
@@ -27,7 +28,7 @@ def by_estimator(found: Findings) -> list[Block]:
     series = {ESTIMATOR_NAMES[name] * found.adjusted: found.rows("gaps", estimator=name) for name in found.estimators}
     title = "Gaps by estimator" if len(series) > 1 else "Gaps between groups"
     undefined = [row for row in found.rows("rates", estimator=found.headline) if isnan(row.estimate)]
-    reasons = dict.fromkeys(row.note for row in undefined)
+    reasons = dict.fromkeys(row.note for row in undefined if row.status != HIDDEN)
     figure = _forest(found, series, ESTIMATOR_STYLES, title)
     return [*figure, *([Paragraph(" ".join(list(reasons)[:6]), "note")] if reasons else [])]
 
@@ -59,6 +60,7 @@ def _forest(
             text=found.estimate(gap) if single else "",
         )
         for name, gap in gaps
+        if gap.status != HIDDEN
     ]
     who = found.name(gaps[0][1].level) if len(levels) == 2 else "Group"
     label = f"{who} minus {found.name(found.reference)} ({found.units})"
@@ -101,7 +103,7 @@ def rates(found: Findings) -> list[Block]:
         [
             [found.name(level), Span(" (reference)" * (level == found.reference), "muted")],
             number(found.diagnostic("n_usable", level), 0),
-            *(found.value(cells[metric, level].estimate, metric) for metric in found.metrics),
+            *(_rate(found, cells[metric, level]) for metric in found.metrics),
         ]
         for level in levels
     ]
@@ -115,6 +117,10 @@ def rates(found: Findings) -> list[Block]:
         [[gap_label(found, rate), found.estimate(rate, signed=False)] for rate in cells.values()],
     )
     return [Heading("Each group’s values", 3), table, Details("With confidence intervals", [intervals]), glossary]
+
+
+def _rate(found: Findings, rate: Row) -> str:
+    return HIDDEN if rate.status == HIDDEN else found.value(rate.estimate, rate.metric)
 
 
 def by_target(found: Findings, other: Findings) -> list[Block]:

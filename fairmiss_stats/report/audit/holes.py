@@ -33,7 +33,7 @@ def ledger(found: Findings) -> Table:
 
 
 def _levels(found: Findings, most: int) -> list[str]:
-    return found.shown_levels(most) + [UNKNOWN] * bool(found.rows("ledger", level=UNKNOWN))
+    return found.counted_levels(most) + [UNKNOWN] * bool(found.rows("ledger", level=UNKNOWN))
 
 
 def difference_test(found: Findings) -> list[Block]:
@@ -62,7 +62,7 @@ def columns(found: Findings) -> list[Block]:
     for row in found.rows("missingness"):
         totals[row.column, row.role] += row.n_missing
     ordered = sorted(totals, key=lambda key: (key[1] == "other", -totals[key]))
-    shown, levels = ordered[:_MOST_COLUMNS], found.shown_levels(_DRAWN_GROUPS)
+    shown, levels = ordered[:_MOST_COLUMNS], found.counted_levels(_DRAWN_GROUPS)
     if not shown:
         return []
     shares = {(row.column, row.level): row.share for row in found.rows("missingness")}
@@ -112,14 +112,16 @@ def patterns(found: Findings) -> list[Block]:
 def suspects(found: Findings) -> list[Block]:
     if not (rows := found.rows("suspects")):
         return []
-    codes = joined((f"{row.value} in {row.column} ({counted(row.n_rows, 'row')})" for row in rows), _MOST_COLUMNS)
+    named = (f"{row.value or 'a value'} in {row.column} ({counted(row.n_rows, 'row')})" for row in rows)
+    codes = joined(named, _MOST_COLUMNS)
+    unnamed = " The cells of a column with no role are not shown; Python’s table suspects names them."
     return [
         Paragraph(
             [
                 Span("Some values look like codes for missing. "),
                 f"They were read as they stand: {codes}. If one means “missing”, say so with ",
                 Span("--na COLUMN=CODE", "code"),
-                ".",
+                "." + unnamed * any(not row.value for row in rows),
             ]
         ),
     ]

@@ -6,7 +6,8 @@ from fairmiss_stats.report.audit.answer import answer
 from fairmiss_stats.report.audit.disagreement import explanation
 from fairmiss_stats.report.audit.findings import Findings
 from fairmiss_stats.report.audit.repeat import repeat
-from fairmiss_stats.report.document import Block, Details, Document, Heading, Paragraph
+from fairmiss_stats.report.audit.small_cells import HIDDEN
+from fairmiss_stats.report.document import Block, Details, Document, Heading, Paragraph, Span
 from fairmiss_stats.report.words import counted, joined
 
 
@@ -22,14 +23,42 @@ def document(run: Run, brief: bool) -> Document:
     source = name + ", scored out of fold" * (prediction.source == "learner")
     subtitle = [
         facts.data,
-        counted(facts.n_rows, "row"),
+        counted(facts.n_rows, "row") + " counted" * bool(run.facts["hidden"]["uncounted"]),
         counted(len(facts.levels), "group"),
         f"predictions: {source}",
     ]
     if facts.design.weights:
         subtitle.append("survey-weighted")
     title = f"Fairness audit: {facts.outcome} by {joined(facts.group)}"
-    return Document(title, " · ".join(filter(None, subtitle)), answer(found, brief), [] if brief else _body(found))
+    if found.lead.status == HIDDEN:
+        opening: Block = Paragraph(Span("No gap can be shown, because the groups have too few people."), "lead")
+        summary, body = [opening, *(Paragraph(slip, "warning") for slip in facts.slips)], _body_without_gaps
+    else:
+        summary, body = answer(found, brief), _body
+    return Document(title, " · ".join(filter(None, subtitle)), summary + _hidden(found), [] if brief else body(found))
+
+
+def _hidden(found: Findings) -> list[Block]:
+    groups, uncounted = (list(map(found.name, found.run.facts["hidden"][key])) for key in ("groups", "uncounted"))
+    if not groups:
+        return []
+    text = (
+        f"This report hides rates of {joined(groups, 4)} that are about fewer than {found.facts.min_cell:,} people, or "
+        "would give such figures back. "
+    )
+    text += f"No count or total includes the rows of {joined(uncounted, 4)}. " * bool(uncounted)
+    return [Paragraph([Span("Some figures are hidden. "), text, Span("--min-cell 1", "code"), " shows all."], "note")]
+
+
+def _body_without_gaps(found: Findings) -> list[Block]:
+    notes = methods.notes(found)
+    sections: dict[str, list[Block]] = {
+        "Gaps": gaps.rates(found),
+        "Missing data": _holes(found) if found.n_unusable else [],
+        "Notes": [*([notes] if notes.items else []), *holes.suspects(found)],
+        "Repeat this audit": repeat(found.run.options),
+    }
+    return _headed(sections)
 
 
 def _body(found: Findings) -> list[Block]:

@@ -4,6 +4,7 @@ from math import isnan
 
 from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.report.audit.findings import Findings
+from fairmiss_stats.report.audit.small_cells import HIDDEN
 from fairmiss_stats.report.audit.vocabulary import badge, capital
 from fairmiss_stats.report.document import Span, Table, Text
 from fairmiss_stats.report.figures.drawing import shortened
@@ -39,6 +40,8 @@ def parity_table(found: Findings, brief: bool) -> Table:
     caption += f", by {found.headline}" * found.corrected + ", with simultaneous confidence intervals (CI)."
     if found.lacking:
         caption += " A size is over the values that exist, thin groups included, but no verdict rests on a thin group."
+    if any(found.rows("rates", metric=metric, status=HIDDEN) for each in found.criteria.values() for metric in each):
+        caption += " Where a group’s rate is hidden, the size is over the other groups, and the interval is hidden."
     if any(found.status(row) is Status.WORST_CASE for row in found.rows("parity", estimator=found.headline)):
         caption += " A verdict without an interval is that of the worst case."
     align = "".join("l" if name in ("Criterion", "Verdict", "Highest, lowest") else "r" for name in header)

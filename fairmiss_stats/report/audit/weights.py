@@ -147,7 +147,11 @@ def _traces(found: Findings) -> list[Block]:
             chains.setdefault((row.column, row.stratum), {}).setdefault(row.chain, []).append(row)
     if not chains:
         reason = "The holes are nested, so one sweep draws them exactly, and there is no convergence to check."
-        return [Paragraph(reason if found.rows("traces") else "The completed tables were given, with no traces.")]
+        if found.facts.engine == "given":
+            reason = "The completed tables were given, with no traces."
+        elif not found.rows("traces"):
+            reason = "The traces are hidden, as they are of a few people, or of columns with no role."
+        return [Paragraph(reason)]
     # Each column gets a turn before any gets a second.
     columns = [column for column, _ in chains]
     turns = {key: columns[:at].count(key[0]) for at, key in enumerate(chains)}

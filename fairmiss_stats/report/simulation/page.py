@@ -37,6 +37,8 @@ def document(run: Run, brief: bool) -> Document:
     experiments = run.facts["experiments"]
     for experiment in experiments:
         rows, slopes = (_of(run.tables[name], experiment) for name in ("performance", "slopes"))
+        if rows.empty:
+            continue
         heading = [Heading(experiment["name"])] * (len(experiments) > 1)
         if brief:
             summary += [*heading, tables.performance_table(rows, _caption(experiment, rows))]

@@ -1,0 +1,159 @@
+"""An audit without the figures of fewer than `min_cell` people. docs/report.md states the rule and its limits."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairmiss_stats.auditing.facts import AuditFacts
+from fairmiss_stats.base.run import Run
+from fairmiss_stats.inference.contrasts import OUTSIDE, UNDETERMINED, largest_gap
+from fairmiss_stats.inference.estimate import Status
+from fairmiss_stats.metrics import FAMILIES, Role
+from fairmiss_stats.report.audit.denominators import RATE, counts, denominators
+
+HIDDEN = "hidden"
+"""The status of a hidden figure, which only a report has."""
+_GROUP = ["target", "level"]
+_FIGURES = ("estimate", "std_error", "conf_low", "conf_high", "low", "high")
+_NO_FIGURES = ("n_rows", "n_usable", "pseudo_dimension", "total_variation")
+_Keys = set[tuple[str, ...]]
+
+
+def without_small_cells(run: Run, min_cell: int) -> Run:
+    """The fact `hidden` names the groups that lost any rate, and those so small that their rows are not counted."""
+    facts, tables = AuditFacts.from_json(run.facts), dict(run.tables)
+    n_rows, n_usable = counts(run, "n_rows"), counts(run, "n_usable")
+    small = {level for (_, level), count in n_rows.items() if count < min_cell}
+    rates = _hidden_rates(run, facts, small, min_cell)
+    groups = {(target, level) for target, level, _ in rates}
+    # All of a group's rows, less its usable ones, are the others.
+    nearly_whole = _few(n_rows - n_usable, min_cell)
+
+    note = f"Hidden, to protect the figures of fewer than {min_cell:,} people."
+    for name in ("rates", "gaps", "bounds"):
+        tables[name] = _blanked(tables[name], _about(tables[name], RATE, rates), note)
+    tables["parity"] = _parity(run, tables, facts, note)
+    for name in tables.keys() & {"sensitivity", "tipping", "pooling", "errors", "rehearsal"}:
+        tables[name] = _without(tables[name], RATE, rates)
+    if "errors" in tables:
+        # The rows that a mask took can be all that a denominator has.
+        emptied = {key[:2] for key, count in denominators(run).items() if not count and min_cell > 1}
+        tables["errors"] = _without(tables["errors"], _GROUP, nearly_whole | emptied)
+    for name in ("overlap", "balance"):
+        tables[name] = _without(tables[name], _GROUP, groups | nearly_whole)
+    for name in ("ledger", "missingness", "patterns"):
+        tables[name] = tables[name][~tables[name]["level"].isin(small)]
+    suspects = tables["suspects"]
+    tables["suspects"] = suspects[(suspects["role"] != "group") | (suspects["n_rows"] >= min_cell)]
+    tables["diagnostics"] = _diagnostics(tables["diagnostics"], small, groups, nearly_whole, note)
+    if "traces" in tables:
+        tables["traces"] = _traces(tables["traces"], run.tables["missingness"], min_cell)
+
+    levels = {level for _, level in groups}
+    hidden = {
+        "groups": [level for level in facts.levels if level in levels],
+        "uncounted": [level for level in facts.levels if level in small],
+    }
+    return replace(run, tables=tables, facts=_recounted(run, tables["ledger"], small) | {"hidden": hidden})
+
+
+def _few(people: pd.Series, min_cell: int) -> _Keys:
+    return set(people.index[(people > 0) & (people < min_cell)])
+
+
+def _hidden_rates(run: Run, facts: AuditFacts, small: set[str], min_cell: int) -> _Keys:
+    """A group's rates are ratios of the same four counts, so any that uses the outcome helps to solve for the rest."""
+    sizes, usable = denominators(run), counts(run, "n_usable")
+    few = _few(sizes, min_cell)
+    solvable = {(target, level) for target, level, _ in few}
+    # Where two targets differ by a few rows, the difference of their rates is those rows' own.
+    extra = (usable - usable[facts.leading_target].reindex(usable.index, level="level")).abs()
+    twins = _few(extra, min_cell)
+    uses_outcome = {metric.name for metric in FAMILIES[facts.task].metrics if Role.OUTCOME in metric.needs}
+    return few | {
+        (target, level, metric)
+        for target, level, metric in sizes.index
+        if level in small or (target, level) in twins or ((target, level) in solvable and metric in uses_outcome)
+    }
+
+
+def _about(table: pd.DataFrame, columns: list[str], keys: _Keys) -> np.ndarray:
+    """A gap is about its reference as much as its level."""
+    found = np.zeros(len(table), dtype=bool)
+    for side in {"level", "reference"}.intersection(table.columns) if keys else ():
+        found |= pd.MultiIndex.from_frame(table[[side if name == "level" else name for name in columns]]).isin(keys)
+    return found
+
+
+def _without(table: pd.DataFrame, columns: list[str], keys: _Keys) -> pd.DataFrame:
+    return table[~_about(table, columns, keys)]
+
+
+def _blanked(table: pd.DataFrame, rows: np.ndarray, note: str) -> pd.DataFrame:
+    blanks = dict.fromkeys(_FIGURES, np.nan) | {"note": note, "status": HIDDEN, "verdict": UNDETERMINED}
+    blanks |= {"informative": False, "value": np.nan}
+    return table.assign(**{name: table[name].mask(rows, blank) for name, blank in blanks.items() if name in table})
+
+
+def _parity(run: Run, shown: dict[str, pd.DataFrame], facts: AuditFacts, note: str) -> pd.DataFrame:
+    """A largest gap, or an end of its interval, may be a hidden rate less a shown one."""
+    parity = run.tables["parity"].copy()
+    for at, row in run.tables["parity"].iterrows():
+        metrics = FAMILIES[facts.task].criteria[row["criterion"]]
+        rates, gaps, whole = (
+            table[
+                (table["target"] == row["target"])
+                & (table["estimator"] == row["estimator"])
+                & table["metric"].isin(metrics)
+            ]
+            for table in (shown["rates"], shown["gaps"], run.tables["rates"])
+        )
+        if not (hidden := rates["status"] == HIDDEN).any():
+            continue
+        status = whole["status"].map(lambda code: Status[code.upper()])
+        values = rates.assign(estimate=rates["estimate"].where(status < Status.POOR_OVERLAP))
+        by_others = row["status"] == Status.OK.code and (status[hidden] > Status.WIDENED).all()
+        outside = (gaps["verdict"] == OUTSIDE).any() or (row["verdict"] == OUTSIDE and by_others)
+        changes = {
+            "estimate": largest_gap(values.pivot_table("estimate", "level", "metric", dropna=False).to_numpy()),
+            "conf_low": 0.0 if row["conf_low"] == 0 else np.nan,
+            "conf_high": np.nan,
+            "verdict": OUTSIDE if outside else UNDETERMINED,
+            "note": f"Over the groups that are shown. The rest, and the interval: {note}",
+            "status": Status.OK.code if outside else HIDDEN,
+        }
+        parity.loc[at, list(changes)] = list(changes.values())
+    return parity
+
+
+def _diagnostics(table: pd.DataFrame, small: set[str], groups: _Keys, nearly_whole: _Keys, note: str) -> pd.DataFrame:
+    rows = _about(table, _GROUP, groups) & ~table["name"].isin(_NO_FIGURES)
+    rows |= _about(table, _GROUP, nearly_whole) & table["name"].str.startswith("difference_")
+    rows |= table["level"].isin(small) & table["name"].isin(["n_rows", "n_usable"])
+    return _blanked(table, rows.to_numpy(), note)
+
+
+def _traces(traces: pd.DataFrame, missingness: pd.DataFrame, min_cell: int) -> pd.DataFrame:
+    """A trace is the mean of a stratum's imputed values. One that never has a spread is of a single value."""
+    kept = traces.groupby(["target", "stratum", "column"])["sd"].transform("max") > 0
+    holes = missingness.assign(column=missingness["column"].mask(missingness["role"] == "outcome", "(outcome)"))
+    kept &= ~traces["column"].isin(_few(holes.groupby("column")["n_missing"].sum(), min_cell))
+    for column, level in _few(holes.set_index(["column", "level"])["n_missing"], min_cell):
+        kept &= (traces["column"] != column) | ~(traces["stratum"] + ", ").str.startswith(f"{level}, ")
+    return traces[kept] if min_cell > 1 else traces
+
+
+def _recounted(run: Run, ledger: pd.DataFrame, small: set[str]) -> dict[str, Any]:
+    """The facts, with totals from which no subtraction gives a small group's counts."""
+    facts = dict(run.facts)
+    if not small:
+        return facts
+    usable = ledger[ledger["reason"] == "usable"].groupby("target")["n_rows"].sum()
+    first = next(iter(facts["targets"]))
+    facts["n_rows"] = int(ledger.loc[ledger["target"] == first, "n_rows"].sum())
+    facts["targets"] = {name: own | {"n_usable": int(usable.get(name, 0))} for name, own in facts["targets"].items()}
+    if "rehearsal" in facts:
+        facts["rehearsal"] = facts["rehearsal"] | {"n_complete": int(usable.get(first, 0))}
+    return facts
