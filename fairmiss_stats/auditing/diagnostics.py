@@ -23,7 +23,7 @@ def diagnostics(target: Target) -> Iterator[Block]:
     keys = {"target": target.name, "level": np.array(sample.groups.names, dtype=object)}
     for name, values in (("n_rows", sample.n_rows), ("n_usable", sample.n_usable)):
         yield keys | {"name": name, "value": values}
-    yield from (keys | block for block in _denominators(target))
+    yield from ({**keys, **block} for block in _denominators(target))
     yield from _difference_tests(target)
     for estimator in _weighters(target):
         chances, own = target.chances(estimator), keys | {"estimator": estimator}

@@ -230,3 +230,11 @@ def test_a_simulation_hides_the_truth_of_a_small_real_group(reference, levels):
     simulation = fm.simulate(study, quiet=True)
     assert {level for table in shown(simulation).values() for level in table.get("level", ())} == levels
     assert len(simulation.performance) == 2 and "gaps of Rare are hidden" in reports(simulation)
+
+
+def test_one_row_of_unknown_group_is_counted_but_not_described():
+    audit = fm.audit(with_group(people(), [np.nan], [1], level=None), **ROLES, estimators="complete_case")
+    unknown = {name: shown(audit)[name].query("level == '(unknown)'") for name in ("ledger", "missingness", "patterns")}
+    assert unknown["ledger"].n_rows.tolist() == [1] and unknown["patterns"].empty
+    assert unknown["missingness"].column.tolist() == ["g"]
+    assert "few rows of unknown group lack is hidden" in audit.to_markdown()

@@ -36,6 +36,11 @@ def _levels(found: Findings, most: int) -> list[str]:
     return found.counted_levels(most) + [UNKNOWN] * bool(found.rows("ledger", level=UNKNOWN))
 
 
+def _few_unknown(found: Findings) -> str:
+    hidden = found.rows("ledger", level=UNKNOWN) and not found.rows("patterns", level=UNKNOWN)
+    return " What else the few rows of unknown group lack is hidden." * bool(hidden)
+
+
 def difference_test(found: Findings) -> list[Block]:
     tests = [row for row in found.rows("diagnostics", name="difference_p_value") if not isnan(row.value)]
     if not tests:
@@ -84,7 +89,7 @@ def columns(found: Findings) -> list[Block]:
             [column, role, f"{totals[column, role]:,}", *(percent(shares.get((column, level))) for level in levels)]
             for column, role in shown
         ],
-        found.capped(_DRAWN_GROUPS),
+        found.capped(_DRAWN_GROUPS) + _few_unknown(found),
         "llr",
     )
     drawing = forest(marks, Axis("Share of the group’s rows (%)", rules=[0]))
@@ -95,7 +100,7 @@ def patterns(found: Findings) -> list[Block]:
     names = list(dict.fromkeys(row.pattern for row in found.rows("patterns")))
     if len(names) <= 2:
         return []
-    levels = _levels(found, _DRAWN_GROUPS)
+    levels = [level for level in _levels(found, _DRAWN_GROUPS) if found.rows("patterns", level=level)]
 
     def count(**keys: str) -> int:
         return sum(row.n_rows for row in found.rows("patterns", **keys))
@@ -105,7 +110,8 @@ def patterns(found: Findings) -> list[Block]:
         + [percent(count(pattern=name, level=level) / max(count(level=level), 1)) for level in levels]
         for name in sorted(names, key=lambda name: (name == "(other patterns)", -count(pattern=name)))
     ]
-    caption = "The commonest patterns, and their share of each group’s rows." + found.capped(_DRAWN_GROUPS)
+    caption = "The commonest patterns, and their share of each group’s rows." + _few_unknown(found)
+    caption += found.capped(_DRAWN_GROUPS)
     return [Table(["Missing together", "Rows", *map(found.name, levels)], rows, caption)]
 
 

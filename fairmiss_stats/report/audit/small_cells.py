@@ -8,6 +8,7 @@ import pandas as pd
 
 from fairmiss_stats.auditing.facts import AuditFacts
 from fairmiss_stats.base.run import Run
+from fairmiss_stats.data.groups import UNKNOWN
 from fairmiss_stats.inference.contrasts import OUTSIDE, UNDETERMINED, largest_gap
 from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.metrics import FAMILIES, Role
@@ -27,14 +28,15 @@ def without_small_cells(run: Run, min_cell: int) -> Run:
     n_rows, n_usable = counts(run, "n_rows"), counts(run, "n_usable")
     small = {level for (_, level), count in n_rows.items() if count < min_cell}
     rates = _hidden_rates(run, facts, small, min_cell)
-    groups = {(target, level) for target, level, _ in rates}
+    groups: _Keys = {(target, level) for target, level, _ in rates}
     # All of a group's rows, less its usable ones, are the others.
     nearly_whole = _few(n_rows - n_usable, min_cell)
 
     note = f"Hidden, to protect the figures of fewer than {min_cell:,} people."
     for name in ("rates", "gaps", "bounds"):
         tables[name] = _blanked(tables[name], _about(tables[name], RATE, rates), note)
-    tables["parity"] = _parity(run, tables, facts, note)
+    if rates:
+        tables["parity"] = _parity(run, tables, facts, note)
     for name in tables.keys() & {"sensitivity", "tipping", "pooling", "errors", "rehearsal"}:
         tables[name] = _without(tables[name], RATE, rates)
     if "errors" in tables:
@@ -43,8 +45,7 @@ def without_small_cells(run: Run, min_cell: int) -> Run:
         tables["errors"] = _without(tables["errors"], _GROUP, nearly_whole | emptied)
     for name in ("overlap", "balance"):
         tables[name] = _without(tables[name], _GROUP, groups | nearly_whole)
-    for name in ("ledger", "missingness", "patterns"):
-        tables[name] = tables[name][~tables[name]["level"].isin(small)]
+    tables |= _holes(run, small, min_cell)
     suspects = tables["suspects"]
     tables["suspects"] = suspects[(suspects["role"] != "group") | (suspects["n_rows"] >= min_cell)]
     tables["diagnostics"] = _diagnostics(tables["diagnostics"], small, groups, nearly_whole, note)
@@ -126,6 +127,18 @@ def _parity(run: Run, shown: dict[str, pd.DataFrame], facts: AuditFacts, note: s
         }
         parity.loc[at, list(changes)] = list(changes.values())
     return parity
+
+
+def _holes(run: Run, small: set[str], min_cell: int) -> dict[str, pd.DataFrame]:
+    """A few rows of unknown group are counted, as the audit corrects for them, but what else they lack is not told."""
+    ledger, missingness, patterns = (run.tables[name] for name in ("ledger", "missingness", "patterns"))
+    few = small | ({UNKNOWN} if patterns.loc[patterns["level"] == UNKNOWN, "n_rows"].sum() < min_cell else set())
+    lacks_group = (missingness["level"] == UNKNOWN) & (missingness["role"] == "group")
+    return {
+        "ledger": ledger[~ledger["level"].isin(small)],
+        "missingness": missingness[~missingness["level"].isin(few) | lacks_group],
+        "patterns": patterns[~patterns["level"].isin(few)],
+    }
 
 
 def _diagnostics(table: pd.DataFrame, small: set[str], groups: _Keys, nearly_whole: _Keys, note: str) -> pd.DataFrame:
