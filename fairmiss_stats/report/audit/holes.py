@@ -33,7 +33,12 @@ def ledger(found: Findings) -> Table:
 
 
 def _levels(found: Findings, most: int) -> list[str]:
-    return found.shown_levels(most) + [UNKNOWN] * bool(found.rows("ledger", level=UNKNOWN))
+    return found.counted_levels(most) + [UNKNOWN] * bool(found.rows("ledger", level=UNKNOWN))
+
+
+def _few_unknown(found: Findings) -> str:
+    hidden = found.rows("ledger", level=UNKNOWN) and not found.rows("patterns", level=UNKNOWN)
+    return " What else the few rows of unknown group lack is hidden." * bool(hidden)
 
 
 def difference_test(found: Findings) -> list[Block]:
@@ -62,7 +67,7 @@ def columns(found: Findings) -> list[Block]:
     for row in found.rows("missingness"):
         totals[row.column, row.role] += row.n_missing
     ordered = sorted(totals, key=lambda key: (key[1] == "other", -totals[key]))
-    shown, levels = ordered[:_MOST_COLUMNS], found.shown_levels(_DRAWN_GROUPS)
+    shown, levels = ordered[:_MOST_COLUMNS], found.counted_levels(_DRAWN_GROUPS)
     if not shown:
         return []
     shares = {(row.column, row.level): row.share for row in found.rows("missingness")}
@@ -84,7 +89,7 @@ def columns(found: Findings) -> list[Block]:
             [column, role, f"{totals[column, role]:,}", *(percent(shares.get((column, level))) for level in levels)]
             for column, role in shown
         ],
-        found.capped(_DRAWN_GROUPS),
+        found.capped(_DRAWN_GROUPS) + _few_unknown(found),
         "llr",
     )
     drawing = forest(marks, Axis("Share of the group’s rows (%)", rules=[0]))
@@ -95,7 +100,7 @@ def patterns(found: Findings) -> list[Block]:
     names = list(dict.fromkeys(row.pattern for row in found.rows("patterns")))
     if len(names) <= 2:
         return []
-    levels = _levels(found, _DRAWN_GROUPS)
+    levels = [level for level in _levels(found, _DRAWN_GROUPS) if found.rows("patterns", level=level)]
 
     def count(**keys: str) -> int:
         return sum(row.n_rows for row in found.rows("patterns", **keys))
@@ -105,21 +110,24 @@ def patterns(found: Findings) -> list[Block]:
         + [percent(count(pattern=name, level=level) / max(count(level=level), 1)) for level in levels]
         for name in sorted(names, key=lambda name: (name == "(other patterns)", -count(pattern=name)))
     ]
-    caption = "The commonest patterns, and their share of each group’s rows." + found.capped(_DRAWN_GROUPS)
+    caption = "The commonest patterns, and their share of each group’s rows." + _few_unknown(found)
+    caption += found.capped(_DRAWN_GROUPS)
     return [Table(["Missing together", "Rows", *map(found.name, levels)], rows, caption)]
 
 
 def suspects(found: Findings) -> list[Block]:
     if not (rows := found.rows("suspects")):
         return []
-    codes = joined((f"{row.value} in {row.column} ({counted(row.n_rows, 'row')})" for row in rows), _MOST_COLUMNS)
+    named = (f"{row.value or 'a value'} in {row.column} ({counted(row.n_rows, 'row')})" for row in rows)
+    codes = joined(named, _MOST_COLUMNS)
+    unnamed = " The cells of a column with no role are not shown; Python’s table suspects names them."
     return [
         Paragraph(
             [
                 Span("Some values look like codes for missing. "),
                 f"They were read as they stand: {codes}. If one means “missing”, say so with ",
                 Span("--na COLUMN=CODE", "code"),
-                ".",
+                "." + unnamed * any(not row.value for row in rows),
             ]
         ),
     ]
