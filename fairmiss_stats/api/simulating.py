@@ -118,7 +118,8 @@ def plan_simulation(
                 settings += plan_settings(experiment, population, distance, design.seed)
         except FairmissError as error:
             raise FairmissError(f"In {experiment.name!r}: {error}") from None
-        described.append(_described(experiment, population) | about)
+        sizes = {"fewest_rows": population.fewest_rows} if source else {}
+        described.append(_described(experiment, population) | about | sizes)
     files = [str(file.resolve()) for file in inputs if file]
     return Plan(design, settings, described, files, None if db is None else CellLedger(db))
 

@@ -43,6 +43,7 @@ def test_a_reversed_score_gets_no_verdict_until_its_direction_is_given():
     right = (table.fico < 620) == table.default
     assert right.mean() == pytest.approx(0.8475)
     assert not withheld(turned)
+    assert "a score under 620 was positive" in turned.to_markdown()
     for level, accuracy in right.groupby(table.sex).mean().items():
         assert one(turned.rates, metric="accuracy", level=level, estimator="aipw").estimate == pytest.approx(accuracy)
 

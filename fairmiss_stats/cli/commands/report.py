@@ -89,9 +89,13 @@ def command(data: str | None, run_id: int | None, out: Path | None, db: Path, **
     if run_id is not None:
         from fairmiss_stats.api.stored import load_run
 
-        if given := [name for name in options if source(name) is not ParameterSource.DEFAULT]:
-            raise FairmissError(f"A stored run is rendered as it was run, so {given[0]} cannot change. Give DATA.")
-        publish(load_run(run_id, db=db), out, db)
+        given = {name: value for name, value in options.items() if source(name) is not ParameterSource.DEFAULT}
+        min_cell = given.pop("min_cell", None)
+        if given:
+            raise FairmissError(
+                f"A stored run is rendered as it was run, so {next(iter(given))} cannot change. Give DATA."
+            )
+        publish(load_run(run_id, db=db, min_cell=min_cell), out, db)
         return
 
     from fairmiss_stats.api.auditing import audit

@@ -82,6 +82,11 @@ def _learner(name: str, regression: bool) -> str:
     return "a linear model" if regression and name == "logistic" else _LEARNERS.get(name, name)
 
 
+def _side(found: Findings) -> str:
+    threshold = found.facts.prediction.threshold
+    return f"under {threshold:g}" if found.run.options.get("lower_is_positive") else f"of {threshold:g} or more"
+
+
 def _predictions(found: Findings) -> str:
     prediction = found.facts.prediction
     name, threshold = prediction.name, prediction.threshold
@@ -93,7 +98,7 @@ def _predictions(found: Findings) -> str:
         f"{counted(len(found.facts.features), 'feature')}, trained on complete cases and scored out of fold "
         f"({prediction.folds} folds{repeated})",
     }[prediction.source]
-    return f"Predictions {source}" + ("." if threshold is None else f"; a score of {threshold:g} or more was positive.")
+    return f"Predictions {source}" + ("." if threshold is None else f"; a score {_side(found)} was positive.")
 
 
 def _estimation(found: Findings) -> str:
@@ -196,7 +201,7 @@ def notes(found: Findings) -> Bullets:
     facts, threshold = found.facts, found.facts.prediction.threshold
     items: list[Text] = []
     if not found.regression:
-        cut = "" if threshold is None else f" A score of {threshold:g} or more is a positive prediction."
+        cut = "" if threshold is None else f" A score {_side(found)} is a positive prediction."
         items.append(f"The positive class of {facts.outcome} is {facts.positive}.{cut}")
     if where := found.run.options.get("where"):
         items.append(["Only the rows for which this holds were audited: ", Span(where, "code")])

@@ -56,6 +56,15 @@ class Population:
     def roles(self) -> dict[str, Any]:
         return {"outcome": self.outcome, "group": self.group, "reference": self.levels[self.reference]}
 
+    @property
+    def fewest_rows(self) -> dict[str, int]:
+        """Each group's rows in its rarest class of outcome or prediction; for numbers, all of its rows."""
+        classes = [name for name in (self.outcome, self.prediction) if name] if self.task == "classification" else []
+        return {
+            level: int(min([len(rows), *(self.frame[name].iloc[rows].value_counts().min() for name in classes)]))
+            for level, rows in zip(self.levels, self.members, strict=True)
+        }
+
     def resample(self, counts: list[int], rng: np.random.Generator) -> pd.DataFrame:
         """With replacement, so that the rows are independent and the frame's own gap is the exact truth."""
         return self.frame.take(self._rows(counts, rng, again=True)).reset_index(drop=True)
