@@ -10,12 +10,15 @@ import pandas as pd
 
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.data.codebook import is_numeric
+from fairmiss_stats.data.labels import finite_numbers
 
 _REVERSED_Z = -3.09
 """Predictions that are unrelated to the outcome fall below this in one table of a thousand."""
-_NEARLY_PERFECT, _TOO_GOOD_FOR_ONE_FEATURE = 0.01, 0.08
-"""Squared error over the outcome's variance. With equal classes these are accuracies of 99.75% and 98%."""
-_MOST_OF_IT = 0.8
+_FEWEST_IN_CLASS, _LEAST_SHARE = 10, 0.01
+_NEARLY_PERFECT = 0.01
+"""Squared error over the outcome's variance."""
+_FEW_ERRORS, _ERRORS_PER_RARE_ROW = 0.02, 0.2
+_MOST_OF_IT = 0.7
 
 
 def find_slips(table: Table, predictions: np.ndarray, threshold: float | None) -> tuple[str, ...]:
@@ -28,12 +31,23 @@ def find_slips(table: Table, predictions: np.ndarray, threshold: float | None) -
 
 
 def _one_class(table: Table, predictions: np.ndarray, threshold: float | None) -> str:
-    if not table.family.n_classes or (value := np.fmin.reduce(predictions)) != np.fmax.reduce(predictions):
+    n_rows, n_flagged = np.count_nonzero(~np.isnan(predictions)), np.count_nonzero(predictions == 1)
+    if not table.family.n_classes or not n_rows:
         return ""
-    who = "everybody" if value else "nobody"
+    n_fewer = min(n_flagged, n_rows - n_flagged)
+    if n_fewer >= _LEAST_SHARE * n_rows or (n_fewer >= _FEWEST_IN_CLASS and not _on_another_scale(table, threshold)):
+        return ""
+    who = ("almost " if n_fewer else "") + ("everybody" if n_flagged > n_fewer else "nobody")
     if threshold is None:
-        return f"The predictions flag {who}, so groups cannot differ in them. Check the prediction and --positive."
-    return f"The threshold of {threshold:g} flags {who}, so groups cannot differ in it. Check --threshold."
+        return f"The predictions flag {who}, so groups can hardly differ in them. Check the prediction and --positive."
+    return f"The threshold of {threshold:g} flags {who}, so groups can hardly differ in it. Check --threshold."
+
+
+def _on_another_scale(table: Table, threshold: float | None) -> bool:
+    """Whether a probability's threshold was given for scores that are none."""
+    if table.options.prediction is None or threshold is None or not 0 < threshold < 1:
+        return False
+    return bool(np.nanmedian(finite_numbers(table.frame[table.options.prediction], "prediction")) > 1)
 
 
 def _reversed(table: Table, predictions: np.ndarray, labelled: np.ndarray) -> str:
@@ -54,17 +68,19 @@ def _giveaway(table: Table, predictions: np.ndarray, labelled: np.ndarray) -> st
     """One feature can rightly all but fix a number, as last year's weight does this year's. For a class it seldom
     can, so classes are doubted sooner."""
     outcome = pd.Series(table.outcome.values[labelled])
-    error = np.mean((outcome - predictions[labelled]) ** 2) / outcome.var()
-    if not error <= (_TOO_GOOD_FOR_ONE_FEATURE if table.family.n_classes else _NEARLY_PERFECT):
+    error, rarer = np.mean((outcome - predictions[labelled]) ** 2), min(outcome.mean(), 1 - outcome.mean())
+    nearly_perfect = error < _NEARLY_PERFECT * outcome.var()
+    if not nearly_perfect and not (table.family.n_classes and error < min(_FEW_ERRORS, _ERRORS_PER_RARE_ROW * rarer)):
         return ""
+    n_bands = np.clip(len(outcome) // 20, 2, 100)
 
     def explained(name: Any) -> float:
         column = table.frame.loc[labelled, name].reset_index(drop=True)
-        bands = (20 * column.rank(pct=True)).round() if is_numeric(column) else column
+        bands = (n_bands * column.rank(pct=True)).round() if is_numeric(column) else column
         return float(outcome.groupby(bands).transform("mean").var() / outcome.var())
 
     best = max(table.features, key=explained)
-    if error > _NEARLY_PERFECT and explained(best) < _MOST_OF_IT:
+    if not nearly_perfect and explained(best) < _MOST_OF_IT:
         return ""
     return (
         f"The feature {str(best)!r} seems to give the outcome away: the learner predicts it almost perfectly, and "

@@ -16,11 +16,15 @@ def is_numeric(column: pd.Series) -> bool:
 
 
 def with_plain_types(frame: pd.DataFrame) -> pd.DataFrame:
-    """Numbers and dates that are held as Python objects, in sparse arrays or as Arrow dates, in NumPy's types."""
+    """Values that are held as Python objects, in sparse arrays or as Arrow's dates and text, in pandas' usual types."""
     plain = frame.copy(deep=False)
     for name, dtype in frame.dtypes.items():
         if isinstance(dtype, pd.SparseDtype):
             plain[name] = frame[name].sparse.to_dense()
+        elif isinstance(dtype, pd.ArrowDtype) and dtype.type is pd.CategoricalDtype.type:
+            plain[name] = frame[name].array.__arrow_array__().to_pandas().set_axis(frame.index)
+        elif isinstance(dtype, pd.ArrowDtype) and dtype.kind == "U":
+            plain[name] = frame[name].astype("str")
         elif types.is_object_dtype(dtype) or (isinstance(dtype, pd.ArrowDtype) and dtype.kind in "MO"):
             held = types.infer_dtype(frame[name])
             if held in ("floating", "integer", "mixed-integer-float", "decimal"):

@@ -63,7 +63,7 @@ def assign_groups(columns: Sequence[pd.Series], reference: Any, cuts: Mapping[An
     described = " and ".join(repr(str(column.name)) for column in columns)
     if len(names) < 2:
         found = f"only one group, {names[0]!r}" if names else "no known group"
-        raise FairmissError(f"{described} gives {found}, and a gap needs two. Check --group and --where.")
+        raise FairmissError(f"{described} gives {found}, and a gap needs two. Check --group, --where and --keep-level.")
     if len({*names, UNKNOWN}) <= len(names):
         raise FairmissError(f"The levels of {described} clash with {JOIN.strip()!r} or {UNKNOWN!r}. Rename them.")
     largest = int(np.bincount(codes + 1)[1:].argmax())

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
@@ -100,6 +101,12 @@ def test_a_strong_feature_is_no_giveaway(flipped, suspect):
             "Don’t know",
             "I do not wish to self-identify",
             "Patient declined",
+            "Not ascertained",
+            "Don't know/Not sure",
+            "N/A",
+            "NotStated",
+            "Would rather not say",
+            "Did not self-identify",
         ),
     ],
 )
@@ -107,13 +114,18 @@ def test_levels_that_say_only_that_the_group_is_unknown(level):
     assert means_unknown(level)
 
 
-@pytest.mark.parametrize("level", ["Other or unknown", "Asian, not specified", "NA", "None", "Not Hispanic", "9", "-"])
+@pytest.mark.parametrize(
+    "level",
+    ["Other or unknown", "Asian, not specified", "NA", "None", "Not Hispanic", "Unable", "Unable to work", "9", "-"],
+)
 def test_levels_that_are_groups(level):
     assert not means_unknown(level)
 
 
 @pytest.mark.parametrize("group", ["sex", ["sex", "site"]])
-@pytest.mark.parametrize("dtype", [str, "category"])
+@pytest.mark.parametrize(
+    "dtype", [str, "category", pd.ArrowDtype(pa.string()), pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))]
+)
 def test_an_unknown_level_gives_what_an_empty_cell_does(group, dtype):
     frame, _ = holey(lost=("sex",))
     coded = audit(frame.assign(sex=frame.sex.fillna("Declined to state").astype(dtype)), group=group)
@@ -179,3 +191,29 @@ def test_yes_and_no_are_not_taken_for_the_positive_class_of_three():
     table = full.assign(y=full.y.map(words).mask(full.x > 1, "maybe"), yhat=full.yhat.map(words))
     with pytest.raises(fm.FairmissError, match="could be two of the outcome's classes"):
         audit(table, positive="no")
+
+
+@pytest.mark.parametrize("n_rows", [900, 20_000])
+def test_a_few_low_scores_do_not_save_a_threshold_on_the_wrong_scale(n_rows):
+    _, full = holey(n_rows)
+    scores = np.where(np.arange(n_rows) % 400, 30 + 40 * full.yhat, 0)
+    assert withheld(audit(full.assign(yhat=scores), threshold=0.5))
+    assert not withheld(audit(full.assign(yhat=scores), threshold=50))
+
+
+def test_a_rare_but_real_flag_is_judged():
+    _, full = holey(20_000)
+    assert not withheld(audit(full.assign(yhat=full.yhat * (full.z > 2.6))))
+
+
+def test_a_giveaway_of_a_rare_outcome():
+    _, full = holey(900)
+    rare = 1 * (full.z > 1.65)
+    leak = rare.mask(rare.index.isin(rare.index[rare == 0][:4]), 1)
+    assert withheld(fm.audit(full[["x", "sex"]].assign(y=rare, leak=leak), "y", "sex"))
+
+
+def test_cuts_given_one_by_one_all_count(cli):
+    holey()[1].to_csv("data.csv", index=False)
+    cli("report", "data.csv", *FLAGS[1:5], "--group", "x", "--cut", "x=-1", "--cut", "x=1")
+    assert fm.load_run(1).rates.level.nunique() == 3

@@ -14,6 +14,7 @@ import pytest
 import fairmiss_stats as fm
 from fairmiss_stats.api.results import Result
 from fairmiss_stats.report.audit.denominators import denominators
+from tests.auditing.helpers import holey
 
 ROLES = {"outcome": "y", "group": "g", "prediction": "p"}
 FIGURES = ["estimate", "std_error", "conf_low", "conf_high"]
@@ -238,3 +239,21 @@ def test_one_row_of_unknown_group_is_counted_but_not_described():
     assert unknown["ledger"].n_rows.tolist() == [1] and unknown["patterns"].empty
     assert unknown["missingness"].column.tolist() == ["g"]
     assert "few rows of unknown group lack is hidden" in audit.to_markdown()
+
+
+@pytest.mark.parametrize("lacking", ["sex", "yhat"])
+def test_bounds_do_not_tell_what_the_one_incomplete_row_holds(lacking):
+    _, full = holey(600)
+    result = fm.audit(full.assign(**{lacking: full[lacking].mask(full.index == 0)}), "y", "sex", "yhat")
+    tables = json.loads(result.to_json())["tables"]
+    assert {row["low"] for row in tables["bounds"] if row["method"] == "worst_case"} == {None}
+    assert tables["sensitivity"] == tables["tipping"] == []
+    assert "Hidden" in result.to_html()
+    assert result.bounds.query("method == 'worst_case'").low.notna().all()
+
+
+def test_one_persons_outcome_is_not_quoted_as_a_code():
+    _, full = holey(600, regression=True)
+    result = fm.audit(full.assign(y=full.y.mask(full.index == 0, 9999)), "y", "sex", "yhat")
+    assert "a value in y" in (text := result.to_markdown())
+    assert "9999" not in text

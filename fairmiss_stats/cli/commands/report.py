@@ -14,7 +14,10 @@ def _cuts(_context: click.Context, _option: click.Parameter, values: tuple[str, 
     pairs = [value.rpartition("=") for value in values]
     if any(not column for column, _, _ in pairs):
         raise click.BadParameter("give a column and its cut points, such as age=25,45")
-    return {column: points.split(",") for column, _, points in pairs}
+    cuts: dict[str, list[str]] = {}
+    for column, _, points in pairs:
+        cuts.setdefault(column, []).extend(points.split(","))
+    return cuts
 
 
 @click.command("report")

@@ -27,7 +27,8 @@ def cautions(found: Findings) -> list[Block]:
 
 
 def suspect_codes(found: Findings) -> str:
-    codes = joined((f"{row.value} in {row.column}" for row in found.rows("suspects") if row.role != "other"), 3)
+    rows = [row for row in found.rows("suspects") if row.role != "other"]
+    codes = joined((f"{row.value or 'a value'} in {row.column}" for row in rows), 3)
     return f"Possible codes for missing were read as they stand: {codes}." if codes else ""
 
 

@@ -120,7 +120,7 @@ def suspects(found: Findings) -> list[Block]:
         return []
     named = (f"{row.value or 'a value'} in {row.column} ({counted(row.n_rows, 'row')})" for row in rows)
     codes = joined(named, _MOST_COLUMNS)
-    unnamed = " The cells of a column with no role are not shown; Python’s table suspects names them."
+    unnamed = " Values of a few people, or of a column with no role, are not shown; Python’s table suspects has them."
     return [
         Paragraph(
             [

@@ -39,6 +39,11 @@ def without_small_cells(run: Run, min_cell: int) -> Run:
         tables["parity"] = _parity(run, tables, facts, note)
     for name in tables.keys() & {"sensitivity", "tipping", "pooling", "errors", "rehearsal"}:
         tables[name] = _without(tables[name], RATE, rates)
+    bounds = tables["bounds"]
+    telling = _spans_few_rows(bounds, run, min_cell) & bounds["method"].str.startswith("worst_case").to_numpy()
+    tables["bounds"] = _blanked(bounds, telling, note)
+    for name in ("sensitivity", "tipping"):
+        tables[name] = tables[name][~_spans_few_rows(tables[name], run, min_cell)]
     if "errors" in tables:
         # The rows that a mask took can be all that a denominator has.
         emptied = {key[:2] for key, count in denominators(run).items() if not count and min_cell > 1}
@@ -47,7 +52,8 @@ def without_small_cells(run: Run, min_cell: int) -> Run:
         tables[name] = _without(tables[name], _GROUP, groups | nearly_whole)
     tables |= _holes(run, small, min_cell)
     suspects = tables["suspects"]
-    tables["suspects"] = suspects[(suspects["role"] != "group") | (suspects["n_rows"] >= min_cell)]
+    suspects = suspects[(suspects["role"] != "group") | (suspects["n_rows"] >= min_cell)]
+    tables["suspects"] = suspects.assign(value=suspects["value"].mask(suspects["n_rows"] < min_cell))
     tables["diagnostics"] = _diagnostics(tables["diagnostics"], small, groups, nearly_whole, note)
     if "traces" in tables:
         tables["traces"] = _traces(tables["traces"], run.tables["missingness"], min_cell)
@@ -78,6 +84,16 @@ def _hidden_rates(run: Run, facts: AuditFacts, small: set[str], min_cell: int) -
         for target, level, metric in sizes.index
         if level in small or (target, level) in twins or ((target, level) in solvable and metric in uses_outcome)
     }
+
+
+def _spans_few_rows(table: pd.DataFrame, run: Run, min_cell: int) -> np.ndarray:
+    """The gaps on which few incomplete rows bear. Which of their bounds have width tells what those rows hold."""
+    unusable, ledger = counts(run, "n_rows") - counts(run, "n_usable"), run.tables["ledger"]
+    unknown = ledger[ledger["level"] == UNKNOWN].groupby("target")["n_rows"].sum()
+    people = unknown.reindex(table["target"], fill_value=0).to_numpy()
+    for side in ("level", "reference"):
+        people = people + unusable.reindex(pd.MultiIndex.from_frame(table[["target", side]])).to_numpy()
+    return (people > 0) & (people < min_cell)
 
 
 def _about(table: pd.DataFrame, columns: list[str], keys: _Keys) -> np.ndarray:
