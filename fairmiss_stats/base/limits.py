@@ -4,6 +4,7 @@ from fairmiss_stats.base.errors import FairmissError
 
 MAX_COLUMNS = 20_000
 MAX_GROUPS = 500
+MAX_IMPUTATIONS = 1_000
 MAX_ROWS_BY_GROUPS = 20_000_000
 MAX_STUDY_CELLS = 1_000_000
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.base.errors import require_known
+from fairmiss_stats.base.limits import MAX_IMPUTATIONS, require_within
 from fairmiss_stats.base.progress import progress
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.base.threads import one_blas_thread
@@ -54,6 +55,11 @@ class Completions:
     traces: pd.DataFrame
 
 
+def require_imputations(m: int) -> None:
+    require_count("m", m)
+    require_within(m, MAX_IMPUTATIONS, "imputations", "Use a smaller m.")
+
+
 @one_blas_thread()
 def complete(
     frame: pd.DataFrame, *, m: int, engine: str = "mice", seed: int, iterations: int = 10, always: Sequence[Any] = ()
@@ -63,7 +69,7 @@ def complete(
     In a table too wide for every column to predict every other, those named in `always` still do.
     """
     require_known("engine", [engine], ENGINES)
-    require_count("m", m)
+    require_imputations(m)
     require_count("iterations", iterations)
     layout = Layout.learn(frame)
     layout.require_fillable(frame)

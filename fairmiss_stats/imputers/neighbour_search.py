@@ -7,6 +7,8 @@ The few donors that pass are measured again in double precision, so the result i
 import numpy as np
 from numba import float32, njit
 
+from fairmiss_stats.imputers.compiling import compiled
+
 _TILE = 256
 
 
@@ -16,7 +18,7 @@ def as_tiles(donors: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(padded.reshape(-1, _TILE, donors.shape[1]).swapaxes(1, 2))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def nearest_donors(queries: np.ndarray, donors: np.ndarray, tiles: np.ndarray, sizes: np.ndarray, k: int) -> np.ndarray:
     """For each hole of `queries`, row by row, the k nearest donors that have that column; -1 where there are fewer.
 

@@ -7,12 +7,14 @@ of its sampled rows. A number goes left up to a threshold bin, and a category if
 import numpy as np
 from numba import njit
 
+from fairmiss_stats.imputers.compiling import compiled
+
 NUMBER_BINS = 256
 LEVEL_BINS = 64
 _BATCH = 16
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def grow_tree(
     bins: np.ndarray,
     coded: np.ndarray,
@@ -134,7 +136,7 @@ def _goes_left(at: int, rule: int, coded: bool) -> int:
     return ((rule >> (at & 63)) & coded) | ((at <= rule) & (not coded))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def summarise_leaves(nodes: np.ndarray, labels: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each leaf's labels, and their summed values over its size: a mean, or class shares. Spans now point to these."""
     leaf_labels, amounts = np.empty(len(labels), dtype=np.int32), np.zeros(len(labels))
@@ -152,7 +154,7 @@ def summarise_leaves(nodes: np.ndarray, labels: np.ndarray, values: np.ndarray) 
     return leaf_labels[:n_entries].copy(), amounts[:n_entries].copy()
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def add_votes(
     votes: np.ndarray,
     bins: np.ndarray,

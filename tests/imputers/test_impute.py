@@ -1,3 +1,9 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,10 +45,41 @@ def test_mice_reads_the_long_file(cli, mixed, rscript):
     np.testing.assert_allclose(np.array(printed.split(), dtype=float), expected, rtol=1e-5)
 
 
+def test_a_thousand_imputations_is_the_limit():
+    frame = pd.DataFrame({"x": [1.0, 2.0, 3.0, 4.0]})
+    assert fm.impute(frame, m=1000)[".imp"].max() == 1000
+    with pytest.raises(fm.FairmissError, match="1,001 imputations is past the limit of 1,000"):
+        fm.impute(frame, m=1001)
+
+
+def test_compiled_imputers_run_where_nothing_can_be_cached(mixed, tmp_path):
+    # Permissions do not stop root, but nobody can make a folder where a file is.
+    package = tmp_path / "fairmiss_stats"
+    shutil.copytree(Path(fm.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    for blocked in (package / "imputers" / "__pycache__", tmp_path / "home"):
+        blocked.touch()
+    homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home"))
+    frame = mixed(60, 0.1)[["x", "small"]]
+    frame.to_pickle(tmp_path / "holes.pickle")
+    script = """
+import pandas as pd, fairmiss_stats as fm
+for name in ("knn", "missforest"):
+    fm.impute(pd.read_pickle("holes.pickle"), name).to_pickle(name)
+print(fm.__file__)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | homes, capture_output=True, text=True
+    )
+    assert (done.stderr, done.stdout.strip()) == ("", str(package / "__init__.py"))
+    for name in ("knn", "missforest"):
+        pd.testing.assert_frame_equal(pd.read_pickle(tmp_path / name), fm.impute(frame, name))
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["--imputer", "knn", "-m", 5], "no proper draws"),
+        (["-m", 1001], "1,001 imputations is past the limit of 1,000"),
         (["--imputer", "forest"], "Did you mean 'missforest'"),
         (["--exclude", "xx"], "no column 'xx'"),
         (["--out", "d.csv"], "d.csv"),
