@@ -88,7 +88,9 @@ def rank(
     if fold is None and "fold" in source.frame.columns and not any("fold" in _names(one) for one in (block, method)):
         fold = "fold"
     long, notes = full_blocks(long_scores(source.frame, block, method, score, fold), drop_incomplete=drop_incomplete)
-    by_fold = long.groupby(["block", "fold", "method"], sort=False)["score"].mean().unstack(sort=False)
+    means = long.groupby(["block", "fold", "method"], sort=False)["score"].mean()
+    # In pandas 3.0, unstack(sort=False) puts scores under the wrong labels.
+    by_fold = means.unstack().reindex(means.index.droplevel("method").unique(), columns=means.index.unique("method"))
     ranking = rank_blocks(by_fold.groupby("block").mean(), higher_is_better=higher_is_better, alpha=alpha)
     intervals = [
         (name, a, b, *mean_interval((folds[a] - folds[b]).to_numpy(), alpha, n_folds=len(folds)))

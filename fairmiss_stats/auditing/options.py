@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.base.errors import FairmissError, require_known
-from fairmiss_stats.base.limits import MAX_STUDY_CELLS
+from fairmiss_stats.base.limits import MAX_IMPUTATIONS, MAX_STUDY_CELLS
 from fairmiss_stats.data.names import as_list
 from fairmiss_stats.imputers.registry import ENGINES, IMPUTERS
 from fairmiss_stats.learners.models import LEARNERS, learner_name
 
 ESTIMATORS = ("complete_case", "ipw", "aipw", "mi")
 PROPENSITIES = ("logistic", "forest", "svm", "xgboost")
-_MOST_IMPUTATIONS = 1000
 _DEFAULT_REPLICATES = 100
 
 
@@ -91,7 +90,7 @@ class AuditOptions:
             conf_level=_number("confidence level", options.conf_level, 0.5, 0.9999),
             total_variation=_number("total variation", options.total_variation, 0, 1),
             pseudo_dimension=_whole("pseudo-dimension", options.pseudo_dimension, 1, 10**9),
-            imputations=_whole("number of imputations", options.imputations, 2, _MOST_IMPUTATIONS),
+            imputations=_whole("number of imputations", options.imputations, 2, MAX_IMPUTATIONS),
             min_cell=_whole("smallest cell", options.min_cell, 1, 10**9),
             seed=_whole("seed", options.seed, 0, 2**63 - 1),
         )

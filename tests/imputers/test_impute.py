@@ -52,6 +52,12 @@ def test_a_thousand_imputations_is_the_limit():
         fm.impute(frame, m=1001)
 
 
+def test_too_many_imputations_are_refused_before_the_data_is_read(cli):
+    assert "limit of 1,000" in cli("impute", "absent.csv", "-m", 1001, exit_code=2).stderr
+    with pytest.raises(fm.FairmissError, match="limit of 1,000"):
+        fm.impute("absent.csv", m=1001)
+
+
 def test_compiled_imputers_run_where_nothing_can_be_cached(mixed, tmp_path):
     # Permissions do not stop root, but nobody can make a folder where a file is.
     package = tmp_path / "fairmiss_stats"
