@@ -28,7 +28,7 @@ fm_report <- function(x, path = NULL, format = NULL, db = NULL) {
 
 fm_save <- function(x, db = "fairmiss.duckdb") python_job("save", c(as_run(x), list(db = db)))
 
-fm_load_run <- function(run_id, db = NULL) as_result(python_job("load_run", given()))
+fm_load_run <- function(run_id, db = NULL, min_cell = NULL) as_result(python_job("load_run", given()))
 
 fm_query <- function(sql, db = NULL, write = FALSE) frame_from_python(python_job("query", given()))
 

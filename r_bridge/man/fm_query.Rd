@@ -6,15 +6,16 @@
 \description{The store is one DuckDB file, shared with Python and the command line.}
 \usage{
 fm_save(x, db = "fairmiss.duckdb")
-fm_load_run(run_id, db = NULL)
+fm_load_run(run_id, db = NULL, min_cell = NULL)
 fm_query(sql, db = NULL, write = FALSE)
 }
 \arguments{
 \item{x}{An audit, comparison or simulation.}
 \item{db}{The store; by default \file{fairmiss.duckdb}. Saving creates it.}
 \item{run_id}{The id of a stored run.}
+\item{min_cell}{Its reports hide the figures of fewer people. By default, what the run was made with.}
 \item{sql}{DuckDB SQL. Each result table is a view of the same name, with a \code{run_id}.}
-\item{write}{Allow statements that change the store or write files.}
+\item{write}{Allow statements that change the store or use other files.}
 }
 \details{
 File locks do not keep two connections of one process apart. While DBI holds the store open in this session, saving
