@@ -14,14 +14,12 @@ from fairmiss_stats.auditing.tidy import Block
 from fairmiss_stats.data.groups import UNKNOWN
 from fairmiss_stats.data.levels import level_text
 from fairmiss_stats.data.names import folded
+from fairmiss_stats.data.unknown_levels import means_unknown
 
 _MOST_PATTERNS = 10
 _NAMES_IN_PATTERN = 6
 _NUMERIC_CODES = (-9999, -999, -99, -98, -97, -88, -77, -9, -8, -7, -1, 77, 88, 97, 98, 99, 999, 9999, 99999, 999999)
-_TEXT_CODES = re.compile(
-    r"unk(nown)?|missing|not (known|recorded|stated|available|applicable)|refused|declined|no answer|don'?t know"
-    r"|prefer not to say|n/?a|nan|null|none|[?.-]+|-9+|9999*"
-)
+_TEXT_CODES = re.compile(r"na|none|[?.-]+|-9+|9999*")
 
 
 def ledger(target: Target) -> Iterator[Block]:
@@ -109,7 +107,11 @@ def _text_codes(column: pd.Series) -> dict[Any, int]:
     if column.dtype.kind in "bMm" or (column.dtype == object and pd.api.types.infer_dtype(column) == "mixed"):
         return {}
     commonest = column.value_counts().iloc[:1000]
-    return {value: count for value, count in commonest.items() if count and _TEXT_CODES.fullmatch(folded(value))}
+    return {
+        value: count
+        for value, count in commonest.items()
+        if count and (means_unknown(value) or _TEXT_CODES.fullmatch(folded(value)))
+    }
 
 
 def _role(table: Table, name: Any) -> str:
