@@ -301,3 +301,14 @@ def test_command_counts_first_and_keeps_data_folds_and_masks(cli, tmp_path):
     counts = [len(fm.query(f"FROM {view}")) for view in ("folds", "masks", "scores")]
     assert counts == [240, 4, 2 * 32 * 7]
     assert "<svg" in (tmp_path / "r.html").read_text()
+
+
+def test_a_level_that_means_unknown_is_no_group(tmp_path):
+    frame = people()
+    frame.assign(sex=frame.sex.mask(frame.index % 4 == 0, "Unknown")).to_csv(tmp_path / "people.csv", index=False)
+    entry = {"data": str(tmp_path / "people.csv"), "outcome": "y", "positive": "yes", "group": "sex", "level": "F"}
+    study = {"folds": 2, "mechanisms": ["ws-mar"], "train_rates": [0.0], "test_rates": [0.0], "imputers": ["mice"]}
+    study |= {"interventions": ["none"], "learners": ["logistic"]}
+    result = fm.compare(study | {"datasets": [entry | {"related": ["job"], "predictive": ["v"]}]})
+    assert set(result.group_scores.level) == {"F", "M"}
+    assert "'Unknown' counts as an unknown group" in " ".join(result.run.facts["datasets"][0]["notes"])

@@ -16,6 +16,7 @@ from fairmiss_stats.data.folds import assign_folds
 from fairmiss_stats.data.labels import Outcome, class_key, read_outcome
 from fairmiss_stats.data.levels import as_levels
 from fairmiss_stats.data.names import folded, resolve_column
+from fairmiss_stats.data.unknown_levels import unknown_levels
 from fairmiss_stats.missingness.ampute import choose_columns
 from fairmiss_stats.missingness.structure import rows_at_levels
 from fairmiss_stats.reading.mixed import band_notes, require_plain, with_bands
@@ -71,7 +72,10 @@ def prepare(entry: DatasetEntry, source: Source, n_folds: int) -> tuple[Prepared
     if not features:
         raise FairmissError("No column is left to learn from. Check `features`.")
 
-    spelled = as_levels(table[entry.group])
+    group = table[entry.group]
+    if found := unknown_levels(group, {folded(level) for level in entry.level}):
+        notes.append(f"In {entry.group!r}, {listed(sorted(map(str, found)))} counts as an unknown group.")
+    spelled = as_levels(group.mask(group.isin(found)))
     notes += spelled.notes
     table[entry.group] = pd.Categorical.from_codes(spelled.codes, pd.Index(spelled.names))
     holey = table[[name for name in table.columns if name in {entry.outcome, entry.group, *features}]]
