@@ -1,6 +1,6 @@
 """Every feature through the command line, Python and R, and the audit beside its peers, in one run.
 
-    python -m benchmarks.speed [peers] [scaling] [doors] [--out FOLDER]
+    python -m benchmarks.speed [peers] [diabetes] [scaling] [doors] [--out FOLDER]
 
 All sides get the same threads. A command is timed whole; a call in Python or R, once its data is in memory.
 The imputers' peers take much longer, and have benchmarks of their own: imputers.py and grid.py.
@@ -15,6 +15,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.processes import ROOT, cli, python, r, run
+from benchmarks.worlds import SHARED_DATA
 from fairmiss_stats.reading import adult
 
 MILLION = 1_000_000
@@ -43,6 +44,15 @@ frame = pd.read_parquet({str(adult.PATH)!r})
 features = frame.drop(columns=["income", "sex", "fnlwgt"])
 features = features.astype({{name: "category" for name in features.select_dtypes("str")}})
 cross_val_predict(xgboost.XGBClassifier(enable_categorical=True), features, frame.income == ">50K", cv=5)
+"""
+DIABETES = SHARED_DATA / "diabetic_data.csv.gz"
+BARE_DIABETES = f"""
+import pandas as pd, xgboost
+from sklearn.model_selection import cross_val_predict
+frame = pd.read_csv({str(DIABETES)!r}, na_values="?", keep_default_na=False, low_memory=False)
+features = frame.drop(columns=["readmitted", "race", "patient_nbr", "encounter_id"])
+features = features.astype({{name: "category" for name in features.select_dtypes("str")}})
+cross_val_predict(xgboost.XGBClassifier(enable_categorical=True), features, frame.readmitted == "<30", cv=5)
 """
 BOOTSTRAP_DRAWS = 50
 BOUND_TABLES = ("bounds", "sensitivity", "tipping", "gamma_scale")
@@ -103,6 +113,12 @@ def peers(folder):
         yield row(f"bounds and sensitivity, {name}", bounds, "the rest of the audit", rest)
 
 
+def diabetes(folder):
+    roles = ["--outcome", "readmitted", "--positive", "<30", "--group", "race", "--cluster", "patient_nbr"]
+    ours, bare = cli(["report", DIABETES, *roles], folder), run([sys.executable, "-c", BARE_DIABETES], folder)
+    yield {"seconds": ours.seconds, "bare_seconds": bare.seconds, "ratio": ours.seconds / bare.seconds}
+
+
 def scaling(folder):
     sizes = {"numeric": (1000, 50_000, MILLION, 10 * MILLION), "wide": (1000, 50_000)}
     for shape in ("numeric", "text", "groups", "wide"):
@@ -155,7 +171,7 @@ def doors(folder):
 
 
 if __name__ == "__main__":
-    parts = {"peers": peers, "scaling": scaling, "doors": doors}
+    parts = {"peers": peers, "diabetes": diabetes, "scaling": scaling, "doors": doors}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--out", type=Path, help="A folder for one CSV file of each part.")
