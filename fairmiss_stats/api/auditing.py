@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
@@ -80,7 +80,9 @@ def audit(
     group: Any = None,
     prediction: Any = None,
     *,
-    threshold: float | None = None,
+    group_probabilities: Mapping[Any, Any] | None = None,
+    predicted_positive: Any = None,
+    threshold: float | Literal["median"] | None = None,
     lower_is_positive: bool | None = None,
     model: Any = None,
     learner: Any = None,
@@ -96,10 +98,13 @@ def audit(
     imputations: int = 20,
     engine: str = "mice",
     completions: Sequence[Any] | None = None,
+    count: Any = None,
     weights: Any = None,
     strata: Any = None,
     cluster: Any = None,
     tolerance: float | None = None,
+    min_ratio: float = 0.8,
+    unseen_rate: Literal["lower", "higher"] | None = None,
     conf_level: float = 0.95,
     outcome_range: Sequence[float] | None = None,
     pseudo_dimension: int | None = None,

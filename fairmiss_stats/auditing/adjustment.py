@@ -134,6 +134,8 @@ def _roles(table: Table, sample: Sample, frame: pd.DataFrame) -> tuple[list[Cova
     ]
     covariates, stages = [], []
     for role, column, shows in roles:
+        if role is Role.OUTCOME and column is None:
+            continue
         if not sample.seen(role)[sample.counted].all():
             stages.append(Stage(f"the {role}", sample.seen(role), frozenset({role}), tuple(shows)))
         elif role is Role.GROUP or named is None or column in named:

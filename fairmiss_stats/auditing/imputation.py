@@ -73,7 +73,9 @@ def _given(
     table: Table, sample: Sample, predictions: Predictions, scorer: Scorer | None, frames: Sequence[pd.DataFrame]
 ) -> Iterator[Sample]:
     """Tables that the user completed, such as those of a mice `mids`."""
-    options = replace(table.options, positive=table.outcome.positive or None, reference=None)
+    options = replace(
+        table.options, positive=[table.outcome.positive] if table.outcome.positive else [], reference=None
+    )
     for frame in frames:
         if len(frame) != len(table.frame):
             raise FairmissError("Each completed table must have the rows of the data, in the same order.")

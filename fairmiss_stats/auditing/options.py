@@ -4,7 +4,7 @@ import operator
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from math import inf, isfinite
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,10 @@ from fairmiss_stats.learners.models import LEARNERS, learner_name
 
 ESTIMATORS = ("complete_case", "ipw", "aipw", "mi")
 PROPENSITIES = ("logistic", "forest", "svm", "xgboost")
+MEDIAN = "median"
+UNSEEN_RATES = ("lower", "higher")
 _DEFAULT_REPLICATES = 100
+_LEAST_MIN_RATIO = 0.01
 
 
 Column = Hashable
@@ -38,15 +41,17 @@ class AuditOptions:
 
     outcome: Column | None = None
     group: list[Column] = field(default_factory=list)
+    group_probabilities: Mapping[Hashable, Column] = field(default_factory=dict)
     prediction: Column | None = None
-    threshold: float | None = None
+    predicted_positive: list[Hashable] = field(default_factory=list)
+    threshold: float | Literal["median"] | None = None
     lower_is_positive: bool | None = None
     model: Model | None = None
     learner: str | Learner | None = None
     imputer: str | None = None
     features: list[Column] | None = None
     covariates: list[Column] | None = None
-    positive: Hashable | None = None
+    positive: list[Hashable] = field(default_factory=list)
     reference: Hashable | list[Hashable] | None = None
     keep_levels: list[Hashable] = field(default_factory=list)
     cuts: Mapping[Column, Sequence[float]] = field(default_factory=dict)
@@ -55,10 +60,13 @@ class AuditOptions:
     imputations: int = 20
     engine: str = "mice"
     completions: Sequence[pd.DataFrame] | None = None
+    count: Column | None = None
     weights: Column | None = None
     strata: Column | None = None
     cluster: Column | None = None
     tolerance: float | None = None
+    min_ratio: float = 0.8
+    unseen_rate: str | None = None
     conf_level: float = 0.95
     outcome_range: Sequence[float] | None = None
     pseudo_dimension: int | None = None
@@ -73,20 +81,25 @@ class AuditOptions:
         options = cls(**{name: value for name, value in given.items() if value is not None})
         if not isinstance(options.cuts, Mapping):
             raise FairmissError('Give cuts as a mapping from a column to its cut points, such as {"age": [25, 45]}.')
+        if not isinstance(options.group_probabilities, Mapping):
+            raise FairmissError('Give group_probabilities as a mapping from a level to its column: {"Black": "p"}.')
         default = ESTIMATORS[:3] if options.completions is None else ESTIMATORS
         estimators = as_list(default if given.get("estimators") is None else options.estimators)
         require_known("estimator", estimators, ESTIMATORS)
         options = replace(
             options,
             group=as_list(options.group),
+            positive=as_list(options.positive),
+            predicted_positive=as_list(options.predicted_positive),
             keep_levels=as_list(options.keep_levels),
             features=None if options.features is None else as_list(options.features),
             covariates=None if options.covariates is None else as_list(options.covariates),
             estimators=[name for name in ESTIMATORS if name in estimators],
             cuts={name: _numbers("cut points", points) for name, points in options.cuts.items()},
             outcome_range=None if options.outcome_range is None else _numbers("outcome range", options.outcome_range),
-            threshold=_number("threshold", options.threshold, -inf, inf),
+            threshold=_threshold(options.threshold),
             tolerance=_number("tolerance", options.tolerance, 0, inf),
+            min_ratio=_number("least ratio", options.min_ratio, _LEAST_MIN_RATIO, 1),
             conf_level=_number("confidence level", options.conf_level, 0.5, 0.9999),
             total_variation=_number("total variation", options.total_variation, 0, 1),
             pseudo_dimension=_whole("pseudo-dimension", options.pseudo_dimension, 1, 10**9),
@@ -115,6 +128,7 @@ class AuditOptions:
             require_known("learner", [self.learner], LEARNERS)
         require_known("imputer", [self.imputer or "none"], IMPUTERS)
         require_known("engine", [self.engine], ENGINES)
+        require_known("unseen rate", as_list(self.unseen_rate), UNSEEN_RATES)
         ends = self.outcome_range
         if ends is not None and (len(ends) != 2 or ends[0] >= ends[1]):
             raise FairmissError("The outcome range is two numbers, the lower first, such as 0,100.")
@@ -156,6 +170,12 @@ def _number(what: str, value: Any, low: float, high: float) -> Any:
         pass
     limits = "" if low == -inf else f" of {low:g} or more" if high == inf else f" from {low:g} to {high:g}"
     raise FairmissError(f"The {what} must be a number{limits}, not {value!r}.")
+
+
+def _threshold(value: Any) -> Any:
+    if isinstance(value, str) and value.strip().lower() == MEDIAN:
+        return MEDIAN
+    return _number(f"threshold, unless it is {MEDIAN!r},", value, -inf, inf)
 
 
 def _whole(what: str, value: Any, low: int, high: int) -> Any:

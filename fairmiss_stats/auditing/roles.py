@@ -90,14 +90,17 @@ def assign_roles(frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFr
     """`unsliced` holds the strata and clusters of the whole sample, where `frame` is a part of it."""
     if not len(frame):
         raise FairmissError("The table has no rows. Check the data, and --where.")
-    for role in ("outcome", "group"):
+    for role in ("group",) if options.prediction is not None or options.model is not None else ("outcome", "group"):
         if getattr(options, role) is None or getattr(options, role) == []:
             raise FairmissError(f"Name the {role} column with --{role}. The columns are {listed(frame.columns)}.")
     frame, options = with_plain_types(frame), _resolved(frame, options)
     roles = _roles(options)
     frame, banded = with_mixed_columns_settled(frame, options, roles)
     design = read_design(frame, options.weights, options.strata, options.cluster, unsliced)
-    outcome = read_outcome(frame[options.outcome], options.positive)
+    if options.outcome is None:
+        outcome = Outcome("selection", np.zeros(len(frame)), {"0": "0", "1": "1"}, "1")
+    else:
+        outcome = read_outcome(frame[options.outcome], next(iter(options.positive), None))
     family = FAMILIES[outcome.task]
     if options.outcome_range is not None and np.isfinite(family.value_range).all():
         raise FairmissError("--outcome-range is for a numeric outcome, and this one has classes. Leave it out.")

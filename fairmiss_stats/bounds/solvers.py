@@ -7,7 +7,7 @@ from fairmiss_stats.bounds.tilting import CellTilt, LossTilt
 from fairmiss_stats.bounds.worst_case import Ranges, confusion_ranges
 from fairmiss_stats.bounds.worst_case_loss import loss_ranges
 from fairmiss_stats.data.sample import Sample
-from fairmiss_stats.metrics import CONFUSION, LOSS, Family, Span
+from fairmiss_stats.metrics import CONFUSION, LOSS, SELECTION, Family, Span
 
 Tilt = CellTilt | LossTilt
 
@@ -18,4 +18,5 @@ class Solver:
     tilt: type[Tilt]
 
 
-SOLVERS: dict[Family, Solver] = {CONFUSION: Solver(confusion_ranges, CellTilt), LOSS: Solver(loss_ranges, LossTilt)}
+_CELLS = Solver(confusion_ranges, CellTilt)
+SOLVERS: dict[Family, Solver] = {CONFUSION: _CELLS, SELECTION: _CELLS, LOSS: Solver(loss_ranges, LossTilt)}

@@ -1,6 +1,7 @@
 """Metrics of a two-class prediction. A row's terms indicate its cell: tn, fp, fn or tp, that is 2 y + g."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -138,3 +139,11 @@ CONFUSION = Confusion(
     default_threshold=PROBABILITY_THRESHOLD,
     value_range=(0, 1),
 )
+SELECTION = replace(
+    CONFUSION,
+    task="selection",
+    metrics=tuple(metric for metric in _METRICS if Role.OUTCOME not in metric.needs),
+    criteria={"demographic_parity": ("selection_rate",)},
+    error=(0, 1, 0, 1),
+)
+"""Decisions alone. Every outcome is taken as 0, which no metric here reads."""

@@ -13,7 +13,7 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-Task = Literal["classification", "regression"]
+Task = Literal["classification", "regression", "selection"]
 Span = tuple[np.ndarray, np.ndarray]
 """Least and greatest values."""
 

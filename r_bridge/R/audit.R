@@ -5,7 +5,8 @@ fm_audit <- function(data, outcome = NULL, group = NULL, prediction = NULL, thre
                      tolerance = NULL, conf_level = 0.95, outcome_range = NULL, pseudo_dimension = NULL,
                      total_variation = 0, rehearse = FALSE, seed = 0, where = NULL, query = NULL, na = NULL,
                      db = NULL, lower_is_positive = NULL, keep_levels = NULL, min_cell = 5, encoding = NULL,
-                     skip = NULL, names = NULL) {
+                     skip = NULL, names = NULL, predicted_positive = NULL, group_probabilities = NULL, count = NULL,
+                     min_ratio = 0.8, unseen_rate = NULL) {
   arguments <- given()
   if (inherits(data, c("survey.design", "svyrep.design"))) arguments <- with_design(arguments)
   if (inherits(data, "mids")) {

@@ -20,9 +20,17 @@ def _cuts(_context: click.Context, _option: click.Parameter, values: tuple[str, 
     return cuts
 
 
+def _probabilities(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    pairs = [value.rpartition("=") for value in values]
+    columns = {level: column for level, _, column in pairs if level and column}
+    if len(columns) < len(pairs):
+        raise click.BadParameter("give each level once, with its column, such as Black=p_black")
+    return columns
+
+
 @click.command("report")
 @click.argument("data", required=False)
-@click.option("--outcome", metavar="COL", help="What the model predicts.")
+@click.option("--outcome", metavar="COL", help="What the model predicts. Without it, only the decisions are audited.")
 @click.option(
     "--group",
     multiple=True,
@@ -30,8 +38,23 @@ def _cuts(_context: click.Context, _option: click.Parameter, values: tuple[str, 
     metavar="COL",
     help="The sensitive attribute. Several give their intersections.",
 )
-@click.option("--prediction", metavar="COL", help="The model's classes, scores or values.")
-@click.option("--threshold", type=float, help="A score at or above this is positive.  [default for probabilities: 0.5]")
+@click.option(
+    "--group-probability",
+    "group_probabilities",
+    multiple=True,
+    callback=_probabilities,
+    metavar="LEVEL=COL",
+    help="The column of each row's probability of being in that group. May be repeated.",
+)
+@click.option("--prediction", metavar="COL", help="The model's decisions, classes, scores or values.")
+@click.option(
+    "--predicted-positive", multiple=True, metavar="LEVEL", help="A positive level of the prediction. May be repeated."
+)
+@click.option(
+    "--threshold",
+    metavar="NUMBER|median",
+    help="A score at or above the number, or above the median, is positive.  [default for probabilities: 0.5]",
+)
 @click.option(
     "--lower-is-positive/--higher-is-positive",
     default=None,
@@ -41,7 +64,7 @@ def _cuts(_context: click.Context, _option: click.Parameter, values: tuple[str, 
 @click.option("--imputer", metavar="NAME", help="What fills holes for the deployed learner.  [default: mean-mode]")
 @click.option("--features", type=COMMA_LIST, help="The model's inputs.  [default for a learner: all other columns]")
 @click.option("--covariates", type=COMMA_LIST, help="What missingness depends on.  [default: all other columns]")
-@click.option("--positive", metavar="LEVEL", help="The positive class.")
+@click.option("--positive", multiple=True, metavar="LEVEL", help="A positive class of the outcome. May be repeated.")
 @click.option("--reference", metavar="LEVEL", help="The group that others are compared with.  [default: the largest]")
 @click.option(
     "--keep-level", "keep_levels", multiple=True, metavar="LEVEL", help="Audit a level such as Unknown as a group."
@@ -60,10 +83,17 @@ def _cuts(_context: click.Context, _option: click.Parameter, values: tuple[str, 
 )
 @click.option("--imputations", type=int, default=20, show_default=True, help="For mi: the number of completed tables.")
 @click.option("--engine", default="mice", show_default=True, metavar="NAME", help="For mi: mice or r-mice.")
+@click.option("--count", metavar="COL", help="The number of people that each row stands for.")
 @click.option("--weights", metavar="COL", help="Survey weights.")
 @click.option("--strata", metavar="COL", help="Survey strata.")
 @click.option("--cluster", metavar="COL", help="Clusters, or primary sampling units.")
 @click.option("--tolerance", type=float, help="The largest gap that counts as fair.  [default for rates: 0.05]")
+@click.option("--min-ratio", type=float, default=0.8, show_default=True, help="The least ratio that counts as fair.")
+@click.option(
+    "--unseen-rate",
+    metavar="lower|higher",
+    help="For narrower bounds: the positive outcome is no more (or no less) common where it is unseen.",
+)
 @click.option("--conf-level", type=float, default=0.95, show_default=True, help="The confidence level.")
 @click.option("--outcome-range", type=COMMA_LIST, metavar="LOW,HIGH", help="Limits of a numeric outcome, for bounds.")
 @click.option("--pseudo-dimension", type=int, help="Of the model's class, for the uniform bound.")

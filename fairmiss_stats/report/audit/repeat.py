@@ -11,6 +11,7 @@ from fairmiss_stats.report.words import joined
 
 _LINE = 92
 _OBJECTS = ("model", "learner", "propensity", "completions")
+_REPEATED = {"keep_levels": "--keep-level", "positive": "--positive", "predicted_positive": "--predicted-positive"}
 
 
 def repeat(options: Mapping[str, Any]) -> list[Block]:
@@ -44,8 +45,10 @@ def _flags(name: str, value: Any) -> Iterator[list[str]]:
         yield from (["--na", f"{column}={code}"] for column in sorted(value) for code in as_list(value[column]))
     elif name == "na":
         yield from (["--na", str(each)] for each in as_list(value))
-    elif name == "keep_levels":
-        yield from (["--keep-level", str(each)] for each in value)
+    elif name in _REPEATED:
+        yield from ([_REPEATED[name], str(each)] for each in as_list(value))
+    elif name == "group_probabilities":
+        yield from (["--group-probability", f"{level}={column}"] for level, column in value.items())
     elif name == "lower_is_positive":
         yield ["--lower-is-positive" if value else "--higher-is-positive"]
     else:
