@@ -55,18 +55,19 @@ class Adjustment:
 
 def choose_adjustment(table: Table, sample: Sample, needs_features: bool) -> Adjustment:
     """The covariates that were named; or else every column that can say something about a row."""
-    options, frame = table.options, table.frame.reset_index(drop=True)
+    options, frame, counts = table.options, table.frame.reset_index(drop=True), table.design.counts
     holey = [name for name in table.features if needs_features and name not in options.group and frame[name].hasnans]
     features = {name: _stage(frame[name], frozenset({Role.PREDICTION})) for name in sorted(holey, key=str)}
     covariates, stages = _roles(table, sample, frame)
     columns = {name: with_times_read(frame[name]) for name in _candidates(table, sample) if name not in features}
-    left_out: dict[str, str] = {}
+    left_out = dict(table.idle_columns)
     derived: dict[str, str] = {}
     doubtful: list[str] = []
     if options.covariates is None:
-        originals = _originals(table, sample, frame, holey)
+        # A table of counts has no column but those of roles, so none is derived.
+        originals = _originals(table, sample, frame, holey) if counts is None else []
         for name, column in columns.items():
-            if why := _why_left_out(table, column):
+            if why := why_left_out(table, column):
                 left_out[str(name)] = why
             elif name not in options.group and (found := judge_derived(column, originals)):
                 left_out[str(name)] = derived[str(name)] = found.why
@@ -76,7 +77,7 @@ def choose_adjustment(table: Table, sample: Sample, needs_features: bool) -> Adj
     notes: list[str] = []
     for name, column in columns.items():
         seen = column.notna().to_numpy()
-        serves = frozenset(role for role in Role if column.hasnans and is_nested(seen, sample.seen(role)))
+        serves = frozenset(role for role in Role if column.hasnans and is_nested(seen, sample.seen(role), counts))
         if serves or (name in options.group and column.hasnans):
             stages.append(_stage(column, serves or frozenset({Role.GROUP})))
             continue
@@ -153,16 +154,21 @@ def _candidates(table: Table, sample: Sample) -> list[Any]:
         )
 
     names = table.frame.columns if options.covariates is None else options.covariates
-    return [name for name in names if name not in (options.outcome, options.prediction) and tells_something(name)]
+    taken = (options.outcome, options.prediction, options.count)
+    return [name for name in names if name not in taken and tells_something(name)]
 
 
-def _why_left_out(table: Table, column: pd.Series) -> str | None:
+def why_left_out(table: Table, column: pd.Series) -> str | None:
     role = table.roles.get(column.name)
     if role in ("cluster", "propensity"):
         return "part of the design"
     if role in ("weights", "strata"):
         return "constant" if column.nunique() == 1 else None
-    return "has infinite values" if has_infinity(column) else why_uninformative(column)
+    if has_infinity(column):
+        return "has infinite values"
+    if table.design.counts is not None and column.nunique() > 1:
+        return None  # a value that is in one row is still that of many people, and no identifier
+    return why_uninformative(column)
 
 
 def _as_design(table: Table, column: pd.Series) -> pd.Series:

@@ -27,7 +27,9 @@ def diagnostics(target: Target) -> Iterator[Block]:
     yield from _difference_tests(target)
     for estimator in _weighters(target):
         chances, own = target.chances(estimator), keys | {"estimator": estimator}
-        sizes = effective_sizes(sample.usable_groups, usable_weights(sample, chances), len(sample.groups))
+        sizes = effective_sizes(
+            sample.usable_groups, usable_weights(sample, chances), len(sample.groups), sample.usable_people
+        )
         yield own | {
             "name": "effective_sample_size",
             "value": sizes,
@@ -35,7 +37,8 @@ def diagnostics(target: Target) -> Iterator[Block]:
         }
         if chances is not None:
             least = [chances[rows].min(initial=1.0) for rows in sample.members]
-            small = [np.count_nonzero(chances[rows] < SMALL_PROPENSITY) / max(len(rows), 1) for rows in sample.members]
+            n_small = [sample.design.n_people(rows[chances[rows] < SMALL_PROPENSITY]) for rows in sample.members]
+            small = n_small / np.maximum(sample.n_rows, 1)
             yield own | {"name": "smallest_propensity", "value": least}
             yield own | {"name": "share_of_propensities_under_0.01", "value": small}
     rows = target.weighted_rows
@@ -67,7 +70,7 @@ def _difference_tests(target: Target) -> Iterator[Block]:
             "target": target.name,
             "level": sample.groups.names[group],
             "name": ["difference_chi_squared", "difference_degrees_of_freedom", "difference_p_value"],
-            "value": difference_test(target.fit.adjustment.named, sample.members[group], sample.usable),
+            "value": difference_test(target.fit.adjustment.named, sample.members[group], sample),
             "note": note,
         }
 
@@ -78,11 +81,8 @@ def overlap(target: Target) -> Iterator[Block]:
         if (chances := target.chances(estimator)) is not None:
             bins = np.minimum((chances * _BINS).astype(np.intp), _BINS - 1)
             keys = 2 * (_BINS * (sample.groups.codes + 1) + bins) + sample.usable
-            counts = (
-                np.bincount(keys[sample.counted], minlength=2 * _BINS * (len(sample.groups) + 1))
-                .reshape(-1, _BINS, 2)[1:]
-                .T
-            )
+            counts = sample.design.tally(keys[sample.counted], 2 * _BINS * (len(sample.groups) + 1), sample.counted)
+            counts = counts.reshape(-1, _BINS, 2)[1:].T
             yield {
                 "target": target.name,
                 "estimator": estimator,

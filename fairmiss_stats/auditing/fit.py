@@ -27,6 +27,7 @@ from fairmiss_stats.nuisance.expectations import expected_terms, group_probabili
 from fairmiss_stats.nuisance.fillings import Fillings, fill_features
 from fairmiss_stats.nuisance.hazards import Propensity, adaptive_hazard, fitted_propensity
 from fairmiss_stats.nuisance.ordering import dependence
+from fairmiss_stats.nuisance.saturated import Saturated
 from fairmiss_stats.nuisance.stages import Stage, Step
 
 _ALL_ROLES = frozenset(Role)
@@ -62,7 +63,15 @@ class Fit:
 
     def _dependence(self, stages: Sequence[Stage], before: Sequence[Stage] = ()) -> np.ndarray:
         covariates = (*self.adjustment.covariates, *self.clusters, *(x for each in before for x in each.as_seen))
+        if self.saturated:
+            return self.saturated.dependence(stages, covariates)
         return dependence(stages, covariates, self.sample.counted, self.table.options.seed)
+
+    @cached_property
+    def saturated(self) -> Saturated | None:
+        """The models of a table of counts, which take the place of the cross-fitted ones."""
+        counts = self.table.design.counts
+        return None if counts is None else Saturated(counts)
 
     @cached_property
     def clusters(self) -> tuple[Covariate, ...]:
@@ -105,13 +114,18 @@ class Fit:
         return self._models["folds", whole_clusters]
 
     def hazard(self, step: Step) -> np.ndarray:
+        if self.saturated:
+            return self.saturated.hazard(step)
         if (key := ("hazard", *_identity(step))) not in self._models:
             self._models[key] = adaptive_hazard(step, self.crossfit(step.stage.whole_clusters))
         return self._models[key]
 
     def membership(self, step: Step) -> Membership:
+        training = step.reached & self.sample.grouped
+        if self.saturated:
+            return self.saturated.group_probabilities(self.sample, step.given, training)
         if (key := ("membership", *_identity(step))) not in self._models:
-            crossfit, training = self.crossfit(step.stage.whole_clusters), step.reached & self.sample.grouped
+            crossfit = self.crossfit(step.stage.whole_clusters)
             self._models[key] = group_probabilities(self.sample, step.given, training, crossfit)
         return self._models[key]
 
@@ -162,7 +176,7 @@ class Part:
 
     def n_set_aside(self) -> int:
         """Rows that have all that is needed, but lack a column without which hardly any row does."""
-        return int(np.count_nonzero(self.sample.usable & ~self._weighted.usable))
+        return self.sample.design.n_people(self.sample.usable & ~self._weighted.usable)
 
     def adjusts(self, estimator: str) -> bool:
         """With nothing missing, or nothing usable, an estimator gives the plain rates."""
@@ -242,12 +256,10 @@ class Part:
         def expectations(step: Step) -> tuple[Membership, np.ndarray]:
             in_every_group = names(step) in map(names, pooled)
             if names(step) not in found:
-                steps, crossfit = (
-                    propensity.steps[propensity.steps.index(step) :],
-                    self.fit.crossfit(step.stage.whole_clusters),
-                )
+                steps = propensity.steps[propensity.steps.index(step) :]
+                models = self.fit.saturated or self.fit.crossfit(step.stage.whole_clusters)
                 groups: list[int | None] = [*range(n_groups)] if in_every_group else [None]
-                found[names(step)] = expected_terms(sample, steps, crossfit, groups, self.needs)
+                found[names(step)] = expected_terms(sample, steps, models, groups, self.needs)
             terms = found[names(step)]
             if step in pooled:
                 members = self.fit.membership(step)

@@ -11,6 +11,7 @@ from fairmiss_stats.auditing.predictions import COMPLETE_DATA
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block
+from fairmiss_stats.data.design import Design
 from fairmiss_stats.data.groups import UNKNOWN
 from fairmiss_stats.data.levels import level_text
 from fairmiss_stats.data.names import folded
@@ -69,7 +70,7 @@ def patterns(table: Table) -> Iterator[Block]:
     for start in range(0, len(holey), 24):
         some = holes[:, start : start + 24]
         codes = pd.factorize((codes << 24) + some @ (1 << np.arange(some.shape[1])))[0]
-    common = np.argsort(-np.bincount(codes), kind="stable")[:_MOST_PATTERNS]
+    common = np.argsort(-table.design.tally(codes), kind="stable")[:_MOST_PATTERNS]
     recode = np.full(codes.max() + 1, len(common))
     recode[common] = range(len(common))
     names = [_pattern_name([holey[at] for at in np.flatnonzero(holes[np.argmax(codes == code)])]) for code in common]
@@ -82,13 +83,13 @@ def patterns(table: Table) -> Iterator[Block]:
 def suspects(table: Table) -> Iterator[Block]:
     """Values that look like codes for missing. They are reported, and never changed."""
     for name, column in table.frame.items():
-        if table.roles.get(name) not in ("weights", "strata", "cluster"):
-            found = _numeric_codes(column) if column.dtype.kind in "iuf" else _text_codes(column)
+        if table.roles.get(name) not in ("weights", "strata", "cluster", "count"):
+            found = (_numeric_codes if column.dtype.kind in "iuf" else _text_codes)(column, table.design)
             for value, count in found.items():
                 yield {"column": str(name), "role": _role(table, name), "value": level_text(value), "n_rows": count}
 
 
-def _numeric_codes(column: pd.Series) -> dict[Any, int]:
+def _numeric_codes(column: pd.Series, design: Design) -> dict[Any, int]:
     """A customary code counts only where it stands well apart from the other values."""
     found, values = {}, column.to_numpy(dtype=float, na_value=np.nan)
     for extreme, sign in ((np.fmin.reduce(values), -1), (np.fmax.reduce(values), 1)):
@@ -99,19 +100,23 @@ def _numeric_codes(column: pd.Series) -> dict[Any, int]:
             # A lone negative among counts is a code too, unless the column is just -1, 0 and 1.
             among_counts = sign < 0 <= low and high > 1
             if np.isfinite(low) and (among_counts or distance > max((high - low) / 2, 2)):
-                found[extreme] = int(np.count_nonzero(values == extreme))
+                found[extreme] = design.n_people(values == extreme)
     return found
 
 
-def _text_codes(column: pd.Series) -> dict[Any, int]:
+def _text_codes(column: pd.Series, design: Design) -> dict[Any, int]:
     if column.dtype.kind in "bMm" or (column.dtype == object and pd.api.types.infer_dtype(column) == "mixed"):
         return {}
-    commonest = column.value_counts().iloc[:1000]
-    return {
-        value: count
-        for value, count in commonest.items()
+    if design.counts is None:
+        counts = column.value_counts()
+    else:
+        counts = pd.Series(design.counts).groupby(column.array, sort=False, observed=True).sum()
+    found = [
+        (value, count)
+        for value, count in counts.nlargest(1000).items()
         if count and (means_unknown(value) or _TEXT_CODES.fullmatch(folded(value)))
-    }
+    ]
+    return dict(sorted(found, key=lambda each: (-each[1], str(each[0]))))
 
 
 def _role(table: Table, name: Any) -> str:
@@ -125,7 +130,7 @@ def _levels(table: Table) -> np.ndarray:
 def _by_level(table: Table, codes: np.ndarray, n_codes: int) -> np.ndarray:
     """Levels (the unknown one last) x codes."""
     keys = n_codes * (table.groups.codes + 1) + codes
-    return np.roll(np.bincount(keys, minlength=n_codes * (len(table.groups) + 1)).reshape(-1, n_codes), -1, axis=0)
+    return np.roll(table.design.tally(keys, n_codes * (len(table.groups) + 1)).reshape(-1, n_codes), -1, axis=0)
 
 
 def _pattern_name(columns: list[Any]) -> str:

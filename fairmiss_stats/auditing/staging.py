@@ -77,8 +77,9 @@ def _ordered_plan(
             rest = [stages[at] for at in later]
             order = before + [later[at] for at in best_order(rest, dependence(rest, [stages[at] for at in before]))]
     ordered = [stages[at] for at in order]
-    circular = _circular(ordered, evidence[np.ix_(order, order)], dependence)
-    return Plan(sample, adjustment.covariates, tuple(with_prerequisites(ordered)), adjustment.error, circular=circular)
+    circular = _circular(sample, ordered, evidence[np.ix_(order, order)], dependence)
+    ordered = with_prerequisites(ordered, sample.design.counts)
+    return Plan(sample, adjustment.covariates, tuple(ordered), adjustment.error, circular=circular)
 
 
 def _shows_role(stage: Stage) -> bool:
@@ -86,10 +87,10 @@ def _shows_role(stage: Stage) -> bool:
 
 
 def _circular(
-    ordered: Sequence[Stage], evidence: np.ndarray, dependence: Evidence, features: Sequence[Stage] = ()
+    sample: Sample, ordered: Sequence[Stage], evidence: np.ndarray, dependence: Evidence, features: Sequence[Stage] = ()
 ) -> tuple[tuple[Stage, Stage], ...]:
     def mutual(evidence: np.ndarray) -> np.ndarray:
-        strong = is_strong(evidence, len(ordered[0].seen))
+        strong = is_strong(evidence, sample.design.n_people())
         return strong & strong.T
 
     def confirmed(first: int, second: int) -> bool:
@@ -167,7 +168,7 @@ def _filling_plan(
     before, after = ([weighted[at] for at in order if early[at] == side] for side in (True, False))
     stages = with_prerequisites([*before, *after])
     stages.insert(len(before), shown)
-    circular = _circular([weighted[at] for at in order], evidence[np.ix_(order, order)], dependence, blocks)
+    circular = _circular(sample, [weighted[at] for at in order], evidence[np.ix_(order, order)], dependence, blocks)
     return Plan(outer, adjustment.covariates, tuple(stages), error_covariate(outer), features, shown, circular)
 
 

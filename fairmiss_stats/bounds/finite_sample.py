@@ -22,18 +22,19 @@ class WeightedRows:
 
     @classmethod
     def of(cls, sample: Sample, weights: np.ndarray) -> "WeightedRows":
-        groups, n_groups = sample.usable_groups, len(sample.groups)
+        groups, n_groups, people = sample.usable_groups, len(sample.groups), sample.usable_people
         sums = np.bincount(groups, weights, n_groups)
         n = np.where(sums > 0, sample.n_usable, np.nan)
         weights = weights * np.nan_to_num(n / np.where(sums > 0, sums, 1))[groups]
         largest = np.zeros(n_groups)
-        np.maximum.at(largest, groups, weights)
+        np.maximum.at(largest, groups, weights / people)
         values = sample.terms(sample.usable_rows) * weights[:, None]
         means = group_sums(groups, values, n_groups) / n[:, None]
-        products = group_products(groups, values, n_groups) / n[:, None, None]
-        return cls(
-            n, np.where(sums > 0, largest, np.nan), np.bincount(groups, weights**2, n_groups) / n, means, products
+        products = (
+            group_products(groups, sample.design.for_squaring(values, sample.usable_rows), n_groups) / n[:, None, None]
         )
+        second_moment = np.bincount(groups, weights**2 / people, n_groups) / n
+        return cls(n, np.where(sums > 0, largest, np.nan), second_moment, means, products)
 
     def variances(self, combinations: np.ndarray) -> np.ndarray:
         """Of weighted combinations of terms, which are groups x metrics x terms."""

@@ -14,7 +14,7 @@ from fairmiss_stats.bounds.sensitivity import LARGEST_GAMMA
 from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.nuisance.basis import Basis
-from fairmiss_stats.nuisance.ridge import logit
+from fairmiss_stats.nuisance.ridge import logit, weighted_gram
 
 _ROWS = 10_000
 _GROUPS = 5
@@ -30,23 +30,33 @@ def covariate_gammas(sample: Sample, chances: np.ndarray, covariates: Sequence[C
     evidence = np.minimum(incomplete, sample.n_usable)
     chosen = [group for group in np.argsort(-evidence, kind="stable")[:_GROUPS] if evidence[group]]
     share, basis = min(1.0, _ROWS / max(sample.n_rows[chosen].sum(), 1)), Basis.of(covariates)
+    # Rows are thinned at random, and counts in proportion.
+    row_share, people = (
+        (share, sample.design.people) if sample.design.counts is None else (1, share * sample.design.counts)
+    )
     changes, taken = [], []
     for group in chosen:
         members = sample.members[group]
-        rows = members[np.random.default_rng(0).random(len(members)) < share]
-        if len(rows) >= 2 * len(basis.owners):
-            changes.append(_changes(basis, covariates, logits, members, rows))
-            taken.append(sample.usable[rows])
+        rows = members[np.random.default_rng(0).random(len(members)) < row_share]
+        if people[rows].sum() >= 2 * len(basis.owners):
+            changes.append(_changes(basis, covariates, logits, members, rows, people[rows]))
+            taken.append(rows)
     if not changes or not covariates:
         return np.full(len(covariates), np.nan)
-    usable = np.concatenate(taken)
-    weights = 1 / np.bincount(usable)[usable.astype(np.intp)]
+    rows = np.concatenate(taken)
+    usable = sample.usable[rows].astype(np.intp)
+    weights = people[rows] / np.bincount(usable, people[rows])[usable]
     typical = np.quantile(np.hstack(changes), _QUANTILE, axis=1, weights=weights, method="inverted_cdf")
     return np.minimum(np.exp(np.minimum(typical, 30)), LARGEST_GAMMA)
 
 
 def _changes(
-    basis: Basis, covariates: Sequence[Covariate], logits: np.ndarray, members: np.ndarray, rows: np.ndarray
+    basis: Basis,
+    covariates: Sequence[Covariate],
+    logits: np.ndarray,
+    members: np.ndarray,
+    rows: np.ndarray,
+    people: np.ndarray,
 ) -> np.ndarray:
     """Covariates x rows. A covariate with many levels also brings its levels' mean log odds."""
     columns, owners = [basis.matrix(covariates, rows).astype(float)], list(basis.owners)
@@ -58,8 +68,8 @@ def _changes(
             columns.append(others[:, None])
             owners.append(at)
     matrix = np.hstack(columns)
-    inverse = np.linalg.inv(matrix.T @ matrix + 1e-3 * np.eye(matrix.shape[1]))
-    slopes = inverse @ (logits[rows] @ matrix)
+    inverse = np.linalg.inv(weighted_gram(matrix, people) + 1e-3 * np.eye(matrix.shape[1]))
+    slopes = inverse @ ((people * logits[rows]) @ matrix)
     owned = (np.array(owners) == at for at in range(len(covariates)))
     lost = [inverse[:, own] @ np.linalg.solve(inverse[np.ix_(own, own)], slopes[own]) for own in owned]
     return np.abs(np.reshape(lost, (-1, matrix.shape[1])) @ matrix.T)

@@ -21,6 +21,7 @@ def worst_case_end(
 ) -> Estimate:
     """The lower (`sign` -1) or upper `ends`, as estimates. Any that is not `wanted`, or has few rows, is undefined."""
     family, n_groups, weights = sample.family, len(sample.groups), sample.design.weights
+    people = sample.design.people
     patterns, allowed, _ = sample.groups.candidates()
     known = np.flatnonzero(sample.grouped & sample.counted)
     loose, places = np.nonzero((allowed & wanted.any(axis=1))[patterns])
@@ -37,8 +38,8 @@ def worst_case_end(
         totals = np.maximum(np.bincount(groups, joined * counts[best], n_groups), 1e-100)
         influence = Contributions(rows, groups, (joined * gains[best] / totals[groups])[:, None])
         variances[:, at] = totals_variances(sample.design, influence, n_groups)[:, 0]
-        sizes[:, at] = effective_sizes(groups, joined * (counts[best] > 0), n_groups)
-    group_sizes = effective_sizes(sample.groups.codes[known], weights[known], n_groups)[:, None]
+        sizes[:, at] = effective_sizes(groups, joined * (counts[best] > 0), n_groups, people[rows])
+    group_sizes = effective_sizes(sample.groups.codes[known], weights[known], n_groups, people[known])[:, None]
     sound = wanted & (group_sizes >= FEWEST_EFFECTIVE_ROWS) & (sizes >= FEWEST_IN_DENOMINATOR) & ~np.isnan(ends)
     everyone = replace(sample, outcome=np.zeros(len(weights)), prediction=np.zeros(len(weights)))
     none = np.zeros(ends.shape)

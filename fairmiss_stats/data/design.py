@@ -1,4 +1,4 @@
-"""The survey design: weights, strata and clusters."""
+"""How the rows were sampled: weights, strata and clusters, or the number of people in each row."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +22,30 @@ class Design:
     clusters: np.ndarray | None = None
     n_sampled: np.ndarray | None = None
     """Sampling units in each stratum of the whole sample, of which the rows may be a subpopulation."""
+    counts: np.ndarray | None = None
+    """Where a row stands for several people, who are sampled independently. `weights` are then these too: a row's
+    weight, like all that it contributes, is the sum over its people."""
+
+    @classmethod
+    def of_counts(cls, counts: np.ndarray) -> "Design":
+        return cls(counts.astype(float), counts=counts)
+
+    @property
+    def people(self) -> np.ndarray:
+        """In each row."""
+        return np.broadcast_to(1, len(self.weights)) if self.counts is None else self.counts
+
+    def n_people(self, rows: np.ndarray | slice = slice(None)) -> int:
+        return int(self.people[rows].sum())
+
+    def tally(self, keys: np.ndarray, n_keys: int = 0, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The people with each key. `keys` runs along the `rows`."""
+        return np.bincount(keys, None if self.counts is None else self.counts[rows], n_keys).astype(np.int64)
+
+    def for_squaring(self, sums: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Entries x columns of sums over each row's people, scaled so that their products are such sums too: n people
+        with the value u have the sum n u, and the sum of squares (n u)^2 / n."""
+        return sums if self.counts is None else sums / np.sqrt(self.counts[rows])[:, None]
 
     @property
     def simple(self) -> bool:
@@ -34,7 +58,7 @@ class Design:
 
     @property
     def degrees_of_freedom(self) -> int:
-        units = len(self.weights) if self.clusters is None else self.clusters.max() + 1
+        units = self.n_people() if self.clusters is None else self.clusters.max() + 1
         return int(units - (1 if self.strata is None else self.strata.max() + 1))
 
 

@@ -47,8 +47,11 @@ class Groups:
         return pattern_of_row.ravel(), allowed, np.where(patterns < 0, sizes, 1).prod(axis=1)
 
 
-def assign_groups(columns: Sequence[pd.Series], reference: Any, cuts: Mapping[Any, Sequence[float]]) -> Groups:
-    parts = tuple(_cut(column, cuts[column.name]) if column.name in cuts else _levels(column) for column in columns)
+def assign_groups(
+    columns: Sequence[pd.Series], reference: Any, cuts: Mapping[Any, Sequence[float]], counts: np.ndarray | None = None
+) -> Groups:
+    """`counts` are the people in each row, where that is not one."""
+    parts = tuple(_cut(each, cuts[each.name]) if each.name in cuts else _levels(each, counts) for each in columns)
     sizes = [len(part.names) for part in parts]
     known = np.logical_and.reduce([part.codes >= 0 for part in parts])
     codes, combinations = parts[0].codes, np.arange(sizes[0])[:, None]
@@ -66,7 +69,7 @@ def assign_groups(columns: Sequence[pd.Series], reference: Any, cuts: Mapping[An
         raise FairmissError(f"{described} gives {found}, and a gap needs two. Check --group, --where and --keep-level.")
     if len({*names, UNKNOWN}) <= len(names):
         raise FairmissError(f"The levels of {described} clash with {JOIN.strip()!r} or {UNKNOWN!r}. Rename them.")
-    largest = int(np.bincount(codes + 1)[1:].argmax())
+    largest = int(np.bincount(codes + 1, counts)[1:].argmax())
     return Groups(codes, names, largest if reference is None else _find(reference, names), parts, combinations)
 
 
@@ -78,13 +81,13 @@ def _find(level: Any, names: tuple[str, ...]) -> int:
     raise unknown("group", level, names)
 
 
-def _levels(column: pd.Series) -> Levels:
+def _levels(column: pd.Series, counts: np.ndarray | None) -> Levels:
     name = repr(str(column.name))
     remedy = f"Choose another column, or cut a numeric one with --cut {column.name}=A,B."
     # Looks at a bounded number of rows first, so that millions of distinct values are refused at once.
     require_within(column.iloc[: 20 * MAX_GROUPS].astype(str).nunique(), 4 * MAX_GROUPS, f"levels of {name}", remedy)
-    levels = as_levels(column)
-    n_known = np.count_nonzero(levels.codes >= 0)
+    levels = as_levels(column, counts)
+    n_known = int(np.bincount(levels.codes + 1, counts)[1:].sum())
     if n_known >= _IDENTIFIER_ROWS and len(levels.names) > n_known / 2:
         raise FairmissError(
             f"{name} has {len(levels.names):,} values in {n_known:,} rows, so it is an identifier or a measurement, "

@@ -46,19 +46,25 @@ class Sample:
 
     @cached_property
     def n_rows(self) -> np.ndarray:
-        """Per group."""
-        return np.bincount(self.groups.codes[self.counted] + 1, minlength=len(self.groups) + 1)[1:]
+        """People, per group."""
+        return self.design.tally(self.groups.codes[self.counted] + 1, len(self.groups) + 1, self.counted)[1:]
 
     @cached_property
     def n_usable(self) -> np.ndarray:
-        """Per group."""
-        return np.bincount(self.usable_groups, minlength=len(self.groups))
+        """People, per group."""
+        return self.design.tally(self.usable_groups, len(self.groups), self.usable_rows)
+
+    @cached_property
+    def usable_people(self) -> np.ndarray:
+        """In each usable row."""
+        return self.design.people[self.usable_rows]
 
     @cached_property
     def members(self) -> list[np.ndarray]:
         """Each group's rows."""
-        order = np.argsort(np.where(self.counted, self.groups.codes, -1).astype(np.int16), kind="stable")
-        return np.split(order[len(order) - self.n_rows.sum() :], np.cumsum(self.n_rows)[:-1])
+        codes = np.where(self.counted, self.groups.codes, -1).astype(np.int16)
+        ends = np.bincount(codes + 1, minlength=len(self.groups) + 1).cumsum()
+        return np.split(np.argsort(codes, kind="stable"), ends[:-1])[1:]
 
     @cached_property
     def partly_usable(self) -> np.ndarray:
@@ -92,8 +98,8 @@ class Sample:
         return terms
 
     def totals(self, weights: np.ndarray | None) -> np.ndarray:
-        """Groups x terms, over the usable rows, which `weights` runs along."""
-        rows = self.usable_rows
+        """Groups x terms, over the usable rows, which `weights` runs along. Without them it counts people."""
+        rows, weights = self.usable_rows, self.usable_people if weights is None else weights
         return self.family.totals(
             self.outcome[rows], self.prediction[rows], self.usable_groups, len(self.groups), weights
         )

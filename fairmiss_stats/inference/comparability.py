@@ -5,27 +5,27 @@ import numpy as np
 from fairmiss_stats.data.covariates import Covariate, main_effects
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.nuisance.logistic import independent_columns
+from fairmiss_stats.nuisance.ridge import weighted_gram
 
 _ROWS_AT_ONCE = 65_536
 
 
-def difference_test(
-    covariates: tuple[Covariate, ...], rows: np.ndarray, usable: np.ndarray
-) -> tuple[float, int, float]:
+def difference_test(covariates: tuple[Covariate, ...], rows: np.ndarray, sample: Sample) -> tuple[float, int, float]:
     """The score test that no covariate's main effect predicts being usable: statistic, degrees of freedom, p-value."""
     from scipy.special import chdtrc
 
-    share, width = usable[rows].mean(), 1 + sum(covariate.linear.width for covariate in covariates)
-    if width >= len(rows) / 2 and width > 200:
+    usable, people, n_people = sample.usable, sample.design.people, sample.design.n_people(rows)
+    share, width = people[rows] @ usable[rows] / n_people, 1 + sum(covariate.linear.width for covariate in covariates)
+    if width >= n_people / 2 and width > 200:
         return np.nan, 0, np.nan
     gram, score = np.zeros((width, width)), np.zeros(width)
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         some = rows[start : start + _ROWS_AT_ONCE]
         matrix = main_effects(covariates, some)
-        gram += matrix.T @ matrix
-        score += (usable[some] - share) @ matrix
+        gram += weighted_gram(matrix, people[some])
+        score += (people[some] * (usable[some] - share)) @ matrix
     kept = independent_columns(gram)
-    if not 1 < len(kept) < len(rows):
+    if not 1 < len(kept) < n_people:
         return np.nan, 0, np.nan
     statistic = float(score[kept] @ np.linalg.solve(gram[np.ix_(kept, kept)], score[kept]) / (share * (1 - share)))
     return statistic, len(kept) - 1, float(chdtrc(len(kept) - 1, statistic))

@@ -55,7 +55,7 @@ def complete_case(sample: Sample) -> Estimate:
         return _ratios(sample, None, overlap, contributions, *_moments(sample, contributions()))
     # A row is in exactly one cell, so the counts are all that the covariance needs.
     counts = sample.totals(None)
-    covariance = independent_covariance(counts, counts[:, :, None] * np.eye(counts.shape[1]), len(sample.usable))
+    covariance = independent_covariance(counts, counts[:, :, None] * np.eye(counts.shape[1]), sample.design.n_people())
     return _ratios(sample, None, overlap, contributions, counts, covariance)
 
 
@@ -119,7 +119,7 @@ def _ratios(
     seen = squares = totals
     if chances is not None or sample.design.weighted:
         weights = usable_weights(sample, chances)
-        seen, squares = sample.totals(weights), sample.totals(weights**2)
+        seen, squares = sample.totals(weights), sample.totals(weights**2 / sample.usable_people)
     counted = (family.denominators > 0).T
     sizes = (seen @ counted) ** 2 / np.where(squares @ counted > 0, squares @ counted, 1)
     # The rows in doubt may all leave the denominator, and a success can count more than once in it.
@@ -218,7 +218,8 @@ def degrees_of_freedom(sample: Sample, chances: np.ndarray | None) -> np.ndarray
         df = np.clip(np.bincount(pairs % n_groups, minlength=n_groups) - 1.0, 0, df)
     if chances is not None:
         # Satterthwaite: a variance is a sum under squared weights, so a few large ones make it uncertain.
-        own = effective_sizes(sample.usable_groups, usable_weights(sample, chances) ** 2, n_groups)
+        people = sample.usable_people
+        own = effective_sizes(sample.usable_groups, usable_weights(sample, chances) ** 2 / people, n_groups, people)
         weighted = sample.partly_usable | ~sample.grouped.all()
         df = np.where(weighted, np.minimum(df, np.maximum(own, _FEWEST_WEIGHT_DF)), df)
     return df

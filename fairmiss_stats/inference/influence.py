@@ -3,6 +3,8 @@
 With u_hi the sum of the influence values in sampling unit i of stratum h, which has n_h units,
 
     covariance = sum over h of n_h / (n_h - 1) * sum over i of (u_hi - mean_h) (u_hi - mean_h)'
+
+In a table of counts each person is a sampling unit.
 """
 
 from collections.abc import Callable
@@ -33,12 +35,13 @@ class Influence:
     slopes: np.ndarray
 
     def by_unit(self) -> Any:
-        """Sparse, sampling units x groups. Estimates from the same rows can be combined unit by unit."""
+        """Sparse, sampling units x groups. Estimates from the same rows can be combined unit by unit. In a table of
+        counts a row takes the place of its people, and has their sums of squares and products."""
         from scipy import sparse
 
         rows, groups, values = self.contributions()
         units = self.design.units
-        influence = np.einsum("et,et->e", values, self.slopes[groups])
+        influence = np.einsum("et,et->e", self.design.for_squaring(values, rows), self.slopes[groups])
         return sparse.csr_array((influence, (units[rows], groups)), shape=(units.max() + 1, len(self.slopes)))
 
     def shape(self) -> tuple[np.ndarray, np.ndarray]:
@@ -75,7 +78,8 @@ def totals_covariance(design: Design, contributions: Contributions, n_groups: in
     rows, groups, values = contributions
     if _independent(design, rows):
         sums = group_sums(groups, values, n_groups)
-        return independent_covariance(sums, group_products(groups, values, n_groups), len(design.weights))
+        products = group_products(groups, design.for_squaring(values, rows), n_groups)
+        return independent_covariance(sums, products, design.n_people())
 
     def squares(matrix: Any) -> np.ndarray:
         if matrix.nnz < 0.1 * np.prod(matrix.shape):
@@ -91,7 +95,7 @@ def totals_variances(design: Design, contributions: Contributions, n_groups: int
     """Groups x terms: the diagonal of `totals_covariance`, for values that sum to 0 in each group."""
     rows, groups, values = contributions
     if _independent(design, rows):
-        return group_sums(groups, values**2, n_groups)
+        return group_sums(groups, design.for_squaring(values, rows) ** 2, n_groups)
     by_unit, by_stratum = _scaled_sums(design, rows, groups, values, n_groups)
     return (by_unit.power(2).sum(axis=0) - by_stratum.power(2).sum(axis=0)).reshape(n_groups, -1)
 
@@ -108,8 +112,9 @@ def _scaled_sums(design: Design, rows: np.ndarray, groups: np.ndarray, values: n
     strata, width = np.zeros(units.max() + 1, dtype=np.intp), values.shape[1]
     if design.strata is not None:
         strata[units] = design.strata
-    sizes = np.bincount(strata) if design.n_sampled is None else design.n_sampled
+    people = np.ones(len(strata)) if design.counts is None else design.counts
+    sizes = np.bincount(strata, people) if design.n_sampled is None else design.n_sampled
     places = (np.repeat(units[rows], width), (width * groups[:, None] + np.arange(width)).ravel())
     by_unit = sparse.csr_array((values.ravel(), places), shape=(len(strata), n_groups * width))
     by_stratum = sparse.csr_array(((sizes[strata] - 1) ** -0.5, (strata, np.arange(len(strata))))) @ by_unit
-    return sparse.diags_array(np.sqrt(sizes / (sizes - 1))[strata]) @ by_unit, by_stratum
+    return sparse.diags_array(np.sqrt((sizes / (sizes - 1))[strata] / people)) @ by_unit, by_stratum

@@ -66,19 +66,20 @@ def measure_overlap(sample: Sample, lacking: np.ndarray, chances: np.ndarray) ->
     has_term = (np.arange(1 << n_terms)[:, None] >> np.arange(n_terms)) & 1
     in_metric = has_term @ family.denominators.T > 0
 
-    def total(values: np.ndarray | None) -> np.ndarray:
+    def total(values: np.ndarray) -> np.ndarray:
         sums = np.bincount((codes << n_terms) + patterns, values, (n_groups + 1) << n_terms).reshape(n_groups + 1, -1)
         return sums[1:] + group_shares[:, None] * sums[0]
 
-    counts, n_lacking = total(None), np.bincount(codes, minlength=n_groups + 1)
-    typical = np.append(1, 1 - n_lacking[1:] / np.maximum(sample.n_rows, 1)) * (1 - n_lacking[0] / sample.counted.sum())
+    people, n_people = sample.design.people[rows], sample.design.n_people(sample.counted)
+    counts, n_lacking = total(people), sample.design.tally(codes, n_groups + 1, rows)
+    typical = np.append(1, 1 - n_lacking[1:] / np.maximum(sample.n_rows, 1)) * (1 - n_lacking[0] / n_people)
     small = chances <= np.minimum(SMALL_PROPENSITY, _SMALL_BESIDE_TYPICAL * typical)[codes]
-    others = sample.totals(~lacking[sample.usable_rows]) @ (family.denominators > 0).T
+    others = sample.totals(sample.usable_people * ~lacking[sample.usable_rows]) @ (family.denominators > 0).T
     at_stake = np.maximum(counts @ in_metric + others, 1e-300)
-    could_be, total_chance = counts @ has_term, total(chances) @ has_term
+    could_be, total_chance = counts @ has_term, total(people * chances) @ has_term
     # The harmonic mean of the odds, which a few tiny chances cannot inflate.
     odds = np.minimum(could_be / np.maximum(total_chance, 1e-300) - 1, could_be)
-    poor, never = (total(flags) @ in_metric / at_stake for flags in (small, chances == 0))
+    poor, never = (total(people * flags) @ in_metric / at_stake for flags in (small, chances == 0))
     weights = sample.design.weights[rows]
     unsupported = np.where(
         poor > MOST_WITHOUT_OVERLAP, *(total(weights * flags) @ in_metric for flags in (small, chances == 0))
@@ -86,7 +87,7 @@ def measure_overlap(sample: Sample, lacking: np.ndarray, chances: np.ndarray) ->
     return Overlap(poor, never, unsupported, np.maximum(odds, 0), np.full(n_groups, np.inf))
 
 
-def effective_sizes(groups: np.ndarray, weights: np.ndarray, n_groups: int) -> np.ndarray:
-    """Kish's, for each group: (sum of w)^2 / sum of w^2."""
-    sums, squares = (np.bincount(groups, each, n_groups) for each in (weights, weights**2))
+def effective_sizes(groups: np.ndarray, weights: np.ndarray, n_groups: int, people: np.ndarray | int = 1) -> np.ndarray:
+    """Kish's, for each group: (sum of w)^2 / sum of w^2. A row's weight is shared among its `people`."""
+    sums, squares = (np.bincount(groups, each, n_groups) for each in (weights, weights**2 / people))
     return sums**2 / np.where(squares > 0, squares, 1)

@@ -11,13 +11,18 @@ from fairmiss_stats.data.membership import Membership
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.crossfit import CrossFit
+from fairmiss_stats.nuisance.saturated import Saturated
 from fairmiss_stats.nuisance.stages import Step
 
 _FEWEST_TRAINING_ROWS, _ROWS_PER_UNKNOWN = 20_000, 10
 
 
 def expected_terms(
-    sample: Sample, steps: Sequence[Step], crossfit: CrossFit, groups: Sequence[int | None], needs: frozenset[Role]
+    sample: Sample,
+    steps: Sequence[Step],
+    models: CrossFit | Saturated,
+    groups: Sequence[int | None],
+    needs: frozenset[Role],
 ) -> np.ndarray:
     """Groups x rows x terms: E[terms | group, what is given at the first of the remaining `steps`].
 
@@ -33,7 +38,7 @@ def expected_terms(
         values[role] = np.where(steps[at].passed & sample.grouped, values[role], np.nan)
 
     def regress(name: str, response: np.ndarray, *, binary: bool, by: np.ndarray | None = None) -> np.ndarray:
-        predict = partial(crossfit.predict, name, response, binary=binary, undersmooth=True)
+        predict = partial(models.predict, name, response, binary=binary, undersmooth=True)
         if by is None:
             return predict(~np.isnan(response), [*given, group], asked)
         first = Covariate("(first)", np.nan_to_num(by).astype(np.int8), 2, switch=True)

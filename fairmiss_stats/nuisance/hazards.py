@@ -73,7 +73,9 @@ def least_chance(fitted: np.ndarray, seen: np.ndarray) -> float:
     return float(np.exp(np.average(np.log(floors), weights=floors * np.exp(gains - gains.max()))))
 
 
-def settled_hazard(seen: np.ndarray, reached: np.ndarray, given: Sequence[Covariate], by_level: bool) -> np.ndarray:
+def settled_hazard(
+    seen: np.ndarray, reached: np.ndarray, given: Sequence[Covariate], by_level: bool, counts: np.ndarray | None = None
+) -> np.ndarray:
     """1 or 0 where no model is needed, and NaN elsewhere.
 
     Where all rows of a group and class are seen, there are none to stand in for, so a weight of 1 is exact. Where none
@@ -90,7 +92,9 @@ def settled_hazard(seen: np.ndarray, reached: np.ndarray, given: Sequence[Covari
         levelled = (each for each in given if each.n_levels and each.role is None)
         strata += [(groups * each.n_levels + each.values[reached], _ROWS_FOR_EMPTY_LEVEL) for each in levelled]
     for keys, fewest in strata:
-        empty = (np.bincount(keys, passed) == 0) & (np.bincount(keys) >= fewest)
+        empty = (np.bincount(keys, passed) == 0) & (
+            np.bincount(keys, None if counts is None else counts[reached]) >= fewest
+        )
         if empty.any():
             chances[empty[keys]] = 0
     hazard = np.ones(len(seen))
@@ -100,7 +104,8 @@ def settled_hazard(seen: np.ndarray, reached: np.ndarray, given: Sequence[Covari
 
 def fitted_propensity(sample: Sample, steps: tuple[Step, ...], model: Any, seed: int) -> Propensity:
     """By a model of the user's choice: a separate one within each group, from the stage at which that is known."""
-    hazards = tuple(settled_hazard(step.stage.seen, step.reached, step.given, by_level=False) for step in steps)
+    counts = sample.design.counts
+    hazards = tuple(settled_hazard(each.stage.seen, each.reached, each.given, False, counts) for each in steps)
     jobs: list[tuple[int, int | None, np.ndarray]] = []
     for at, step in enumerate(steps):
         by_group = enumerate(sample.members) if Role.GROUP in step.known else [(None, np.arange(len(step.reached)))]
@@ -114,7 +119,7 @@ def fitted_propensity(sample: Sample, steps: tuple[Step, ...], model: Any, seed:
         response = stage.seen[rows]
         name = f"knowing {stage.name}" if group is None else repr(sample.groups.names[group])
         if isinstance(model, str) and model == "logistic":
-            fitted = fit_logistic(covariates, rows, response)
+            fitted = fit_logistic(covariates, rows, response, sample.design.people[rows])
             hazard[rows] = fitted.probabilities
             note = f"The logistic propensity for {name} has a ridge penalty, because of {fitted.penalised}."
             return fitted, note if fitted.penalised else ""

@@ -9,6 +9,7 @@ from fairmiss_stats.data.covariates import Covariate, main_effects
 from fairmiss_stats.nuisance.ridge import expit, fit_ridge, picked, weighted_gram
 
 _LARGEST_LOGIT = 25
+_MOST_STEPS, _SMALLEST_STEP = 20, 1e-6
 _ROWS_FOR_START = 20_000
 _ROWS_AT_ONCE = 65_536
 
@@ -21,6 +22,7 @@ class LogisticFit:
     rows: np.ndarray
     columns: np.ndarray
     response: np.ndarray
+    people: np.ndarray
     probabilities: np.ndarray
     information: np.ndarray
     penalised: str
@@ -30,29 +32,31 @@ class LogisticFit:
         chunks = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(self.rows), _ROWS_AT_ONCE)]
         gradient = sum(self._matrix(at).T @ (values[at] * (1 - self.probabilities[at, None])) for at in chunks)
         slopes = np.linalg.solve(self.information, gradient)
-        return (
-            np.concatenate([self._matrix(at) @ slopes for at in chunks]) * (self.response - self.probabilities)[:, None]
-        )
+        residuals = self.people * (self.response - self.probabilities)
+        return np.concatenate([self._matrix(at) @ slopes for at in chunks]) * residuals[:, None]
 
     def _matrix(self, at: slice) -> np.ndarray:
         return picked(main_effects(self.covariates, self.rows[at]), self.columns)
 
 
-def fit_logistic(covariates: tuple[Covariate, ...], rows: np.ndarray, response: np.ndarray) -> LogisticFit:
+def fit_logistic(
+    covariates: tuple[Covariate, ...], rows: np.ndarray, response: np.ndarray, people: np.ndarray
+) -> LogisticFit:
+    """`people` are the frequencies of the `rows`."""
     matrix, response = main_effects(covariates, rows), response.astype(float)
     every = np.arange(matrix.shape[1])
     columns = independent_columns(matrix.T @ matrix)
     # Five rows of the rarer kind for each coefficient is the usual rule. The first five get by with one each.
-    if min(response.sum(), (1 - response).sum()) < len(columns) + 4 * max(len(columns) - 5, 0):
+    if min(people @ response, people @ (1 - response)) < len(columns) + 4 * max(len(columns) - 5, 0):
         reason = "too few rows"
     elif _has_pure_level(covariates, rows, response):
         reason = "separation"
-    elif (fitted := _unpenalised(picked(matrix, columns), response)) is not None:
-        return LogisticFit(covariates, rows, columns, response, *fitted, "")
+    elif (fitted := _unpenalised(picked(matrix, columns), response, people)) is not None:
+        return LogisticFit(covariates, rows, columns, response, people, *fitted, "")
     else:
         reason = "separation or collinearity"
-    probabilities, information = _penalised(matrix, response)
-    return LogisticFit(covariates, rows, every, response, probabilities, information, reason)
+    probabilities, information = _penalised(matrix, response, people)
+    return LogisticFit(covariates, rows, every, response, people, probabilities, information, reason)
 
 
 def independent_columns(gram: np.ndarray) -> np.ndarray:
@@ -73,8 +77,36 @@ def _has_pure_level(covariates: tuple[Covariate, ...], rows: np.ndarray, respons
     return False
 
 
-def _unpenalised(matrix: np.ndarray, response: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+def _unpenalised(matrix: np.ndarray, response: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """The probabilities and the information, or None where there is no finite maximum."""
+    coefficients = _fit_rows(matrix, response) if people.max() == 1 else _fit_counts(matrix, response, people)
+    if coefficients is None:
+        return None
+    logits = matrix @ coefficients
+    if np.average(np.abs(logits) > _LARGEST_LOGIT, weights=people) > 0.5:
+        return None
+    probabilities = expit(logits)
+    return probabilities, weighted_gram(matrix, people * probabilities * (1 - probabilities))
+
+
+def _fit_counts(matrix: np.ndarray, response: np.ndarray, people: np.ndarray) -> np.ndarray | None:
+    """Newton's method, as statsmodels runs it on rows. Its Logit takes no frequencies."""
+    coefficients = np.zeros(matrix.shape[1])
+    # The logit of a rare event falls by about 1 a step, and can be as low as -log(people).
+    for _ in range(_MOST_STEPS + int(np.log(people.sum()) / 2)):
+        fitted = expit(matrix @ coefficients)
+        information = weighted_gram(matrix, people * fitted * (1 - fitted))
+        try:
+            step = np.linalg.solve(information, (people * (response - fitted)) @ matrix)
+        except np.linalg.LinAlgError:
+            return None
+        coefficients += step
+        if np.abs(step).max() < _SMALLEST_STEP:
+            return coefficients
+    return None
+
+
+def _fit_rows(matrix: np.ndarray, response: np.ndarray) -> np.ndarray | None:
     from statsmodels.discrete.discrete_model import Logit
     from statsmodels.tools.sm_exceptions import PerfectSeparationError
 
@@ -90,7 +122,7 @@ def _unpenalised(matrix: np.ndarray, response: np.ndarray) -> tuple[np.ndarray, 
             try:
                 model = SlicedLogit(response[::stride], matrix[::stride], check_rank=False, hasconst=False)
                 model.raise_on_perfect_prediction = True
-                fit = model.fit(start, maxiter=20, disp=False, tol=1e-6, skip_hessian=True)
+                fit = model.fit(start, maxiter=_MOST_STEPS, disp=False, tol=_SMALLEST_STEP, skip_hessian=True)
             except (np.linalg.LinAlgError, PerfectSeparationError):
                 return None
         return fit.params if fit.mle_retvals["converged"] and np.isfinite(fit.params).all() else None
@@ -100,23 +132,17 @@ def _unpenalised(matrix: np.ndarray, response: np.ndarray) -> tuple[np.ndarray, 
     coefficients = maximum(1, start)
     if coefficients is None and start is not None:
         coefficients = maximum(1, None)
-    if coefficients is None:
-        return None
-    logits = matrix @ coefficients
-    if np.mean(np.abs(logits) > _LARGEST_LOGIT) > 0.5:
-        return None
-    probabilities = expit(logits)
-    return probabilities, weighted_gram(matrix, probabilities * (1 - probabilities))
+    return coefficients
 
 
-def _penalised(matrix: np.ndarray, response: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _penalised(matrix: np.ndarray, response: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A ridge penalty, chosen by the marginal likelihood."""
     reduced = matrix
     if matrix.shape[1] > len(matrix) + 1:
         # One shared penalty is blind to rotations, so wide data can be fitted in the span of its rows.
         reduced = np.column_stack([matrix[:, 0], np.linalg.qr(matrix[:, 1:].T, mode="r").T])
     blocks = np.minimum(np.arange(reduced.shape[1]), 1)
-    fit = fit_ridge(reduced, response, blocks, binary=True, tolerance=1e-3)
+    fit = fit_ridge(reduced, response, blocks, binary=True, tolerance=1e-3, people=people)
     probabilities = expit(reduced @ fit.coefficients)
     penalties = fit.penalties[np.minimum(np.arange(matrix.shape[1]), 1)]
-    return probabilities, weighted_gram(matrix, probabilities * (1 - probabilities)) + np.diag(penalties)
+    return probabilities, weighted_gram(matrix, people * probabilities * (1 - probabilities)) + np.diag(penalties)

@@ -39,7 +39,7 @@ def dependence(stages: Sequence[Stage], covariates: Sequence[Covariate], counted
     if len(stages) < 2:
         return evidence
     rows, rng = np.flatnonzero(counted), np.random.default_rng(derive_seed(seed, "order"))
-    most = _most_rows(len(stages))
+    most = most_rows(len(stages))
     rows = rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
     covariates = [replace(each, values=each.values[rows]) for each in covariates]
     everyone, crossfit = np.arange(len(rows)), CrossFit(rng.permutation(len(rows)) % 2, seed)
@@ -68,13 +68,13 @@ def dependence(stages: Sequence[Stage], covariates: Sequence[Covariate], counted
     return evidence
 
 
-def _most_rows(n_stages: int) -> int:
+def most_rows(n_stages: int) -> int:
     return max(_FEWEST_ROWS, _MOST_CELLS // n_stages)
 
 
 def is_strong(evidence: np.ndarray, n_rows: int) -> np.ndarray:
     """Both far beyond noise and large: z^2 over the rows is a squared partial correlation."""
-    return evidence > max(_CLEAR_EVIDENCE, _LEAST_CORRELATION**2 * min(n_rows, _most_rows(max(len(evidence), 1))))
+    return evidence > max(_CLEAR_EVIDENCE, _LEAST_CORRELATION**2 * min(n_rows, most_rows(max(len(evidence), 1))))
 
 
 def _within_levels(values: np.ndarray, covariates: Sequence[Covariate], seen: np.ndarray) -> np.ndarray:

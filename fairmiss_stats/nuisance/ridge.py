@@ -63,26 +63,29 @@ def fit_ridge(
     offset: np.ndarray | float = 0.0,
     exchangeable: np.ndarray | None = None,
     fixed_penalties: bool = False,
+    people: np.ndarray | None = None,
 ) -> Ridge:
     """Newton steps, with updates of the penalties in between.
 
     Column 0 is the intercept. A continuous response should be standardised. `tolerance` is on the squared length
     of a step, in standard errors: the default stops once steps are small beside the sampling noise.
     `n_candidates` counts the blocks, with any that were screened out before. The `exchangeable` columns also
-    share a prior, so that many weak effects are kept where no one of them would be.
+    share a prior, so that many weak effects are kept where no one of them would be. `people` are the frequencies of
+    the rows of a binary response.
     """
+    frequencies, n_people = (1, len(response)) if people is None else (people, people.sum())
     if start is None:
-        mean = (response.sum() + 0.5) / (len(response) + 1)
+        mean = ((frequencies * response).sum() + 0.5) / (n_people + 1)
         start = Ridge(np.zeros(matrix.shape[1]), np.ones(matrix.shape[1]))
         start.coefficients[0] = np.log(mean / (1 - mean)) if binary else 0.0
     coefficients, penalties = start.coefficients, start.penalties
     linear = matrix @ coefficients.astype(matrix.dtype) + np.asarray(offset, matrix.dtype)
     gram = None if binary else weighted_gram(matrix, np.ones(len(matrix)))
-    sparsity = _sparsity(n_candidates, len(response) * (float(response.var()) if binary else 0.25))
+    sparsity = _sparsity(n_candidates, n_people * (float(response.var()) if binary else 0.25))
     for _ in range(40):
         mean = expit(linear) if binary else linear
-        residuals = (response - mean).astype(matrix.dtype)
-        information = weighted_gram(matrix, mean * (1 - mean)) if gram is None else gram
+        residuals = (frequencies * (response - mean)).astype(matrix.dtype)
+        information = weighted_gram(matrix, frequencies * mean * (1 - mean)) if gram is None else gram
         dispersion = 1.0 if binary else max(float(np.mean(residuals**2)), 1e-4)
         working = information @ coefficients + residuals @ matrix
         for _ in range(0 if fixed_penalties else 2):
@@ -93,9 +96,10 @@ def fit_ridge(
         length = step @ curvature @ step / dispersion
         # A full Newton step can overshoot only where it moves some row's logit far.
         if binary and np.abs(move).max() > 2:
-            before = losses(linear, response, binary).sum() + penalties @ coefficients**2 / 2
+            before = (frequencies * losses(linear, response, binary)).sum() + penalties @ coefficients**2 / 2
             for _ in range(12):
-                if losses(linear + move, response, binary).sum() + penalties @ (coefficients + step) ** 2 / 2 <= before:
+                after = (frequencies * losses(linear + move, response, binary)).sum()
+                if after + penalties @ (coefficients + step) ** 2 / 2 <= before:
                     break
                 step, move = step / 2, move / 2
         coefficients, linear = coefficients + step, linear + move

@@ -88,13 +88,17 @@ def path_to(
     return Path(tuple(steps), with_error(given), reached)
 
 
-def is_nested(inner: np.ndarray, outer: np.ndarray) -> bool:
+def is_nested(inner: np.ndarray, outer: np.ndarray, counts: np.ndarray | None = None) -> bool:
     """Whether rows that lack `inner` lack `outer` too, beyond chance. Both mark the rows that are seen.
 
     A few strays may have `outer`. They are too few to stand for the others, as they would have to if `inner` were a
     covariate as seen. So they are set aside, and that is valid on the same assumption as if there were none.
     """
-    n_holes, n_strays, share = np.count_nonzero(~inner), np.count_nonzero(outer & ~inner), outer.mean()
+    n_holes, n_strays, n_outer, n_inner = (
+        np.count_nonzero(rows) if counts is None else counts[rows].sum()
+        for rows in (~inner, outer & ~inner, outer, inner)
+    )
+    share = n_outer / (n_holes + n_inner)
     if not 0 < share < 1:
         return False
     return bool(n_strays <= _MOST_STRAYS * share * n_holes and (n_holes - n_strays) * np.log1p(-share) < _LOG_CHANCE)
@@ -117,10 +121,12 @@ def with_twins_merged(stages: Sequence[Stage]) -> list[Stage]:
     return [merged(each) for each in twins.values()]
 
 
-def with_prerequisites(stages: Sequence[Stage]) -> list[Stage]:
+def with_prerequisites(stages: Sequence[Stage], counts: np.ndarray | None = None) -> list[Stage]:
     """A stage without which a later one is never seen serves that one's roles too."""
     done: list[Stage] = []
     for stage in reversed(stages):
-        later = (each.serves for each in done if each.serves - stage.serves and is_nested(stage.seen, each.seen))
+        later = (
+            each.serves for each in done if each.serves - stage.serves and is_nested(stage.seen, each.seen, counts)
+        )
         done.append(replace(stage, serves=stage.serves.union(*later)))
     return done[::-1]
