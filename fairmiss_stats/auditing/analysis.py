@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import pandas as pd
 
-from fairmiss_stats.auditing import bounds, diagnostics, estimates, holes
+from fairmiss_stats.auditing import bounds, diagnostics, estimates, holes, impact
 from fairmiss_stats.auditing.facts import AuditFacts, DesignFacts, PredictionFacts, TargetFacts
 from fairmiss_stats.auditing.full_data import errors
 from fairmiss_stats.auditing.options import AuditOptions
@@ -22,22 +22,27 @@ from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block, layout, tidy
 from fairmiss_stats.auditing.training import DEFAULT_LEARNER
 from fairmiss_stats.base.threads import one_blas_thread
+from fairmiss_stats.inference.contrasts import Ratio
 from fairmiss_stats.learners.models import learner_name
 from fairmiss_stats.metrics import Role
 
 _GAP = "target metric level reference"
 _ESTIMATE = "estimate std_error conf_low conf_high"
 _Recipe = tuple[Callable[..., Iterable[Block]], dict[str, str]]
+_GAPS = layout(f"{_GAP} estimator", _ESTIMATE, verdict="text", note="text", status="text")
+_BOUNDS = layout(f"{_GAP} method", "low high", informative="flag", assumes="text", note="text")
+_SENSITIVITY = layout(_GAP, "gamma low high conf_low conf_high")
+_TIPPING = layout(f"{_GAP} changes", "gamma", note="text", status="text")
 _BY_TARGET: dict[str, _Recipe] = {
     "rates": (estimates.rates, layout("target metric level estimator", _ESTIMATE, note="text", status="text")),
-    "gaps": (estimates.gaps, layout(f"{_GAP} estimator", _ESTIMATE, verdict="text", note="text", status="text")),
+    "gaps": (estimates.gaps, _GAPS),
     "parity": (
         estimates.parity,
         layout("target criterion estimator", "estimate conf_low conf_high", verdict="text", note="text", status="text"),
     ),
-    "bounds": (bounds.bounds, layout(f"{_GAP} method", "low high", informative="flag", assumes="text", note="text")),
-    "sensitivity": (bounds.sensitivity, layout(_GAP, "gamma low high conf_low conf_high")),
-    "tipping": (bounds.tipping, layout(f"{_GAP} changes", "gamma", note="text", status="text")),
+    "bounds": (bounds.bounds, _BOUNDS),
+    "sensitivity": (bounds.sensitivity, _SENSITIVITY),
+    "tipping": (bounds.tipping, _TIPPING),
     "gamma_scale": (bounds.gamma_scale, layout("target covariate", "gamma")),
     "ledger": (holes.ledger, layout("target level reason", n_rows="count")),
     "diagnostics": (diagnostics.diagnostics, layout("target estimator level name", "value", note="text")),
@@ -46,6 +51,14 @@ _BY_TARGET: dict[str, _Recipe] = {
         layout("target estimator level", "low high", n_usable="count", n_unusable="count"),
     ),
     "balance": (diagnostics.balance, layout("target covariate level estimator", "difference")),
+}
+_FOR_CLASSES: dict[str, _Recipe] = {
+    "ratios": (partial(estimates.gaps, kind=Ratio), _GAPS),
+    "ratio_bounds": (bounds.ratio_bounds, _BOUNDS),
+    "ratio_sensitivity": (partial(bounds.sensitivity, kind=Ratio), _SENSITIVITY),
+    "ratio_tipping": (partial(bounds.tipping, kind=Ratio), _TIPPING),
+    "impact": (impact.impact, impact.LAYOUT),
+    "impact_shown": (impact.impact_shown, impact.LAYOUT),
 }
 _FOR_MI: dict[str, _Recipe] = {
     "pooling": (estimates.pooling, layout(_GAP, "missing_information degrees_of_freedom")),
@@ -72,6 +85,8 @@ class Analysis:
     ) -> None:
         self.roles = assign_roles(frame, options, unsliced)
         self._recipes = _BY_TARGET | _BY_TABLE | (_FOR_MI if "mi" in options.estimators else {})
+        if self.roles.family.n_classes:
+            self._recipes |= _FOR_CLASSES
         if unmasked is not None:
             self._recipes["errors"] = (partial(errors, unmasked=unmasked), _ERRORS)
         self._tables: dict[str, pd.DataFrame] = {}
@@ -108,7 +123,7 @@ class Analysis:
         return AuditFacts(
             n_rows=len(table.frame),
             task=table.family.task,
-            outcome=str(options.outcome),
+            outcome=None if options.outcome is None else str(options.outcome),
             positive=table.outcome.positive_name,
             group=[str(name) for name in options.group],
             levels=list(table.groups.names),
@@ -131,6 +146,7 @@ class Analysis:
             slips=list(predictions.slips),
             unknown_levels=table.unknown_level_notes,
             min_cell=options.min_cell,
+            min_ratio=options.min_ratio,
         )
 
     def _leading_target(self) -> str:

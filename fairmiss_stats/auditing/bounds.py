@@ -1,4 +1,7 @@
-"""The tables that say how much rests on missing at random: `bounds`, `sensitivity`, `tipping` and `gamma_scale`."""
+"""The tables that say how much rests on missing at random: `bounds`, `sensitivity`, `tipping` and `gamma_scale`.
+
+The first three have counterparts for ratios.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,9 +15,9 @@ from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block, by_gap
 from fairmiss_stats.bounds.finite_sample import WeightedRows, fixed_model_limits, uniform_radius
 from fairmiss_stats.bounds.gamma_scale import covariate_gammas
-from fairmiss_stats.bounds.sensitivity import GAMMAS, LARGEST_GAMMA, REPORTED_GAMMAS
+from fairmiss_stats.bounds.sensitivity import GAMMAS, LARGEST_GAMMA, REPORTED_GAMMAS, Curves
 from fairmiss_stats.bounds.worst_case import Ranges
-from fairmiss_stats.inference.contrasts import OUTSIDE, WITHIN
+from fairmiss_stats.inference.contrasts import OUTSIDE, WITHIN, Contrast, Difference, Ratio
 from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.learners.models import final_step
 from fairmiss_stats.metrics import Span
@@ -28,17 +31,27 @@ _CLUSTERED = "Does not apply: it needs independent rows, and these are clustered
 
 def bounds(target: Target) -> Iterator[Block]:
     smallest, largest = target.table.family.row_limits(target.table.value_range, target.sample.prediction)
-    for block in (*_identification_bounds(target), *_error_bounds(target, smallest, largest)):
-        low, high = np.broadcast_arrays(block["low"], block["high"])
-        widest = np.nan_to_num(largest - smallest, nan=np.inf)[: low.shape[1]]
-        low, high = np.maximum(low, -widest), np.minimum(high, widest)
-        informative = (low > -widest) | (high < widest)
-        empty = "Says nothing: it allows every possible gap."
-        note = np.where(np.isnan(low + high), block["unless"], np.where(informative, block.get("note", ""), empty))
-        yield by_gap(target) | dict(block) | {"low": low, "high": high, "informative": informative, "note": note}
+    widest = np.nan_to_num(largest - smallest, nan=np.inf)
+    for block in (*_identification_bounds(target, target.gap), *_error_bounds(target, smallest, largest)):
+        own = widest[: np.shape(block["low"])[1]]
+        yield _within(target, block, -own, own, "gap")
 
 
-def _identification_bounds(target: Target) -> Iterator[Block]:
+def ratio_bounds(target: Target) -> Iterator[Block]:
+    for block in _identification_bounds(target, Ratio.from_reference(target.table.groups)):
+        yield _within(target, block, 0, np.inf, "ratio")
+
+
+def _within(target: Target, block: Block, least: Any, most: Any, noun: str) -> Block:
+    """A bound that reaches the `least` and the `most` that are possible says nothing."""
+    low, high = np.broadcast_arrays(np.maximum(block["low"], least), np.minimum(block["high"], most))
+    informative = (low > least) | (high < most)
+    empty = f"Says nothing: it allows every possible {noun}."
+    note = np.where(np.isnan(low + high), block["unless"], np.where(informative, block.get("note", ""), empty))
+    return by_gap(target) | dict(block) | {"low": low, "high": high, "informative": informative, "note": note}
+
+
+def _identification_bounds(target: Target, pairs: Contrast) -> Iterator[Block]:
     others = target.sample.groups.others
     stated, bounded = target.table.options.outcome_range, np.isfinite(target.table.value_range).all()
     unless = "Undefined however the holes are filled." if bounded else _NEEDS_RANGE
@@ -46,7 +59,7 @@ def _identification_bounds(target: Target) -> Iterator[Block]:
 
     def block(method: str, ranges: Ranges, assumes: str, note: str = "") -> Block:
         notes = np.where(ranges.exact[others], note, f"{_INEXACT} {note}".strip())
-        ends = {"low": ranges.gap_low[others], "high": ranges.gap_high[others]}
+        ends = dict(zip(("low", "high"), ranges.between(pairs), strict=True))
         return ends | {"method": method, "assumes": assumes.strip(), "unless": unless, "note": notes}
 
     yield block("worst_case", target.worst_case, in_range or "Nothing.")
@@ -146,20 +159,20 @@ def _has_curves(target: Target) -> bool:
     return target.table.options.headline != "complete_case"
 
 
-def sensitivity(target: Target) -> Iterator[Block]:
+def sensitivity(target: Target, kind: type[Contrast] = Difference) -> Iterator[Block]:
     if _has_curves(target):
         at = np.searchsorted(GAMMAS, REPORTED_GAMMAS)
         # Without overlap, a bound that starts from the estimate holds no better than an interval would.
-        withheld = np.where(np.isnan(target.curves.conf_low[0]), np.nan, 0)
-        ends = {name: values[at] + withheld for name, values in vars(target.curves).items()}
+        withheld = np.where(np.isnan(target.curves(kind).conf_low[0]), np.nan, 0)
+        ends = {name: values[at] + withheld for name, values in vars(target.curves(kind)).items()}
         yield by_gap(target) | ends | {"gamma": GAMMAS[at, None, None]}
 
 
-def tipping(target: Target) -> Iterator[Block]:
+def tipping(target: Target, kind: type[Contrast] = Difference) -> Iterator[Block]:
     if not _has_curves(target):
         return
-    curves, tolerance = target.curves, target.table.tolerance
-    first, status = target.judgement(target.table.options.headline).gaps
+    curves, tolerance = Curves(*map(kind.centred, vars(target.curves(kind)).values())), target.tolerance(kind)
+    first, status = target.judgement(target.table.options.headline, kind).gaps
     certain = status == Status.WORST_CASE
     edge = np.nan if tolerance is None else tolerance
     beyond = np.maximum(curves.conf_low, -curves.conf_high)
@@ -170,9 +183,10 @@ def tipping(target: Target) -> Iterator[Block]:
         "significance": beyond,
         "verdict": np.where(first == OUTSIDE, beyond - edge, np.where(first == WITHIN, inside, 0)),
     }
+    noun, even = ("ratio", 1) if kind is Ratio else ("gap", 0)
     already = {
-        "sign": "The estimate is 0.",
-        "significance": "The confidence interval already includes 0.",
+        "sign": f"The estimate is {even}.",
+        "significance": f"The confidence interval already includes {even}.",
         "verdict": "The verdict is already undetermined.",
     }
     never = f"No gamma up to {LARGEST_GAMMA:,} changes it."
@@ -184,7 +198,7 @@ def tipping(target: Target) -> Iterator[Block]:
         yield by_gap(target) | {
             "changes": changes,
             "gamma": gamma,
-            "note": np.select(cases, ["Undefined: the gap has no interval.", never, already[changes]], ""),
+            "note": np.select(cases, [f"Undefined: the {noun} has no interval.", never, already[changes]], ""),
             "status": np.select(cases, ["undefined", "never", "already"], "ok"),
         }
 

@@ -1,4 +1,4 @@
-"""The tables of estimates: `rates`, `gaps` and `parity`; and for `mi`, `pooling` and `traces`."""
+"""The tables of estimates: `rates`, `gaps`, `ratios` and `parity`; and for `mi`, `pooling` and `traces`."""
 
 from collections.abc import Iterator
 
@@ -10,6 +10,7 @@ from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block, by_gap, by_rate, joined
 from fairmiss_stats.inference.contrasts import (
     OUTSIDE,
+    Contrast,
     Difference,
     largest_gap,
     largest_gap_limits,
@@ -35,22 +36,25 @@ def rates(target: Target) -> Iterator[Block]:
         }
 
 
-def gaps(target: Target) -> Iterator[Block]:
-    gap, table = target.gap, target.table
+def gaps(target: Target, kind: type[Contrast] = Difference) -> Iterator[Block]:
+    table = target.table
+    gap = kind.from_reference(table.groups)
     for name in table.options.estimators:
-        estimate, judgement = target.estimate(name), target.judgement(name)
+        estimate, judgement = target.estimate(name), target.judgement(name, kind)
         low, high = judgement.interval(gap, table.options.conf_level)
         verdict, status = judgement.gaps
         said = [status == Status.MULTIPLICITY, status == Status.WORST_CASE]
         on_verdict = np.select(said, [notes.MULTIPLICITY, notes.BY_WORST_CASE], _why_no_verdicts(judgement))
+        values = gap.of(estimate.values)
+        over_zero = ~np.isfinite(values) & ~np.isnan(target.gap.of(estimate.values))
         yield by_gap(target) | {
             "estimator": name,
-            "estimate": gap.of(estimate.values),
+            "estimate": np.where(over_zero, np.nan, values),
             "std_error": gap.std_errors(estimate),
             "conf_low": low,
             "conf_high": high,
             "verdict": verdict,
-            "note": joined(*gap.sides(_rate_notes(target, name)), on_verdict),
+            "note": joined(*gap.sides(_rate_notes(target, name)), np.where(over_zero, notes.OVER_ZERO, ""), on_verdict),
             "status": notes.status_codes(status),
         }
 

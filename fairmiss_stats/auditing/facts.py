@@ -52,7 +52,7 @@ class AuditFacts:
 
     n_rows: int
     task: Task
-    outcome: str
+    outcome: str | None
     positive: str | None
     group: list[str]
     levels: list[str]
@@ -75,6 +75,7 @@ class AuditFacts:
     slips: list[str] = field(default_factory=list)
     unknown_levels: list[str] = field(default_factory=list)
     min_cell: int = 5
+    min_ratio: float = 0.8
     data: str = ""
     credit: str | None = None
 

@@ -1,4 +1,4 @@
-"""The verdicts on gaps and on parity criteria. They come from the same limits, so they cannot contradict each other.
+"""The verdicts on gaps, ratios and parity criteria. They come from the same limits, so they cannot contradict each other.
 
 A value that is not sound has no say, unless the worst case has confidence limits of its own for it.
 """
@@ -14,9 +14,8 @@ from fairmiss_stats.inference.contrasts import (
     OUTSIDE,
     UNDETERMINED,
     WITHIN,
-    Difference,
+    Contrast,
     simultaneous_level,
-    verdicts,
 )
 from fairmiss_stats.inference.estimate import Estimate, Status
 from fairmiss_stats.inference.intervals import Limits, confidence_limits
@@ -31,7 +30,7 @@ class Judgement:
     """`ends` are the worst case's lower and upper ends, where they could settle a verdict that the estimate cannot."""
 
     estimate: Estimate
-    gap: Difference
+    gap: Contrast
     conf_level: float
     tolerance: float | None
     ends: tuple[Estimate, Estimate] | None
@@ -41,13 +40,13 @@ class Judgement:
     def _least_status(self) -> Status:
         return Status.WITHHELD if self.withheld else Status.OK
 
-    def interval(self, pairs: Difference, conf_level: float) -> Span:
+    def interval(self, pairs: Contrast, conf_level: float) -> Span:
         """The estimate's own."""
         limits, (least, most) = confidence_limits(self.estimate, conf_level), self.estimate.family.limits
         low, high = pairs.interval(limits, limits, self.estimate.correlations)
-        return np.maximum(low, least - most), np.minimum(high, most - least)
+        return np.maximum(low, pairs.compare(least, most)), np.minimum(high, pairs.compare(most, least))
 
-    def safe_interval(self, pairs: Difference, conf_level: float) -> Span:
+    def safe_interval(self, pairs: Contrast, conf_level: float) -> Span:
         """The one that a verdict may rest on; NaN where there is none."""
         sound, own = self.estimate.sound, confidence_limits(self.estimate, conf_level)
         nothing = Limits(*np.full((4, *sound.shape), np.nan))
@@ -57,9 +56,9 @@ class Judgement:
         correlations = self.estimate.correlations * (sound[:, None] & sound)
         return pairs.interval(own.where(sound, lower), own.where(sound, upper), correlations)
 
-    def _verdicts(self, pairs: Difference, simultaneous: bool) -> np.ndarray:
+    def _verdicts(self, pairs: Contrast, simultaneous: bool) -> np.ndarray:
         level = simultaneous_level(self.conf_level, len(self.estimate.levels)) if simultaneous else self.conf_level
-        return verdicts(*self.safe_interval(pairs, level), self.tolerance)
+        return pairs.verdicts(*self.safe_interval(pairs, level), self.tolerance)
 
     @cached_property
     def gaps(self) -> tuple[np.ndarray, np.ndarray]:
@@ -76,12 +75,12 @@ class Judgement:
 
     @cached_property
     def _all_pairs(self) -> np.ndarray:
-        return self._verdicts(Difference.between_all(len(self.estimate.levels)), True)
+        return self._verdicts(self.gap.between_all(len(self.estimate.levels)), True)
 
     def criterion(self, metrics: list[int]) -> tuple[str, Status]:
         """Outside if any pair is, in any of its metrics; within only if all are."""
         found, statuses = self._all_pairs[:, metrics], self.estimate.status[:, metrics]
-        sound = np.maximum(*Difference.between_all(len(statuses)).sides(statuses)) <= Status.WIDENED
+        sound = np.maximum(*self.gap.between_all(len(statuses)).sides(statuses)) <= Status.WIDENED
         if (found == OUTSIDE).any():
             return OUTSIDE, Status.OK if (found == OUTSIDE)[sound].any() else Status.WORST_CASE
         if (found == WITHIN).all():
@@ -89,13 +88,14 @@ class Judgement:
         return UNDETERMINED, max(Status(statuses.max()), self._least_status)
 
 
-def judge(target: "Target", estimate: Estimate) -> Judgement:
+def judge(target: "Target", estimate: Estimate, kind: type[Contrast]) -> Judgement:
     table, sample, unsound, ends = target.table, target.sample, ~estimate.sound, None
-    if target.tolerance is not None and sample.needs_adjusting and unsound.any():
-        worst, pairs = target.worst_case, Difference.between_all(len(sample.groups))
+    tolerance = None if target.withheld else target.tolerance(kind)
+    if tolerance is not None and sample.needs_adjusting and unsound.any():
+        worst, pairs = target.worst_case, kind.between_all(len(sample.groups))
         low, high = (np.where(unsound, end, estimate.values) for end in (worst.rate_low, worst.rate_high))
         # Sampling error only widens a range, so there is no need to find it where the range itself settles nothing.
-        settled, wanted = verdicts(*pairs.range(low, high), target.tolerance) != UNDETERMINED, np.zeros_like(unsound)
+        settled, wanted = pairs.verdicts(*pairs.range(low, high), tolerance) != UNDETERMINED, np.zeros_like(unsound)
         for side in (pairs.levels, pairs.references):
             np.logical_or.at(wanted, side, settled)
         if (wanted := wanted & unsound).any():
@@ -104,4 +104,5 @@ def judge(target: "Target", estimate: Estimate) -> Judgement:
                 worst_case_end(sample, spans, worst.rate_low, -1, wanted, estimate),
                 worst_case_end(sample, spans, worst.rate_high, 1, wanted, estimate),
             )
-    return Judgement(estimate, target.gap, table.options.conf_level, target.tolerance, ends, target.withheld)
+    gap = kind.from_reference(sample.groups)
+    return Judgement(estimate, gap, table.options.conf_level, tolerance, ends, target.withheld)

@@ -7,6 +7,7 @@ from fairmiss_stats.inference.overlap import FEWEST_EFFECTIVE_ROWS, FEWEST_IN_DE
 
 NO_TOLERANCE = "No verdict without a tolerance."
 WITHHELD = "No verdict: the predictions seem not to be those that were meant."
+OVER_ZERO = "The reference's rate is 0, so the ratio has no estimate."
 HELD = "Held at the edge of the worst case, which the estimate passed."
 MULTIPLICITY = "By itself it is outside the tolerance, but not once the other comparisons are allowed for."
 BY_WORST_CASE = "The verdict holds whatever the missing values are: it is that of the worst case's confidence interval."

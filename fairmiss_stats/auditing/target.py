@@ -16,7 +16,7 @@ from fairmiss_stats.bounds.sensitivity import Curves, sensitivity_curves
 from fairmiss_stats.bounds.solvers import SOLVERS
 from fairmiss_stats.bounds.worst_case import Ranges
 from fairmiss_stats.data.sample import Sample
-from fairmiss_stats.inference.contrasts import Difference
+from fairmiss_stats.inference.contrasts import Contrast, Difference, Ratio
 from fairmiss_stats.inference.estimate import Estimate
 from fairmiss_stats.inference.estimators import usable_weights
 from fairmiss_stats.inference.pooling import pool_estimates
@@ -31,7 +31,8 @@ class Target:
     table: Table
     splits: Sequence[Predictions]
     _estimates: dict[str, Estimate] = field(default_factory=dict)
-    _judgements: dict[str, Judgement] = field(default_factory=dict)
+    _judgements: dict[tuple[str, type[Contrast]], Judgement] = field(default_factory=dict)
+    _curves: dict[type[Contrast], Curves] = field(default_factory=dict)
 
     @cached_property
     def fits(self) -> list[Fit]:
@@ -54,9 +55,9 @@ class Target:
         """Whether every verdict is."""
         return bool(self.splits[0].slips)
 
-    @property
-    def tolerance(self) -> float | None:
-        return None if self.withheld else self.table.tolerance
+    def tolerance(self, kind: type[Contrast]) -> float | None:
+        """On the contrast's centred scale."""
+        return -Ratio.centred(self.table.options.min_ratio) if kind is Ratio else self.table.tolerance
 
     @cached_property
     def adjusted(self) -> bool:
@@ -89,10 +90,10 @@ class Target:
         """Which values were moved to the edge of the worst case."""
         return np.abs(self.estimate(estimator).values - self._pooled(estimator).values) > 1e-9
 
-    def judgement(self, estimator: str) -> Judgement:
-        if estimator not in self._judgements:
-            self._judgements[estimator] = judge(self, self.estimate(estimator))
-        return self._judgements[estimator]
+    def judgement(self, estimator: str, kind: type[Contrast] = Difference) -> Judgement:
+        if (estimator, kind) not in self._judgements:
+            self._judgements[estimator, kind] = judge(self, self.estimate(estimator), kind)
+        return self._judgements[estimator, kind]
 
     @property
     def weighting(self) -> str:
@@ -123,7 +124,14 @@ class Target:
         return Ranges.mean([solve(self.sample, outcome, each) for each in predictions])
 
     @cached_property
-    def curves(self) -> Curves:
-        options = self.table.options
-        headline = self.estimate(options.headline)
-        return sensitivity_curves(self.sample, self.fit.tilt_effects(), headline, self.worst_case, options.conf_level)
+    def _tilt_effects(self) -> np.ndarray:
+        return self.fit.tilt_effects()
+
+    def curves(self, kind: type[Contrast]) -> Curves:
+        if kind not in self._curves:
+            options, pairs = self.table.options, kind.from_reference(self.table.groups)
+            headline = self.estimate(options.headline)
+            self._curves[kind] = sensitivity_curves(
+                pairs, self._tilt_effects, headline, self.worst_case, options.conf_level
+            )
+        return self._curves[kind]

@@ -1,4 +1,4 @@
-"""Bounds on each gap over gamma, with their confidence intervals. `tilting` has the model."""
+"""Bounds on each gap or ratio over gamma, with their confidence intervals. `tilting` has the model."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from fairmiss_stats.bounds.tilting import interpolated
 from fairmiss_stats.bounds.worst_case import Ranges
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference.augmentation import Augmentation
-from fairmiss_stats.inference.contrasts import Difference
+from fairmiss_stats.inference.contrasts import Contrast
 from fairmiss_stats.inference.estimate import Estimate
 from fairmiss_stats.inference.influence import Contributions, group_sums, totals_variances
 from fairmiss_stats.inference.intervals import confidence_limits
@@ -44,11 +44,10 @@ def tilt_effects(sample: Sample, entries: Augmentation | None) -> np.ndarray:
 
 
 def sensitivity_curves(
-    sample: Sample, effects: np.ndarray, headline: Estimate, worst: Ranges, conf_level: float
+    gap: Contrast, effects: np.ndarray, headline: Estimate, worst: Ranges, conf_level: float
 ) -> Curves:
     """The bounds start from the headline estimate and its interval."""
-    (shifts, inflations), (smallest, largest) = effects, sample.family.limits
-    gap, others = Difference.from_reference(sample.groups), sample.groups.others
+    (shifts, inflations), (smallest, largest) = effects, headline.family.limits
     lower = _widening(headline.values + shifts[0], np.fmax(worst.rate_low, smallest), -1)
     upper = _widening(headline.values + shifts[1], np.fmin(worst.rate_high, largest), 1)
     low, high = gap.range(lower, upper)
@@ -58,15 +57,16 @@ def sensitivity_curves(
         headline.correlations,
     )
     outer_low, outer_high = _outer_limits(gap, headline, worst, conf_level)
+    worst_low, worst_high = worst.between(gap)
     return Curves(
-        _widening(low, worst.gap_low[others], -1),
-        _widening(high, worst.gap_high[others], 1),
+        _widening(low, worst_low, -1),
+        _widening(high, worst_high, 1),
         _widening(conf_low, outer_low, -1),
         _widening(conf_high, outer_high, 1),
     )
 
 
-def _outer_limits(gap: Difference, headline: Estimate, worst: Ranges, conf_level: float) -> Span:
+def _outer_limits(gap: Contrast, headline: Estimate, worst: Ranges, conf_level: float) -> Span:
     """Confidence limits for the worst case, which hold at every gamma. At a large one they are the tighter, since
     the bound's own variance grows without end. A proportion's ends have at least the headline's effective rows."""
     spread = np.maximum(headline.values * (1 - headline.values), 1e-12)

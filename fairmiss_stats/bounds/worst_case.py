@@ -1,7 +1,7 @@
-"""The range of each rate and gap over every way to fill the unknown outcomes, predictions and groups."""
+"""The range of each rate, gap and ratio over every way to fill the unknown outcomes, predictions and groups."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntFlag
 from math import ceil, floor, inf, sqrt
@@ -9,14 +9,15 @@ from math import ceil, floor, inf, sqrt
 import numpy as np
 
 from fairmiss_stats.data.sample import Sample
+from fairmiss_stats.inference.contrasts import Contrast, Ratio
 from fairmiss_stats.metrics import Span
 
 
 @dataclass(frozen=True)
 class Ranges:
-    """Groups x metrics. A gap is against the reference. NaN where no filling defines the value.
+    """Groups x metrics. A gap or a ratio is against the reference. NaN where no filling defines the value.
 
-    A gap's range that is not `exact` still holds every filling, but none may reach its ends.
+    A range that is not `exact` still holds every filling, but none may reach its ends.
     """
 
     rate_low: np.ndarray
@@ -24,18 +25,29 @@ class Ranges:
     gap_low: np.ndarray
     gap_high: np.ndarray
     exact: np.ndarray
+    ratios: np.ndarray | None = None
+    """The low ends, then the high ones, which may be infinite. Only proportions have them."""
 
     @classmethod
-    def of(cls, ends: np.ndarray, exact: np.ndarray) -> "Ranges":
+    def of(cls, ends: np.ndarray, exact: np.ndarray, ratios: np.ndarray | None = None) -> "Ranges":
         # Adding 0 turns a negative zero into a plain one.
         rate_low, rate_high, gap_low, gap_high = np.where(np.isfinite(ends), ends + 0.0, np.nan)
-        return cls(rate_low, rate_high, gap_low, gap_high, exact)
+        return cls(rate_low, rate_high, gap_low, gap_high, exact, ratios)
 
     @classmethod
     def mean(cls, ranges: Sequence["Ranges"]) -> "Ranges":
-        """Holds the mean of values that each lie in one of the `ranges`."""
+        """Holds the means of rates that each lie in one of the `ranges`. A ratio of means lies among the ratios."""
         ends = np.mean([[each.rate_low, each.rate_high, each.gap_low, each.gap_high] for each in ranges], axis=0)
-        return cls.of(ends, ranges[0].exact)
+        if ranges[0].ratios is None:
+            return cls.of(ends, ranges[0].exact)
+        lows, highs = np.stack([each.ratios for each in ranges if each.ratios is not None], axis=1)
+        return cls.of(ends, ranges[0].exact, np.stack([lows.min(axis=0), highs.max(axis=0)]))
+
+    def between(self, pairs: Contrast) -> Span:
+        """For a contrast with the reference."""
+        is_ratio = isinstance(pairs, Ratio) and self.ratios is not None
+        low, high = np.asarray(self.ratios) if is_ratio else (self.gap_low, self.gap_high)
+        return low[pairs.levels], high[pairs.levels]
 
 
 class _Part(IntFlag):
@@ -66,7 +78,8 @@ def confusion_ranges(sample: Sample, outcome: Span, prediction: Span) -> Ranges:
     loose = loose.reshape(-1, 9)
     unit = float(weights[weights > 0].min()) if sample.design.weighted else 1.0
 
-    def largest(at: int, first: int | None, second: int | None) -> float:
+    def largest(at: int, first: int | None, second: int | None) -> list[float]:
+        """The gap, and the ratio."""
         metric = sample.family.metrics[at]
         cell_roles = [
             1 if n else 2 if d else _NEITHER for n, d in zip(metric.numerator, metric.denominator, strict=True)
@@ -86,25 +99,33 @@ def confusion_ranges(sample: Sample, outcome: Span, prediction: Span) -> Ranges:
         settled = {1: 0.0, 2: float(first is None), 4: 0.0, 8: float(second is None)}
         for role in _COUNTED:
             settled[role] += masses.pop(role, 0.0)
-        return _largest_gap(masses, settled, max(metric.numerator), unit, whole=not sample.design.weighted)
+        credit, whole = max(metric.numerator), not sample.design.weighted
+        return [_largest(aim, masses, settled, credit, unit, whole) for aim in (_largest_gap, _largest_ratio)]
 
     ends = np.full((4, n_groups, len(sample.family.metrics)), np.nan)
+    ratios = np.full((2, *ends.shape[1:]), np.nan)
     for group, at in np.ndindex(ends.shape[1:]):
-        ends[:2, group, at] = -largest(at, None, group), largest(at, group, None)
+        ends[:2, group, at] = -largest(at, None, group)[0], largest(at, group, None)[0]
         if group != groups.reference:
-            ends[2:, group, at] = -largest(at, groups.reference, group), largest(at, group, groups.reference)
+            below, above = largest(at, groups.reference, group), largest(at, group, groups.reference)
+            ends[2:, group, at] = -below[0], above[0]
+            # Both are 0 only where every filling gives 0 over 0.
+            if max(below[1], above[1]) > 0:
+                ratios[:, group, at] = 1 / below[1] if below[1] else inf, above[1]
     # Weighted rows that either group could use are split between them, where a filling moves whole rows.
     exact = np.full(ends.shape[1:], not (sample.design.weighted and len(patterns)))
-    return Ranges.of(ends, exact)
+    return Ranges.of(ends, exact, ratios)
 
 
-def _largest_gap(masses: dict[int, float], settled: dict[int, float], credit: float, unit: float, whole: bool) -> float:
+def _largest(
+    aim: Callable[..., float], masses: dict[int, float], settled: dict[int, float], credit: float, unit: float, whole: bool
+) -> float:
     """`masses` maps a set of possible roles to the weight of the rows that have it. A success counts `credit` times."""
     for side in ((1, 2), (4, 8)):
         if not settled[side[0]] + settled[side[1]]:
             # The rate is defined only if some row joins its denominator, even one that hurts: try each kind.
             tries = (
-                _largest_gap({**masses, roles: mass - unit}, {**settled, role: unit}, credit, unit, whole)
+                _largest(aim, {**masses, roles: mass - unit}, {**settled, role: unit}, credit, unit, whole)
                 for roles, mass in masses.items()
                 for role in side
                 if roles & role and mass > unit / 2
@@ -116,13 +137,41 @@ def _largest_gap(masses: dict[int, float], settled: dict[int, float], credit: fl
             contested += max(mass, 0)
         elif roles & _HELPFUL or not roles & _NEITHER:
             totals[roles & _HELPFUL or roles] += max(mass, 0)
-    # Only rows that would help in either group leave a choice. The gap is concave in how many go to the first.
+    # Only rows that would help in either group leave a choice: how many of them are `moved` to the first.
     failures, successes = totals[2], credit * totals[4]
     first_size, second_size = credit * totals[1] + failures, successes + totals[8] + contested
+
+    def choices(stationary: float) -> tuple[float, ...]:
+        best = min(max(stationary, 0), contested)
+        return (floor(best), ceil(best)) if whole else (best,)
+
+    return aim(failures, first_size, successes, second_size, credit, choices)
+
+
+_Choices = Callable[[float], tuple[float, ...]]
+
+
+def _largest_gap(
+    failures: float, first_size: float, successes: float, second_size: float, credit: float, choices: _Choices
+) -> float:
+    """The rates are 1 - failures / (first_size + credit moved), and successes / (second_size - moved). Their
+    difference is concave in `moved`."""
     first, second = sqrt(failures * credit), sqrt(successes)
     stationary = (first * second_size - second * first_size) / (first + second * credit) if first else 0
-    best = min(max(stationary, 0), contested)
     return max(
         1 - failures / (first_size + credit * moved) - successes / (second_size - moved)
-        for moved in ((floor(best), ceil(best)) if whole else (best,))
+        for moved in choices(stationary)
     )
+
+
+def _largest_ratio(
+    failures: float, first_size: float, successes: float, second_size: float, credit: float, choices: _Choices
+) -> float:
+    """Of the same rates. Its logarithm is concave. It is 0 wherever the first rate is."""
+    stationary = (sqrt(failures * (first_size + credit * second_size)) - first_size) / credit
+
+    def ratio(moved: float) -> float:
+        rate = 1 - failures / (first_size + credit * moved)
+        return rate * (second_size - moved) / successes if successes else inf if rate else 0.0
+
+    return max(map(ratio, choices(stationary if successes else inf)))
