@@ -71,7 +71,7 @@ class Fit:
     def saturated(self) -> Saturated | None:
         """The models of a table of counts, which take the place of the cross-fitted ones."""
         counts = self.table.design.counts
-        return None if counts is None else Saturated(counts)
+        return None if counts is None else Saturated(counts * self.sample.counted)
 
     @cached_property
     def clusters(self) -> tuple[Covariate, ...]:
