@@ -36,7 +36,7 @@ MOST_ROWS = 5000
 
 
 def population(n_groups, unknown=0, unseen=0):
-    """Every cell with its probability. Sex is seen given the decision, race given sex too, and the outcome given all."""
+    """Cells and their probabilities. Sex is seen given the decision, race given sex too, and the outcome given all."""
     races = np.array(RACES[n_groups])
     sex, race, y, hired, has_sex, has_race, has_y = np.indices((2, len(races), 2, 2, 2, 2, 2)).reshape(7, -1)
 

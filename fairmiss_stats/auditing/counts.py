@@ -111,8 +111,8 @@ def _as_cells(table: Table) -> Table | None:
 
 def _rows_of_people(counts: np.ndarray) -> np.ndarray:
     remedy = (
-        "This audit needs a row for each person. One that needs only counts has no such limit: it has a --prediction of "
-        "two classes, no survey design, no mi, and no column but the roles and the count. Drop the others with --query."
+        "This audit needs a row for each person. One that needs only counts has no such limit: it has a --prediction "
+        "of two classes, no survey design, no mi, and no column but the roles and the count. Drop others with --query."
     )
     require_within(int(counts.sum()), MAX_EXPANDED_PEOPLE, "people", remedy)
     return np.repeat(np.arange(len(counts)), counts)

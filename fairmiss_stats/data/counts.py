@@ -70,7 +70,7 @@ def refuse_totals(groups: Sequence[pd.Series], counts: np.ndarray, kept: Collect
             column = groups[margin.argmax()]
             name, level = str(column.name), str(column.iloc[rows.argmax()])
             raise FairmissError(
-                f"In {name!r}, the count of {level!r} is the sum of the others, so it is a total and would count people "
+                f"In {name!r}, the count of {level!r} is the sum of the others, so it is a total, and counts people "
                 f"twice. Leave it out with --where \"{name} IS DISTINCT FROM '{level}'\", or if it is a group, name it "
                 "with --keep-level."
             )
