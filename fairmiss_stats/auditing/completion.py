@@ -138,7 +138,7 @@ def _with_roles(frame: pd.DataFrame, sample: Sample) -> pd.DataFrame:
 
 def _strata(sample: Sample, frame: pd.DataFrame) -> Iterator[tuple[str, np.ndarray, bool]]:
     """From the finest to the coarsest."""
-    classes = [_OUTCOME, PREDICTED] if sample.family.n_classes else []
+    classes = {"classification": [_OUTCOME, PREDICTED], "selection": [PREDICTED], "regression": []}[sample.family.task]
     splits = [name for name in (_GROUP, *classes) if name in frame and not frame[name].hasnans]
     for depth in range(len(splits), 0, -1):
         for values, rows in frame.groupby(splits[:depth], observed=True).indices.items():

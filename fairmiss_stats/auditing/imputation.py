@@ -13,7 +13,8 @@ from fairmiss_stats.auditing.roles import Table, assign_roles
 from fairmiss_stats.auditing.scorer import Scorer
 from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.data.codebook import as_numbers, is_numeric, with_plain_types
-from fairmiss_stats.data.labels import class_key, read_prediction
+from fairmiss_stats.data.labels import class_key
+from fairmiss_stats.data.prediction_rules import ByLevel
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference.contrasts import Difference
 from fairmiss_stats.inference.estimate import Estimate
@@ -73,9 +74,7 @@ def _given(
     table: Table, sample: Sample, predictions: Predictions, scorer: Scorer | None, frames: Sequence[pd.DataFrame]
 ) -> Iterator[Sample]:
     """Tables that the user completed, such as those of a mice `mids`."""
-    options = replace(
-        table.options, positive=[table.outcome.positive] if table.outcome.positive else [], reference=None
-    )
+    options, rule = replace(table.options, positive=list(table.outcome.positive), reference=None), predictions.rule
     for frame in frames:
         if len(frame) != len(table.frame):
             raise FairmissError("Each completed table must have the rows of the data, in the same order.")
@@ -87,9 +86,13 @@ def _given(
                     "Some predictions were made from incomplete features, and the completed tables cannot say what "
                     "they would have been. Pass the model, or leave out features."
                 )
-            prediction = read_prediction(
-                frame[options.prediction], table.outcome, predictions.threshold, options.lower_is_positive
-            )[0]
+            column = filled.frame[options.prediction]
+            if isinstance(rule, ByLevel) and not rule.foresees(column):
+                raise FairmissError(
+                    f"A completed table gives {str(options.prediction)!r} values that are none of its levels. Impute "
+                    "it as a category."
+                )
+            prediction = rule.apply(column)
         each = replace(sample, outcome=filled.outcome.values, prediction=prediction)
         if filled.groups.names == sample.groups.names:
             each = replace(each, groups=replace(sample.groups, codes=filled.groups.codes))
@@ -101,11 +104,8 @@ def _given(
 
 def _refuse_contradictions(table: Table, completed: pd.DataFrame) -> None:
     """Rows are matched by position, and only the observed cells can show that they are the same rows."""
-    differing = {}
-    for name in table.frame.columns.intersection(completed.columns):
-        differs = _differs(table.frame[name], completed[name])
-        # A level such as "Unknown" is a hole, and may be filled.
-        differing[name] = differs & (table.groups.codes >= 0) if name in table.options.group else differs
+    shared = table.frame.columns.intersection(completed.columns)
+    differing = {name: _differs(table.frame[name], completed[name]) for name in shared}
     if names := [name for name, differs in differing.items() if differs.any()]:
         n_rows = np.count_nonzero(np.any(list(differing.values()), axis=0))
         raise FairmissError(

@@ -1,21 +1,22 @@
 """Each target's predictions: from a column, a fitted model, or a learner scored out of fold."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from fairmiss_stats.auditing.given_model import model_predictions
+from fairmiss_stats.auditing.given_model import read_model
+from fairmiss_stats.auditing.label_options import positive_levels
+from fairmiss_stats.auditing.options import MEDIAN
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.auditing.scorer import Scorer
 from fairmiss_stats.auditing.slips import find_slips
-from fairmiss_stats.auditing.training import learner_threshold, trained_scorer
-from fairmiss_stats.base.errors import FairmissError
+from fairmiss_stats.auditing.training import learner_rule, trained_scorer
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.data.codebook import is_numeric
 from fairmiss_stats.data.folds import assign_folds
-from fairmiss_stats.data.labels import read_prediction
+from fairmiss_stats.data.labels import finite_numbers
+from fairmiss_stats.data.prediction_rules import ByLevel, ByThreshold, Rule, choose_rule, median_rule, require_median
 from fairmiss_stats.imputers.registry import make_imputer
 from fairmiss_stats.learners.given import ModelError
 
@@ -31,16 +32,25 @@ class Predictions:
 
     by_target: dict[str, np.ndarray]
     features_known: np.ndarray
-    threshold: float | None
+    rule: Rule
     scorer: Scorer | None = None
     imputer: str | None = None
     notes: tuple[str, ...] = ()
     slips: tuple[str, ...] = ()
 
+    @property
+    def threshold(self) -> float | None:
+        return self.rule.threshold if isinstance(self.rule, ByThreshold) else None
+
+    @property
+    def positive_name(self) -> str | None:
+        """The levels that are positive, as in "Medium or High". None for scores."""
+        return self.rule.positive_name if isinstance(self.rule, ByLevel) else None
+
     def on(self, table: Table, rows: np.ndarray) -> "Predictions":
         """The same model's `complete_data` predictions for a table that holds these rows, with other holes."""
         if self.scorer is None:
-            return predict(table)
+            return _from_column(table, self.rule)
         scorer, known = replace(self.scorer, folds=self.scorer.folds[rows]), _features_known(table)
         values = np.where(known, self.by_target[COMPLETE_DATA][rows], np.nan)
         new = np.flatnonzero(known & ~self.features_known[rows])
@@ -52,7 +62,9 @@ def predict_in_splits(table: Table) -> list[Predictions]:
     """How a learner's rows fall into folds moves its gaps, so where it is cheap the split is repeated."""
     n_splits = min(_ROWS_IN_ALL_SPLITS // len(table.frame), _MOST_SPLITS)
     learns = table.options.prediction is None and table.options.model is None
-    return [predict(table, split) for split in range(n_splits if learns and n_splits >= _FEWEST_SPLITS else 1)]
+    first = predict(table)
+    others = range(1, n_splits) if learns and n_splits >= _FEWEST_SPLITS else ()
+    return [first, *(_from_scorer(table, split, first.rule) for split in others)]
 
 
 def rough_predictions(table: Table, predictions: Predictions) -> np.ndarray:
@@ -80,30 +92,37 @@ def _features_known(table: Table) -> np.ndarray:
     return table.frame[table.features].notna().all(axis=1).to_numpy()
 
 
-def predict(table: Table, split: int = 0) -> Predictions:
-    frame, options = table.frame, table.options
-    known = _features_known(table)
-    if options.prediction is not None:
-        values, threshold = read_prediction(
-            frame[options.prediction], table.outcome, options.threshold, options.lower_is_positive
-        )
-        return Predictions(_targets(values, known), known, threshold, slips=find_slips(table, values, threshold))
+def predict(table: Table) -> Predictions:
+    return _from_scorer(table) if table.options.prediction is None else _from_column(table, column_rule(table))
 
-    if options.threshold is not None:
-        if table.family.default_threshold is None:
-            raise FairmissError("The outcome is numeric, so --threshold does not apply. Leave it out.")
-        if options.model is None and not 0 < options.threshold < 1:
-            raise FairmissError("A learner's threshold is a probability. Give one between 0 and 1.")
+
+def column_rule(table: Table) -> Rule:
+    options, column = table.options, table.frame[table.options.prediction]
+    if options.threshold == MEDIAN:
+        require_median(column, table.outcome, options.lower_is_positive)
+        return median_rule(finite_numbers(column, "prediction"), table.design.weights, options.lower_is_positive)
+    threshold = None if options.threshold is None else float(options.threshold)
+    return choose_rule(column, table.outcome, threshold, options.lower_is_positive, positive_levels(options))
+
+
+def _from_column(table: Table, rule: Rule) -> Predictions:
+    values, known = rule.apply(table.frame[table.options.prediction]), _features_known(table)
+    return Predictions(_targets(values, known), known, rule, slips=find_slips(table, values, rule))
+
+
+def _from_scorer(table: Table, split: int = 0, first_rule: Rule | None = None) -> Predictions:
+    """A learner's later splits keep the rule of its first, so that an audit has one median."""
+    frame, options, known = table.frame, table.options, _features_known(table)
     labelled = known & ~np.isnan(table.outcome.values)
     strata = np.where(labelled, table.outcome.values if table.family.n_classes else 0, 2)
     seed = derive_seed(options.seed, "learner folds") + split
     folds = assign_folds(len(frame), FOLDS, seed, strata=strata.astype(np.int8), clusters=table.design.clusters)
     if options.model is None:
-        threshold = learner_threshold(table)
-        scorer, imputer = trained_scorer(table, labelled, folds, threshold), options.imputer or DEFAULT_IMPUTER
+        rule, imputer = first_rule or learner_rule(table), options.imputer or DEFAULT_IMPUTER
+        scorer = trained_scorer(table, labelled, folds).read_by(rule)
     else:
-        threshold, imputer = options.threshold, options.imputer or "none"
-        scorer = Scorer(table.features, folds, (partial(model_predictions, options, table.outcome),))
+        output, rule = read_model(options, table.outcome, frame[table.features])
+        scorer, imputer = Scorer(table.features, folds, (output,)).read_by(rule), options.imputer or "none"
     values, notes = np.full(len(frame), np.nan), []
     values[known] = scorer.predict(frame.loc[known, table.features], np.flatnonzero(known))
     try:
@@ -112,8 +131,11 @@ def predict(table: Table, split: int = 0) -> Predictions:
         if imputer != "none":
             raise
         notes.append("The model cannot score rows with holes, so there is no deployed target. Give it an imputer=.")
-    slips = () if split else find_slips(table, values, threshold)
-    return Predictions(_targets(values, known), known, threshold, scorer, imputer, tuple(notes), slips)
+    if options.threshold == MEDIAN and first_rule is None:
+        rule = median_rule(values, table.design.weights, options.lower_is_positive)
+        values, scorer = rule.apply(pd.Series(values)), scorer.read_by(rule)
+    slips = () if split else find_slips(table, values, rule)
+    return Predictions(_targets(values, known), known, rule, scorer, imputer, tuple(notes), slips)
 
 
 def _targets(values: np.ndarray, features_known: np.ndarray) -> dict[str, np.ndarray]:

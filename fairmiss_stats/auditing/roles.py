@@ -8,6 +8,7 @@ import pandas as pd
 
 from fairmiss_stats.auditing.fairlearn_models import sensitive_columns
 from fairmiss_stats.auditing.given_model import model_features
+from fairmiss_stats.auditing.label_options import check_label_options
 from fairmiss_stats.auditing.odd_cells import with_mixed_columns_settled, without_unknown_levels
 from fairmiss_stats.auditing.options import PROPENSITIES, AuditOptions
 from fairmiss_stats.base.errors import FairmissError, listed, unknown
@@ -15,8 +16,9 @@ from fairmiss_stats.data.codebook import with_plain_types
 from fairmiss_stats.data.covariates import has_infinity, why_uninformative
 from fairmiss_stats.data.design import Design, read_design
 from fairmiss_stats.data.groups import JOIN, Groups, assign_groups
-from fairmiss_stats.data.labels import Outcome, finite_numbers, read_outcome
+from fairmiss_stats.data.labels import finite_numbers
 from fairmiss_stats.data.names import as_list, resolve_column
+from fairmiss_stats.data.outcomes import Outcome, no_outcome, read_outcome
 from fairmiss_stats.data.withheld import withheld_columns
 from fairmiss_stats.metrics import FAMILIES, Family
 from fairmiss_stats.reading.mixed import band_notes
@@ -90,17 +92,17 @@ def assign_roles(frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFr
     """`unsliced` holds the strata and clusters of the whole sample, where `frame` is a part of it."""
     if not len(frame):
         raise FairmissError("The table has no rows. Check the data, and --where.")
-    for role in ("group",) if options.prediction is not None or options.model is not None else ("outcome", "group"):
-        if getattr(options, role) is None or getattr(options, role) == []:
-            raise FairmissError(f"Name the {role} column with --{role}. The columns are {listed(frame.columns)}.")
+    _require_outcome_or_decisions(frame, options)
+    if not options.group:
+        raise FairmissError(f"Name the group column with --group. The columns are {listed(frame.columns)}.")
     frame, options = with_plain_types(frame), _resolved(frame, options)
     roles = _roles(options)
     frame, banded = with_mixed_columns_settled(frame, options, roles)
     design = read_design(frame, options.weights, options.strata, options.cluster, unsliced)
-    if options.outcome is None:
-        outcome = Outcome("selection", np.zeros(len(frame)), {"0": "0", "1": "1"}, "1")
-    else:
-        outcome = read_outcome(frame[options.outcome], next(iter(options.positive), None))
+    outcome = (
+        no_outcome(len(frame)) if options.outcome is None else read_outcome(frame[options.outcome], options.positive)
+    )
+    check_label_options(options, outcome)
     family = FAMILIES[outcome.task]
     if options.outcome_range is not None and np.isfinite(family.value_range).all():
         raise FairmissError("--outcome-range is for a numeric outcome, and this one has classes. Leave it out.")
@@ -121,9 +123,23 @@ def assign_roles(frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFr
 def needed_columns(options: AuditOptions) -> list[Any] | None:
     """The columns to read; None for all, when some are to be chosen by default."""
     chooses_features = options.features is None and options.prediction is None
-    if options.covariates is None or chooses_features or options.outcome is None or not options.group:
+    if options.covariates is None or chooses_features or not _has_subject(options) or not options.group:
         return None
     return list(dict.fromkeys([*_roles(options), *(options.features or ()), *options.covariates]))
+
+
+def _has_subject(options: AuditOptions) -> bool:
+    return any(each is not None for each in (options.outcome, options.prediction, options.model))
+
+
+def _require_outcome_or_decisions(frame: pd.DataFrame, options: AuditOptions) -> None:
+    if _has_subject(options):
+        return
+    need = "Name the outcome column" if options.learner is None else "A learner needs an outcome to learn. Name it"
+    raise FairmissError(
+        f"{need} with --outcome; or, to audit decisions or scores alone, name their column with --prediction. "
+        f"The columns are {listed(frame.columns)}."
+    )
 
 
 def _propensity_column(options: AuditOptions) -> str | None:

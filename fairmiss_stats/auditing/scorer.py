@@ -1,13 +1,15 @@
 """Scores any rows of a table, as they are or with features filled in."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairmiss_stats.base.threads import thread_map
+from fairmiss_stats.data.prediction_rules import Rule
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,10 @@ class Scorer:
 
     columns: list[Any]
     folds: np.ndarray
-    models: tuple[Callable[[pd.DataFrame], np.ndarray], ...]
+    models: tuple[Callable[[pd.DataFrame], np.ndarray | pd.Series], ...]
+
+    def read_by(self, rule: Rule) -> "Scorer":
+        return replace(self, models=tuple(partial(_read, rule, model) for model in self.models))
 
     def predict(self, features: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
         """`features` has one line for each of `rows`, which may repeat."""
@@ -32,3 +37,7 @@ class Scorer:
         """For `rows` of the frame, with each feature in `donors` taken from those rows instead."""
         filled = {name: frame[name].array.take(donors.get(name, rows)) for name in self.columns}
         return self.predict(pd.DataFrame(filled, copy=False), rows)
+
+
+def _read(rule: Rule, model: Callable[[pd.DataFrame], np.ndarray | pd.Series], features: pd.DataFrame) -> np.ndarray:
+    return rule.apply(pd.Series(model(features)))

@@ -11,6 +11,7 @@ import pandas as pd
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.data.codebook import is_numeric
 from fairmiss_stats.data.labels import finite_numbers
+from fairmiss_stats.data.prediction_rules import ByThreshold, Rule, weighted_median
 
 _REVERSED_Z = -3.09
 """Predictions that are unrelated to the outcome fall below this in one table of a thousand."""
@@ -21,46 +22,67 @@ _FEW_ERRORS, _ERRORS_PER_RARE_ROW = 0.02, 0.2
 _MOST_OF_IT = 0.7
 
 
-def find_slips(table: Table, predictions: np.ndarray, threshold: float | None) -> tuple[str, ...]:
+def find_slips(table: Table, predictions: np.ndarray, rule: Rule) -> tuple[str, ...]:
     labelled = ~np.isnan(table.outcome.values + predictions)
     learns = table.options.prediction is None and table.options.model is None
-    slip = _one_class(table, predictions, threshold)
+    slip = _one_class(table, predictions, rule)
     if not slip and labelled.any():
         slip = (_giveaway if learns else _reversed)(table, predictions, labelled)
     return (slip,) if slip else ()
 
 
-def _one_class(table: Table, predictions: np.ndarray, threshold: float | None) -> str:
-    n_rows, n_flagged = np.count_nonzero(~np.isnan(predictions)), np.count_nonzero(predictions == 1)
-    if not table.family.n_classes or not n_rows:
+def _people(table: Table) -> np.ndarray:
+    """How many each row stands for. Survey weights add nobody to the evidence."""
+    return np.ones(len(table.frame)) if table.options.count is None else table.design.weights
+
+
+def _one_class(table: Table, predictions: np.ndarray, rule: Rule) -> str:
+    """A rare class is a sign only where a threshold made it, ours or a model's own. Decisions that were recorded as
+    classes are facts, and an employer may well hire one applicant in 200."""
+    people = _people(table)
+    n_people, n_flagged = people[~np.isnan(predictions)].sum(), people[predictions == 1].sum()
+    if not table.family.n_classes or not n_people:
         return ""
-    n_fewer = min(n_flagged, n_rows - n_flagged)
-    if n_fewer >= _LEAST_SHARE * n_rows or (n_fewer >= _FEWEST_IN_CLASS and not _on_another_scale(table, threshold)):
+    n_fewer = min(n_flagged, n_people - n_flagged)
+    recorded = table.options.prediction is not None and not isinstance(rule, ByThreshold)
+    enough = n_fewer >= _FEWEST_IN_CLASS and not _on_another_scale(table, rule)
+    if n_fewer >= _LEAST_SHARE * n_people or enough or (recorded and n_fewer):
         return ""
     who = ("almost " if n_fewer else "") + ("everybody" if n_flagged > n_fewer else "nobody")
-    if threshold is None:
-        return f"The predictions flag {who}, so groups can hardly differ in them. Check the prediction and --positive."
-    return f"The threshold of {threshold:g} flags {who}, so groups can hardly differ in it. Check --threshold."
+    if not isinstance(rule, ByThreshold):
+        flag = "--predicted-positive" if table.options.predicted_positive or not table.outcome.classes else "--positive"
+        return f"The predictions flag {who}, so groups can hardly differ in them. Check the prediction and {flag}."
+    if rule.is_median:
+        return (
+            f"So many scores are tied at the median, {rule.threshold:g}, that it flags {who}, and groups can hardly "
+            "differ in it. Give --threshold a number."
+        )
+    return f"The threshold of {rule.threshold:g} flags {who}, so groups can hardly differ in it. Check --threshold."
 
 
-def _on_another_scale(table: Table, threshold: float | None) -> bool:
+def _on_another_scale(table: Table, rule: Rule) -> bool:
     """Whether a probability's threshold was given for scores that are none."""
-    if table.options.prediction is None or threshold is None or not 0 < threshold < 1:
+    if table.options.prediction is None or not isinstance(rule, ByThreshold) or not 0 < rule.threshold < 1:
         return False
-    return bool(np.nanmedian(finite_numbers(table.frame[table.options.prediction], "prediction")) > 1)
+    return weighted_median(finite_numbers(table.frame[table.options.prediction], "prediction"), _people(table)) > 1
 
 
 def _reversed(table: Table, predictions: np.ndarray, labelled: np.ndarray) -> str:
     """The signed root of Pearson's chi-squared, for the table of predictions by outcomes."""
-    outcome, predicted = table.outcome.values[labelled], predictions[labelled]
-    if not table.family.n_classes or table.options.lower_is_positive is not None or not outcome.var() * predicted.var():
+    if not table.outcome.classes or table.options.lower_is_positive is not None:
         return ""
-    if np.corrcoef(outcome, predicted)[0, 1] * np.sqrt(len(outcome)) >= _REVERSED_Z:
+    cells = (2 * table.outcome.values + predictions)[labelled].astype(np.intp)
+    tn, fp, fn, tp = counts = np.bincount(cells, _people(table)[labelled], minlength=4)
+    margins = (tn + fp) * (fn + tp) * (tn + fn) * (fp + tp)
+    if not margins or (tp * tn - fp * fn) * np.sqrt(counts.sum() / margins) >= _REVERSED_Z:
         return ""
+    remedy = "Give --lower-is-positive if a low score predicts it, or check --positive."
+    if table.options.predicted_positive:
+        remedy = "Check --predicted-positive and --positive."
     return (
         f"The score looks reversed: rows that are predicted positive have the positive outcome, "
-        f"{table.outcome.positive_name!r}, less often than the others. Give --lower-is-positive if a low score "
-        "predicts it, or check --positive. --higher-is-positive confirms the direction as it stands."
+        f"{table.outcome.positive_name!r}, less often than the others. {remedy} --higher-is-positive confirms the "
+        "direction as it stands."
     )
 
 

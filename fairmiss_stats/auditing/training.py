@@ -1,16 +1,16 @@
 """A learner, trained once for each fold on the complete rows of the others."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from fairmiss_stats.auditing.options import MEDIAN
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.auditing.scorer import Scorer
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.base.threads import thread_map
+from fairmiss_stats.data.prediction_rules import AsNumbers, ByThreshold, Rule
 from fairmiss_stats.learners.fitting import FittedLearner, fit_learner
 from fairmiss_stats.learners.models import in_users_coding, is_users, learner_name
 
@@ -18,18 +18,21 @@ DEFAULT_LEARNER = "xgboost"
 _FEWEST_TRAINING_ROWS = 10
 
 
-def learner_threshold(table: Table) -> float | None:
-    """None for a numeric outcome, and where a user's estimator decides for itself."""
+def learner_rule(table: Table) -> Rule:
+    """No threshold for a numeric outcome, where a user's estimator decides for itself, or until a median is found."""
     learner, threshold = _learner(table), table.options.threshold
-    if not is_users(learner):
-        return threshold or table.family.default_threshold
-    scores = hasattr(learner, "predict_proba") or hasattr(learner, "decision_function")
-    if threshold is not None and not scores:
+    if threshold is None:
+        default = table.family.default_threshold
+        return AsNumbers() if is_users(learner) or default is None else ByThreshold(default)
+    if threshold != MEDIAN and not 0 < float(threshold) < 1:
+        raise FairmissError("A learner's threshold is a probability. Give one between 0 and 1, or median.")
+    if is_users(learner) and not (hasattr(learner, "predict_proba") or hasattr(learner, "decision_function")):
         raise FairmissError(f"{learner_name(learner)} gives no scores, so a threshold does not apply. Leave it out.")
-    return threshold
+    return AsNumbers() if threshold == MEDIAN else ByThreshold(float(threshold))
 
 
-def trained_scorer(table: Table, labelled: np.ndarray, folds: np.ndarray, threshold: float | None) -> Scorer:
+def trained_scorer(table: Table, labelled: np.ndarray, folds: np.ndarray) -> Scorer:
+    """It gives scores, unless a user's estimator is to decide for itself."""
     _require_trainable(table, labelled)
     options, outcome = table.options, table.outcome
     learner = in_users_coding(_learner(table), outcome)
@@ -44,15 +47,12 @@ def trained_scorer(table: Table, labelled: np.ndarray, folds: np.ndarray, thresh
         return fit_learner(learner, features, outcome.values[rows], task=outcome.task, seed=seed, sources=sources)
 
     fitted = thread_map(train, range(folds.max() + 1), "Training the learner")
-    return Scorer(columns, folds, tuple(partial(_learner_predictions, each, threshold) for each in fitted))
+    decides = is_users(learner) and options.threshold is None
+    return Scorer(columns, folds, tuple(each.predict if decides else each.score for each in fitted))
 
 
 def _learner(table: Table) -> Any:
     return DEFAULT_LEARNER if table.options.learner is None else table.options.learner
-
-
-def _learner_predictions(fitted: FittedLearner, threshold: float | None, features: pd.DataFrame) -> np.ndarray:
-    return fitted.predict(features) if threshold is None else fitted.score(features) >= threshold
 
 
 def _require_trainable(table: Table, labelled: np.ndarray) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fairmiss_stats.base.errors import FairmissError, require_known
-from fairmiss_stats.data.labels import Outcome
+from fairmiss_stats.data.outcomes import Outcome
 from fairmiss_stats.metrics import Task
 
 LEARNERS = ("xgboost", "forest", "logistic", "svm")
@@ -30,7 +30,7 @@ class Swapped:
 
 
 def in_users_coding(learner: Any, outcome: Outcome) -> Any:
-    zero_is_positive = outcome.positive == "0" and outcome.classes.keys() == {"0", "1"}
+    zero_is_positive = outcome.positive == ("0",) and outcome.classes.keys() == {"0", "1"}
     return Swapped(learner) if zero_is_positive and is_users(learner) else learner
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from fairmiss_stats.data.names import folded
+from fairmiss_stats.data.names import as_list, folded
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def fill_roles(preset: Preset | None, outcome: Any, group: Any, positive: Any = 
     return FilledRoles(
         outcome=preset.outcome if outcome is None else outcome,
         group=preset.group if group is None else group,
-        positive=preset.positive if positive is None and has_preset_outcome else positive,
+        positive=preset.positive if has_preset_outcome and not as_list(positive) else positive,
         has_preset_outcome=has_preset_outcome,
         preset_features=preset.features,
     )

@@ -90,7 +90,7 @@ def test_zero_weights_teach_the_models_nothing():
     ("frame", "options", "message"),
     [
         (FULL.assign(yhat=CHANCE), {"positive": 0}, "either class"),
-        (FULL.assign(y=FULL.y + (FULL.x > 0)), {"positive": 2}, "--threshold 1"),
+        (FULL.assign(y=FULL.y + (FULL.x > 0)), {"positive": 2}, "--predicted-positive"),
         (FULL.assign(y=FULL.y.mask(CHANCE < 0.1, 9), yhat=CHANCE), {}, "--na"),
         (
             FULL.assign(y=np.where(FULL.y, "good", "bad")),

@@ -13,9 +13,10 @@ from fairmiss_stats.base.limits import MAX_GROUPS, require_within
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.data.covariates import has_infinity, why_uninformative
 from fairmiss_stats.data.folds import assign_folds
-from fairmiss_stats.data.labels import Outcome, class_key, read_outcome
+from fairmiss_stats.data.labels import class_key
 from fairmiss_stats.data.levels import as_levels
 from fairmiss_stats.data.names import folded, resolve_column
+from fairmiss_stats.data.outcomes import Outcome, read_outcome
 from fairmiss_stats.data.unknown_levels import unknown_levels
 from fairmiss_stats.missingness.ampute import choose_columns
 from fairmiss_stats.missingness.structure import rows_at_levels
@@ -135,7 +136,7 @@ def _two_classes(column: pd.Series, positive: Any) -> Outcome:
             f"Say which level of {column.name!r} is `positive`; it has {listed(sorted(map(str, column.unique())))}. "
             "To cut a number in two, use a `query`."
         )
-    return read_outcome(column, positive)
+    return read_outcome(column, [] if positive is None else [positive])
 
 
 def _with_roles(entry: DatasetEntry, source: Source, columns: list[str]) -> DatasetEntry:

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.auditing.options import AuditOptions
+from fairmiss_stats.auditing.predictions import column_rule
 from fairmiss_stats.auditing.roles import assign_roles
 from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.data.codebook import as_numbers
-from fairmiss_stats.data.labels import Outcome, read_prediction
+from fairmiss_stats.data.outcomes import Outcome
 from fairmiss_stats.metrics import Task
 from fairmiss_stats.missingness.ampute import ampute
 from fairmiss_stats.missingness.mask import Mask
@@ -148,7 +149,7 @@ def from_table(experiment: Experiment, source: Source) -> Population:
     levels = pd.Categorical.from_codes(groups.codes, pd.Index(groups.names), ordered=True)
     changed: dict[Any, Any] = {options.outcome: table.outcome.values, group: levels}
     if options.prediction is not None:
-        changed[options.prediction] = read_prediction(whole[options.prediction], table.outcome, options.threshold)[0]
+        changed[options.prediction] = column_rule(table).apply(table.frame[options.prediction])
     whole = table.frame.assign(**changed)
     complete = whole[[*changed, *features]].notna().all(axis=1).to_numpy()
     if thin := [name for code, name in enumerate(groups.names) if complete[groups.codes == code].sum() < 2]:

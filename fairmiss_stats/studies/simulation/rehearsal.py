@@ -11,6 +11,7 @@ from fairmiss_stats.auditing.predictions import DEPLOYED
 from fairmiss_stats.auditing.roles import assign_roles
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import by_gap, layout, tidy
+from fairmiss_stats.data.labels import class_names
 from fairmiss_stats.data.names import folded
 from fairmiss_stats.missingness.ampute import ampute
 from fairmiss_stats.missingness.mimic import Patterns, learn_patterns
@@ -154,6 +155,10 @@ def _audit(
     table, groups = real.table, real.sample.groups
     options = replace(table.options, features=table.features, reference=groups.names[groups.reference], seed=seed)
     options = replace(options, completions=None, cluster=None)
+    if len(table.outcome.positive) > 1:
+        # A rare class can be absent from a resample.
+        drawn = class_names(frame[options.outcome].dropna().unique())
+        options = replace(options, positive=[key for key in table.outcome.positive if key in drawn] or options.positive)
     if table.known_propensities is not None:
         options = replace(options, propensity=probabilities)
     if table.options.cluster is not None:
