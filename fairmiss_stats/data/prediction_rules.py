@@ -142,6 +142,8 @@ def require_median(column: pd.Series, outcome: Outcome, lower_is_positive: bool 
 
 def _named_levels(column: pd.Series, named: Sequence[Any]) -> ByLevel:
     levels = _levels(column)
+    if not levels:
+        raise FairmissError(f"The prediction {_name(column)} is missing in every row. Check --prediction, and --na.")
     if len(levels) > MOST_CLASSES:
         raise FairmissError(
             f"The prediction {_name(column)} has over {MOST_CLASSES:,} values, too many for levels. If it is a score, "

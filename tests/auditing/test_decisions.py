@@ -95,6 +95,7 @@ def test_decisions_however_they_are_coded(no, yes, options):
         ({"predicted_positive": 1, "positive": 1}, "Keep one"),
         ({"positive": 1, "threshold": 0.5}, "either --positive or --threshold"),
         ({"prediction": "vague", "predicted_positive": "High"}, "'Not recorded'.*--na"),
+        ({"prediction": "empty", "predicted_positive": "High"}, "missing in every row"),
         ({"outcome": "x", "predicted_positive": 1}, "outcome is numeric"),
         ({"outcome": "y", "prediction": None, "predicted_positive": 1}, "A learner predicts"),
         ({"outcome": "grade", "positive": [0, 1, 2]}, "Every class"),
@@ -104,7 +105,9 @@ def test_decisions_however_they_are_coded(no, yes, options):
 )
 def test_refusals(options, message):
     with pytest.raises(fm.FairmissError, match=message):
-        decisions(FULL.assign(code=FULL.yhat + 1, vague=FULL.band.mask(FULL.x > 1, "Not recorded")), **options)
+        decisions(
+            FULL.assign(code=FULL.yhat + 1, empty=np.nan, vague=FULL.band.mask(FULL.x > 1, "Not recorded")), **options
+        )
 
 
 def test_no_table_speaks_of_an_outcome():
