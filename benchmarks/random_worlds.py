@@ -1,6 +1,7 @@
 """How the default audit does in worlds drawn at random, each missing at random and with known gaps.
 
 python -m benchmarks.random_worlds [--first 0] [--worlds 500] [--jobs 1] [--synthetic] [--out FILE] [--show SEED]
+    [--selection-rate 0.02]
 """
 
 import argparse
@@ -14,7 +15,7 @@ import fairmiss_stats as fm
 from benchmarks.worlds import SHARED_DATA, draw_world
 from fairmiss_stats.studies.runner import Cell, run_cells
 
-KEYS = ["metric", "level"]
+KEYS = ["table", "metric", "level"]
 FIGURES = ["estimate", "std_error", "conf_low", "conf_high"]
 DECIDED = ["within", "outside"]
 FAR = 4
@@ -22,24 +23,30 @@ FAR = 4
 ROUNDING = 1e-9
 
 
-def _audit(table, roles):
-    """The `complete_data` gaps, and the error that left none."""
+def _audit(table, roles, names):
+    """The `complete_data` rows of these tables, and the error that left none."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            gaps = fm.audit(table, **roles).gaps
+            audit = fm.audit(table, **roles)
+            rows = pd.concat([audit.table(name).assign(table=name) for name in names])
     except Exception as error:
         return pd.DataFrame(columns=[*KEYS, *FIGURES, "estimator", "verdict"]), f"{type(error).__name__}: {error}"
-    return gaps[gaps.target == "complete_data"], None
+    # `impact` has one metric, and the headline estimator.
+    return rows[rows.target == "complete_data"].fillna({"metric": "selection_rate", "estimator": "aipw"}), None
 
 
-def judge(seed, real=True):
-    """One row for each gap of one world. Figures without a prefix are those of `aipw` on the table with holes."""
-    world, start = draw_world(seed, real), time.process_time()
-    masked, error = _audit(world.table, world.roles)
+def judge(seed, real=True, selection_rate=None):
+    """One row for each gap and ratio of one world. Figures without a prefix are `aipw`'s on the table with holes."""
+    world, start = draw_world(seed, real, selection_rate), time.process_time()
+    if world is None:
+        return pd.DataFrame()
+    names = ["gaps"] if "numeric outcome" in world.traits else ["gaps", "ratios", "impact"]
+    masked, error = _audit(world.table, world.roles, names)
     seconds = time.process_time() - start
-    unmasked, unmasked_error = _audit(world.unmasked, world.roles)
+    unmasked, unmasked_error = _audit(world.unmasked, world.roles, names)
 
-    rows = pd.DataFrame([(*key, gap) for key, gap in world.truth.items()], columns=[*KEYS, "truth"])
+    truths = [(name, *key, value) for name in names for key, value in world.truth(name).items()]
+    rows = pd.DataFrame(truths, columns=[*KEYS, "truth"])
     if len(unmasked):  # a metric that the product lacks is not a gap withheld
         rows = rows[rows.metric.isin(unmasked.metric)]
     parts = {"": (masked, "aipw"), "complete_case_": (masked, "complete_case"), "unmasked_": (unmasked, "aipw")}
@@ -53,12 +60,13 @@ def judge(seed, real=True):
 
 
 def _replicate(cell, _context):
-    return judge(cell.spec["seed"], cell.spec["real"]).to_dict("list")
+    return judge(cell.spec["seed"], cell.spec["real"], cell.spec["rate"]).to_dict("list")
 
 
-def random_worlds(first, worlds, jobs=1, real=True):
+def random_worlds(first, worlds, jobs=1, real=True, selection_rate=None):
     """One row for each world and gap. With `real=False`, no file is read. `summary` and `by_trait` take the result."""
-    cells = [Cell({"benchmark": "worlds", "seed": seed, "real": real}) for seed in range(first, first + worlds)]
+    spec = {"benchmark": "worlds", "real": real, "rate": selection_rate}
+    cells = [Cell(spec | {"seed": seed}) for seed in range(first, first + worlds)]
     done = run_cells(cells, _replicate, jobs=jobs, label="Worlds")
     if failed := [f"seed {cell.spec['seed']}: {done[cell.key].error}" for cell in cells if done[cell.key].error]:
         raise RuntimeError(f"{len(failed)} worlds could not be judged; {failed[0]}")
@@ -67,8 +75,7 @@ def random_worlds(first, worlds, jobs=1, real=True):
 
 def _width(results, prefix=""):
     """NaN where there is no interval."""
-    width = results[f"{prefix}conf_high"] - results[f"{prefix}conf_low"]
-    return width.where(np.isfinite(width))
+    return results[f"{prefix}conf_high"] - results[f"{prefix}conf_low"]
 
 
 def _covered(results, prefix=""):
@@ -107,7 +114,8 @@ def by_trait(results):
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
-def report(results):
+def report(everything):
+    results = everything[everything.table == "gaps"]
     table, total = by_trait(results), summary(results)
     shares = ["coverage", "complete_case", "unmasked", "with_interval", "same_verdict"]
     lines = [
@@ -119,6 +127,13 @@ def report(results):
         f"Same verdict as the unmasked table, where that has one: {total['same_verdict']:.1%}",
         f"Median width over the unmasked table's: {total['width_ratio']:.2f}",
         f"Worlds that raised an error: {total['errors']}",
+    ]
+    lines += [
+        f"Table {name}: coverage {each['coverage']:.1%} (complete case {each['complete_case']:.1%}, unmasked "
+        f"{each['unmasked']:.1%}); {each['with_interval']:.1%} of {each['gaps']} with an interval, "
+        f"in {each['worlds']} worlds"
+        for name in ("ratios", "impact")
+        for each in [summary(everything[everything.table == name])]
     ]
     lines += [f"  seeds {seeds.unique().tolist()}: {error}" for error, seeds in results.groupby("error").seed]
     return "\n".join(lines)
@@ -146,6 +161,7 @@ if __name__ == "__main__":
     for number, default in (("--first", 0), ("--worlds", 500), ("--jobs", 1)):
         parser.add_argument(number, type=int, default=default)
     parser.add_argument("--synthetic", action="store_true", help="Use no real covariates.")
+    parser.add_argument("--selection-rate", type=float, help="Only worlds that can have it, such as 0.02.")
     parser.add_argument("--out", help="A CSV file with a row for each world and gap.")
     parser.add_argument("--show", type=int, metavar="SEED", help="Print one world's traits and gaps.")
     args = parser.parse_args()
@@ -154,7 +170,7 @@ if __name__ == "__main__":
     if args.show is not None:
         print(show(args.show, not args.synthetic))
     else:
-        found = random_worlds(args.first, args.worlds, args.jobs, not args.synthetic)
+        found = random_worlds(args.first, args.worlds, args.jobs, not args.synthetic, args.selection_rate)
         if args.out:
             found.to_csv(args.out, index=False, float_format="%.6g")
         print(report(found))

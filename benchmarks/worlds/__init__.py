@@ -25,18 +25,36 @@ class World:
     unmasked: pd.DataFrame
     roles: dict
     """Keywords of the audit, for either table."""
-    truth: dict[tuple[str, str], float]
-    """The population's gap to the reference, by metric and level."""
+    rates: dict[str, np.ndarray]
+    """The population's, by metric, for each group. The first is the reference."""
     chance: np.ndarray
     """The chance that a row shows all that the metrics need. It is NaN where the row does not."""
 
+    def truth(self, table):
+        """By metric and level, for the table `gaps`, `ratios` or `impact`."""
+        if table == "impact":
+            rates = self.rates["selection_rate"]
+            return {("selection_rate", str(LEVELS[at])): rate / rates.max() for at, rate in enumerate(rates)}
+        compare = np.subtract if table == "gaps" else np.divide
+        return {
+            (metric, str(LEVELS[at])): compare(rates[at], rates[0])
+            for metric, rates in self.rates.items()
+            for at in range(1, len(rates))
+        }
 
-def draw_world(seed, real=True):
-    """With `real=False`, a world that would have had real covariates gets synthetic ones, and no file is read."""
+
+def draw_world(seed, real=True, selection_rate=None):
+    """With `real=False`, a world that would have had real covariates gets synthetic ones, and no file is read.
+
+    With a `selection_rate`, that share is predicted positive. There is no such world (None) where the seed gives a
+    numeric outcome or a fitted model.
+    """
     for_traits, for_population, for_sample, for_holes = np.random.default_rng(seed).spawn(4)
     traits = draw_traits(for_traits, real)
+    if selection_rate is not None and traits & {"numeric outcome", "model at hand"}:
+        return None
     n = draw_size(for_traits, traits)
-    population = Population(for_population, traits, n)
+    population = Population(for_population, traits, n, selection_rate)
     sample = population.sample(for_sample)
     seen, chance = draw_holes(for_holes, traits, population, sample)
 
@@ -44,7 +62,7 @@ def draw_world(seed, real=True):
     table = unmasked.assign(**{name: unmasked[name].where(seen[name]) for name in seen if name in unmasked})
     if "written after the outcome" in traits:
         table = table.assign(**_written_afterwards(for_holes, traits, table.outcome))
-    return World(tuple(sorted(traits)), population.columns.source, table, unmasked, roles, population.gaps(), chance)
+    return World(tuple(sorted(traits)), population.columns.source, table, unmasked, roles, population.rates(), chance)
 
 
 def _unmasked_table(rng, traits, population, sample):

@@ -1,7 +1,7 @@
 """A population, samples from it, and its true gaps.
 
 The population is a finite list of rows, each with a law for its outcome and prediction. A sample draws rows with
-replacement and then draws from their laws. The gaps are sums of expected values, and have no Monte Carlo error.
+replacement and then draws from their laws. The rates are sums of expected values, and have no Monte Carlo error.
 """
 
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ def _mean_absolute(errors, shift):
 class Population:
     """One index, the confounder, drives both the model's errors and the holes. So does the site's effect."""
 
-    def __init__(self, rng, traits, n):
+    def __init__(self, rng, traits, n, selection_rate=None):
         self.traits, self.n, self.size = traits, n, POPULATION_TO_SAMPLE * n
         self.numeric = "numeric outcome" in traits
         self.clustered = bool(traits & {"sites as clusters", "small clusters"})
@@ -64,6 +64,12 @@ class Population:
         self._draw_groups(rng)
         self._draw_sites(rng)
         self._draw_laws(rng)
+        if selection_rate is not None:
+            self._cut = brentq(lambda cut: self._selection_rate_at(cut) - selection_rate, -5, 50, xtol=1e-3)
+
+    def _selection_rate_at(self, cut):
+        self._cut = cut
+        return self._expected_terms(self.site_effects[self.site])[[1, 3]].sum(axis=0).mean()
 
     def _draw_survey(self, rng):
         strata = rng.integers(2, 7) if "strata" in self.traits else 1
@@ -228,19 +234,16 @@ class Population:
             fpr = tpr = self.prediction
         return np.array([(1 - positive) * (1 - fpr), (1 - positive) * fpr, positive * (1 - tpr), positive * tpr])
 
-    def gaps(self):
-        """Undeclared sites are the population's own. Declared clusters stand for new ones, and are integrated out."""
-        ratios = MEANS if self.numeric else RATIOS
-        if "identical groups" in self.traits:
-            return {(metric, str(level)): 0.0 for metric in ratios for level in LEVELS[1 : self.levels]}
+    def rates(self):
+        """By metric, for each group. Undeclared sites are the population's own. Declared clusters stand for new ones,
+        and are integrated out."""
         if self.clustered:
             nodes = zip(self.site_sd * _NODES, _NODE_WEIGHTS, strict=True)
             terms = sum(weight * self._expected_terms(effect) for effect, weight in nodes)
         else:
             terms = self._expected_terms(self.site_effects[self.site])
         totals = np.array([np.bincount(self.group, self.weight * term) for term in terms])
-        gaps = {}
-        for metric, (numerator, denominator) in ratios.items():
-            rates = (numerator @ totals) / (denominator @ totals)
-            gaps |= {(metric, str(LEVELS[at])): float(rates[at] - rates[0]) for at in range(1, self.levels)}
-        return gaps
+        if "identical groups" in self.traits:
+            totals = np.repeat(totals.sum(axis=1, keepdims=True), self.levels, axis=1)
+        ratios = MEANS if self.numeric else RATIOS
+        return {metric: (top @ totals) / (bottom @ totals) for metric, (top, bottom) in ratios.items()}

@@ -17,6 +17,8 @@ class PredictionFacts:
     imputer: str | None
     folds: int
     splits: int = 1
+    positive: str | None = None
+    """Its positive levels, where it has levels."""
 
 
 @dataclass(frozen=True)

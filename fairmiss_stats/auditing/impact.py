@@ -5,8 +5,8 @@ Local Law 144 asks for (6 RCNY 5-301). The worst case is that ratio's range over
 `estimate`, its interval and the verdict are for the whole population, by the headline estimator.
 
 The highest rate is chosen from the data, so the interval is projected from those of the pairs. The impact ratio is the
-least of a group's ratios to each group, itself included. The least upper limit needs them all to hold at once. The least
-lower limit needs only the true comparator's, so it takes no adjustment.
+least of a group's ratios to each group, itself included. The least upper limit needs them all to hold at once. The
+least lower limit needs only the true comparator's, so it takes no adjustment.
 """
 
 from collections.abc import Iterator
@@ -67,7 +67,7 @@ def _people(sample: Sample, keys: np.ndarray, rows: np.ndarray, length: int) -> 
 
 def _groupings(groups: Groups) -> dict[int | None, Groups]:
     """By the attribute's place, with None for them all."""
-    alone = {
+    alone: dict[int | None, Groups] = {
         at: Groups(part.codes, part.names, 0, (part,), np.arange(len(part.names))[:, None])
         for at, part in enumerate(groups.parts)
         if len(groups.parts) > 1 and len(part.names) > 1
@@ -161,13 +161,13 @@ def _in_population(judgement: Judgement, present: np.ndarray) -> dict[str, np.nd
         return np.where(others, values[:, at].reshape(n_groups, n_groups), 1)
 
     status, sound = estimate.status[:, at], estimate.sound[:, at]
-    low = against_others(judgement.interval(pairs, judgement.conf_level)[0]).min(axis=1)
+    lows, highs = map(against_others, judgement.interval(pairs, judgement.conf_level))
+    has_interval = ~np.isnan(highs).all(axis=1, where=others)
     high = np.fmin.reduce(np.where(sound, against_others(judgement.interval(pairs, simultaneous)[1]), 1), axis=1)
     safe_low = against_others(judgement.safe_interval(pairs, judgement.conf_level)[0]).min(axis=1)
     safe_high = np.fmin.reduce(against_others(judgement.safe_interval(pairs, simultaneous)[1]), axis=1)
     verdict = pairs.verdicts(safe_low, safe_high, judgement.tolerance if present.sum() > 1 else None)
 
-    has_interval = ~np.isnan(against_others(judgement.interval(pairs, judgement.conf_level)[1])).all(1, where=others)
     by_worst_case = (verdict != UNDETERMINED) & (~sound | ((verdict == WITHIN) & ~sound[present].all()))
     others_lack = sound & ~sound[present].all() & (verdict == UNDETERMINED)
     on_verdict = np.select(
@@ -179,7 +179,7 @@ def _in_population(judgement: Judgement, present: np.ndarray) -> dict[str, np.nd
     rates = np.where(present, estimate.values[:, at], np.nan)
     return {
         "estimate": Ratio.compare(rates, np.fmax.reduce(rates)),
-        "conf_low": np.where(has_interval, np.nan_to_num(low), np.nan),
+        "conf_low": np.where(has_interval, np.nan_to_num(lows).min(axis=1), np.nan),
         "conf_high": np.where(has_interval, high, np.nan),
         "verdict": verdict,
         "note": joined(notes.status_notes(estimate)[:, at], on_verdict),

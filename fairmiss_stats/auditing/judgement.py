@@ -1,4 +1,4 @@
-"""The verdicts on gaps, ratios and parity criteria. They come from the same limits, so they cannot contradict each other.
+"""The verdicts on gaps, ratios and parity criteria. Those that share their limits cannot contradict each other.
 
 A value that is not sound has no say, unless the worst case has confidence limits of its own for it.
 """

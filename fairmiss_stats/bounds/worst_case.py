@@ -118,7 +118,12 @@ def confusion_ranges(sample: Sample, outcome: Span, prediction: Span) -> Ranges:
 
 
 def _largest(
-    aim: Callable[..., float], masses: dict[int, float], settled: dict[int, float], credit: float, unit: float, whole: bool
+    aim: Callable[..., float],
+    masses: dict[int, float],
+    settled: dict[int, float],
+    credit: float,
+    unit: float,
+    whole: bool,
 ) -> float:
     """`masses` maps a set of possible roles to the weight of the rows that have it. A success counts `credit` times."""
     for side in ((1, 2), (4, 8)):

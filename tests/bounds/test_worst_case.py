@@ -13,8 +13,8 @@ from tests.auditing.helpers import audit, holey, rows
 bits = st.sampled_from([0.0, 1.0, np.nan])
 
 
-def brute_force(frame, group_columns, level, reference, values, ratios, terms):
-    """Each metric's least and greatest gap over all fillings that define it."""
+def brute_force(frame, group_columns, level, reference, values, ratios, terms, compare):
+    """Each metric's least and greatest gap or ratio over all fillings that define it."""
     levels = [sorted(frame[name].dropna().unique()) for name in group_columns]
     totals = np.zeros((1, 2, 4))
     for row in frame.to_dict("records"):
@@ -27,16 +27,21 @@ def brute_force(frame, group_columns, level, reference, values, ratios, terms):
         totals = np.unique((totals[:, None] + np.array(options)).reshape(-1, 2, 4), axis=0)
     for metric, (numerator, denominator) in ratios.items():
         defined = totals[(totals @ denominator > 0).all(axis=1)]
-        gaps = (defined @ numerator / (defined @ denominator)) @ [1, -1]
+        with np.errstate(all="ignore"):
+            gaps = compare(*(defined @ numerator / (defined @ denominator)).T)
+        gaps = gaps[~np.isnan(gaps)]
         yield metric, (gaps.min(), gaps.max()) if len(gaps) else (np.nan, np.nan)
 
 
 def check(frame, group_columns, values=(0, 1), ratios=RATIOS, terms=lambda y, g: np.eye(4)[int(2 * y + g)], **options):
     assume(len(frame[group_columns].dropna().drop_duplicates()) > 1 and frame.y.notna().any())
-    bounds = rows(audit(frame, group=group_columns, estimators="complete_case", **options).bounds, method="worst_case")
-    for (level, reference), found in bounds.set_index("metric").groupby(["level", "reference"]):
-        for metric, ends in brute_force(frame, group_columns, level, reference, values, ratios, terms):
-            assert tuple(found.loc[metric, ["low", "high"]]) == pytest.approx(ends, abs=1e-12, nan_ok=True), metric
+    result = audit(frame, group=group_columns, estimators="complete_case", **options)
+    for table, compare in (("bounds", np.subtract), ("ratio_bounds", np.divide))[: 2 if ratios is RATIOS else 1]:
+        bounds = rows(result.table(table), method="worst_case")
+        for (level, reference), found in bounds.set_index("metric").groupby(["level", "reference"]):
+            for metric, ends in brute_force(frame, group_columns, level, reference, values, ratios, terms, compare):
+                ours = tuple(found.loc[metric, ["low", "high"]])
+                assert ours == pytest.approx(ends, abs=1e-12, nan_ok=True), (table, metric)
 
 
 @settings(max_examples=150)

@@ -7,9 +7,10 @@ from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.report.audit.cautions import cautions, left_out, suspect_codes, unadjusted
 from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.audit.parity import parity_table
-from fairmiss_stats.report.audit.vocabulary import tolerance_words
+from fairmiss_stats.report.audit.selection import ratio_lead, ratio_point
+from fairmiss_stats.report.audit.vocabulary import gamma_text, tally, tolerance_words
 from fairmiss_stats.report.document import Block, Bullets, Paragraph, Span, Text, spans
-from fairmiss_stats.report.words import counted, joined, percent, significant
+from fairmiss_stats.report.words import counted, percent
 
 _STRONG_GAMMA = 2
 _AS_DEPLOYED = "The headline is the model as deployed, which also scores rows with holes."
@@ -18,9 +19,10 @@ _AS_DEPLOYED = "The headline is the model as deployed, which also scores rows wi
 def answer(found: Findings, brief: bool) -> list[Block]:
     gap = found.lead
     sound = found.is_sound(gap)
+    verdicts = (ratio_point, _verdict) if found.leads_with_ratio else (_verdict, ratio_point)
     points = [
         say(found, gap)
-        for say in (_verdict, _other_metric, _missing, _hidden_dependence, _other_target, left_out, unadjusted)
+        for say in (*verdicts, _other_metric, _missing, _hidden_dependence, _other_target, left_out, unadjusted)
     ]
     bullets = Bullets([point for point in points if point])
     bounded = not sound and found.n_unusable and not found.is_exact(gap)
@@ -38,6 +40,8 @@ def _opening(found: Findings, lead: Text) -> list[Block]:
     whose = ""
     if found.facts.prediction.source == "learner":
         whose = "No predictions or fitted model were given, so this audits a model that fairmiss-stats trained itself. "
+    if found.leads_with_ratio:
+        return [Paragraph([whose, *spans(ratio_lead(found, found.lowest_ratio))], "lead"), Paragraph(lead)]
     if not found.facts.slips:
         return [Paragraph([whose, *spans(lead)], "lead")]
     return [Paragraph([whose, Span("No verdict can be given. "), " ".join(found.facts.slips)], "lead"), Paragraph(lead)]
@@ -126,7 +130,9 @@ def _verdict(found: Findings, gap: Row) -> Text:
     status, allowed = found.status(gap), f"the {tolerance_words(found)} allowed"
     if status > Status.WORST_CASE:
         return ""
-    if gap.verdict == "undetermined":
+    if found.verdict(gap) != gap.verdict:
+        label, reason = "A small difference can be a large ratio. ", f"This gap is no more than {allowed}."
+    elif gap.verdict == "undetermined":
         label, reason = "The verdict is undetermined. ", f"The data cannot tell whether this gap exceeds {allowed}."
         if status is Status.MULTIPLICITY:
             reason += " By itself it would, but not once the other comparisons are allowed for."
@@ -134,13 +140,8 @@ def _verdict(found: Findings, gap: Row) -> Text:
         interval = "The worst case’s whole confidence interval" if status is Status.WORST_CASE else "Its whole interval"
         label = f"This gap is {gap.verdict} the tolerance. "
         reason = f"{interval} lies {'beyond' if gap.verdict == 'outside' else 'inside'} {allowed}."
-    parity = [row.verdict for row in found.rows("parity", estimator=found.headline)]
-    tally = [(parity.count(verdict), verdict) for verdict in ("outside", "within", "undetermined")]
-    counts = joined(f"{count} {'is' if count == 1 else 'are'} {verdict}" for count, verdict in tally if count)
-    overall = f" Of the {len(parity)} parity criteria, {counts}."
-    if len(set(parity)) == 1:
-        overall = f" All {len(parity)} parity criteria are {parity[0]}." * (len(parity) > 1)
-    return [Span(label), reason, overall]
+    parity = [found.verdict(row) for row in found.rows("parity", estimator=found.headline)]
+    return [Span(label), reason, tally(parity, "parity criteria")]
 
 
 def _other_metric(found: Findings, lead: Row) -> Text:
@@ -200,6 +201,8 @@ def _missing(found: Findings, gap: Row) -> Text:
 def _hidden_dependence(found: Findings, gap: Row) -> Text:
     if not (found.corrected and found.is_sound(gap)) or found.is_exact(gap) or found.facts.slips:
         return ""
+    if found.verdict(gap) != gap.verdict:
+        return ""
     if gap.verdict != "undetermined":
         changes, aim = "verdict", "unsettle this verdict"
     elif _is_clear(found, gap):
@@ -242,12 +245,6 @@ def _even_at_worst(found: Findings, gap: Row) -> str:
     beyond = found.tolerance is not None and max(worst.low, -worst.high) > found.tolerance
     outcome = "is outside the tolerance" if beyond else "leaves a gap"
     return f" Sampling error aside, even the worst case, {ends}, {outcome}."
-
-
-def gamma_text(gamma: float) -> str:
-    if gamma >= LARGEST_GAMMA:
-        return f"over {LARGEST_GAMMA:,}"
-    return significant(gamma, 3 if gamma < 1.2 else 2)
 
 
 def _other_target(found: Findings, gap: Row) -> Text:

@@ -28,6 +28,7 @@ class Findings:
         self.headline, self.reference, self.tolerance = facts.headline, facts.reference, facts.tolerance
         self.confidence = f"{100 * facts.conf_level:g}%"
         self.regression = facts.task == "regression"
+        self.has_outcome = facts.outcome is not None
         self.factor = 1 if self.regression else 100
         # A stored run has the metrics of the release that made it.
         self.metrics: list[str] = list(run.tables["rates"]["metric"].unique())
@@ -128,6 +129,33 @@ class Findings:
     def lead(self) -> Row:
         return self.ranked[0]
 
+    @cached_property
+    def lowest_ratio(self) -> Row | None:
+        """Among the impact ratios that are outside, or else among the sound ones, or else among all."""
+
+        def rank(row: Row) -> tuple[bool, bool, bool, float]:
+            least = min(each for each in (row.ratio, row.estimate, inf) if not isnan(each))
+            return row.verdict != "outside", row.level == row.comparator, not self.is_sound(row), least
+
+        return min(self.rows("impact"), key=rank, default=None)
+
+    @cached_property
+    def ratio_fails(self) -> bool:
+        """Whether that ratio is under the least allowed, as counted or as estimated, clearly or not."""
+        row, least = self.lowest_ratio, self.facts.min_ratio
+        return row is not None and (row.verdict == "outside" or row.ratio < least or row.estimate < least)
+
+    @property
+    def leads_with_ratio(self) -> bool:
+        return self.lowest_ratio is not None and self.lowest_ratio.verdict == "outside" != self.lead.verdict
+
+    def verdict(self, row: Row) -> str:
+        """Of a gap or a criterion. Selection is never called fair on a difference while its ratio fails."""
+        metrics = self.criteria[row.criterion] if hasattr(row, "criterion") else (row.metric,)
+        if row.verdict != "within" or metrics != ("selection_rate",) or not self.ratio_fails:
+            return row.verdict
+        return "outside" if self.rows("impact", verdict="outside") else "undetermined"
+
     def shown_levels(self, most: int) -> list[str]:
         """The reference and the groups that differ most clearly from it, in their own order."""
         chosen = list(dict.fromkeys([self.reference, *(gap.level for gap in self.ranked)]))[:most]
@@ -144,10 +172,10 @@ class Findings:
             "shown; the JSON report and the store have them all."
         )
 
-    def name(self, level: str) -> str:
+    def name(self, level: str, attribute: str = "") -> str:
         """A bare code such as 2 or F means nothing in a sentence without its column."""
-        bare = sum(map(str.isalpha, level)) < 2 and len(self.facts.group) == 1
-        return shortened(f"{self.facts.group[0]} = {level}" if bare else level, _LONGEST_NAME)
+        bare = sum(map(str.isalpha, level)) < 2 and (attribute in self.facts.group or len(self.facts.group) == 1)
+        return shortened(f"{attribute or self.facts.group[0]} = {level}" if bare else level, _LONGEST_NAME)
 
     @cached_property
     def _decimals(self) -> dict[str, int]:

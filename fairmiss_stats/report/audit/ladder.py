@@ -3,9 +3,8 @@
 from dataclasses import dataclass, replace
 from math import isfinite, isnan, nan
 
-from fairmiss_stats.report.audit.answer import gamma_text
 from fairmiss_stats.report.audit.findings import Findings, Row
-from fairmiss_stats.report.audit.vocabulary import ESTIMATOR_NAMES, capital, gap_axis, gap_label, gap_name
+from fairmiss_stats.report.audit.vocabulary import ESTIMATOR_NAMES, capital, gamma_text, gap_axis, gap_label, gap_name
 from fairmiss_stats.report.document import Block, Details, Figure, Heading, Paragraph, Span, Table
 from fairmiss_stats.report.figures.curves import Series, chart
 from fairmiss_stats.report.figures.drawing import BLUE, INK, ORANGE, Style
@@ -61,7 +60,7 @@ def _rungs(found: Findings, gap: Row) -> list[_Rung]:
     if isnan(gap.conf_low):
         assumption = gap.note
     rungs = [_Rung(_INTERVAL, name, gap.conf_low, gap.conf_high, assumption, gap.estimate)]
-    rungs += bounds(_ERROR, "fixed_model", "uniform")
+    rungs += bounds(_ERROR, "fixed_model", *(["uniform"] if found.has_outcome else []))
     for row in found.rows("sensitivity", metric=gap.metric, level=gap.level) * found.corrected:
         if row.gamma in _RUNG_GAMMAS and not isnan(row.low):
             assumption = f"Unseen values change the odds of being usable by a factor of at most {row.gamma:g}."
@@ -163,6 +162,12 @@ def sensitivity(found: Findings, gap: Row) -> list[Block]:
     return blocks
 
 
+def tipping_text(point: Row | None) -> str:
+    if point is None or point.status == "undefined":
+        return UNDEFINED
+    return {"never": "over 1,000", "already": "already"}.get(point.status) or gamma_text(point.gamma)
+
+
 def every_gap(found: Findings) -> list[Block]:
     levels = found.shown_levels(_LISTED_GROUPS)
     changes = {"sign": "Γ for sign", "significance": "Γ for significance", "verdict": "Γ for verdict"}
@@ -178,10 +183,7 @@ def every_gap(found: Findings) -> list[Block]:
         return found.range(bound.low, bound.high, gap.metric) if bound.informative else "says nothing"
 
     def tipping(gap: Row, change: str) -> str:
-        point = found.about(gap, "tipping", changes=change)
-        if point is None or point.status == "undefined" or not found.is_sound(gap):
-            return UNDEFINED
-        return {"never": "over 1,000", "already": "already"}.get(point.status) or gamma_text(point.gamma)
+        return tipping_text(found.about(gap, "tipping", changes=change) if found.is_sound(gap) else None)
 
     rows = [
         [gap_label(found, gap), found.value(gap.estimate, gap.metric, True), worst(gap)]
@@ -201,6 +203,8 @@ def every_gap(found: Findings) -> list[Block]:
 
 
 def error_terms(found: Findings) -> list[Block]:
+    if not found.has_outcome:
+        return []
     levels = found.shown_levels(_LISTED_GROUPS)
     weighting = found.rows("diagnostics", name="largest_weight")[0].estimator
     first = found.metrics[0]

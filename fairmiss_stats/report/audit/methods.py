@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from fairmiss_stats.report.audit.disagreement import scores_again
 from fairmiss_stats.report.audit.findings import Findings
-from fairmiss_stats.report.audit.vocabulary import tolerance_words
+from fairmiss_stats.report.audit.vocabulary import positive_scores, selected_means, tolerance_words
 from fairmiss_stats.report.document import Bullets, Paragraph, Span, Text
 from fairmiss_stats.report.words import counted, joined, percent
 
@@ -35,8 +35,8 @@ def assumptions(found: Findings) -> Bullets:
         items["Overlap"] = "Every kind of row has some chance of being usable."
         needs = {
             "ipw": "ipw needs the chances of being usable to be right",
-            "aipw": "aipw needs either those chances or its model of outcomes and predictions to be right, and both to "
-            "be close for its interval to hold",
+            "aipw": "aipw needs either those chances or its model of the unseen values to be right, and both to be "
+            "close for its interval to hold",
             "mi": "mi needs its imputation model to be right",
         }
         text = "; ".join(needs[name] for name in found.estimators if name in needs)
@@ -45,6 +45,12 @@ def assumptions(found: Findings) -> Bullets:
         ) + "."
     if found.adjusted and "complete_case" in found.estimators:
         items["Complete cases"] = "That estimate alone needs each group’s usable rows to be like its other rows."
+    if not found.has_outcome:
+        items["Measurement"] = (
+            "Recorded decisions and groups are right. A ratio describes the decisions; it does not say what caused it, "
+            "or whether it is unjust. Four-fifths is a rule of thumb."
+        )
+        return _bullets(items)
     items["The model is fixed"] = (
         "The intervals allow for the split into folds, but not for another training sample."
         if prediction.splits > 1
@@ -56,11 +62,22 @@ def assumptions(found: Findings) -> Bullets:
         "Recorded outcomes and groups are right. A gap describes the model; it does not say what caused it, or "
         "whether it is unjust."
     )
+    return _bullets(items)
+
+
+def _bullets(items: Mapping[str, str]) -> Bullets:
     return Bullets([[Span(f"{name}. "), text] for name, text in items.items()])
 
 
 def methods_paragraph(found: Findings) -> Paragraph:
-    parts = [_subject(found), _predictions(found), _estimation(found), _inference(found), _bounds(found)]
+    parts = [
+        _subject(found),
+        _predictions(found),
+        _estimation(found),
+        _inference(found),
+        _bounds(found),
+        _ratios(found),
+    ]
     version = found.run.versions.get("fairmiss-stats", "")
     return Paragraph(
         " ".join([*filter(None, parts), f"We used fairmiss-stats {version} with seed {found.run.seed}."]), "quote"
@@ -69,9 +86,10 @@ def methods_paragraph(found: Findings) -> Paragraph:
 
 def _subject(found: Findings) -> str:
     facts = found.facts
-    outcome = facts.outcome + ("" if found.regression else f" (positive class: {facts.positive})")
+    subject = f"predictions of {facts.outcome}" + ("" if found.regression else f" (positive class: {facts.positive})")
+    subject = subject if found.has_outcome else "decisions"
     return (
-        f"We assessed the fairness of predictions of {outcome} across {len(facts.levels):,} groups defined by "
+        f"We assessed the fairness of {subject} across {len(facts.levels):,} groups defined by "
         f"{joined(facts.group)}, in {counted(facts.n_rows, 'record')}. Gaps in "
         f"{joined(found.label(metric) for metric in found.metrics)} are differences from the reference group, "
         f"{found.name(found.reference)}."
@@ -80,11 +98,6 @@ def _subject(found: Findings) -> str:
 
 def _learner(name: str, regression: bool) -> str:
     return "a linear model" if regression and name == "logistic" else _LEARNERS.get(name, name)
-
-
-def _side(found: Findings) -> str:
-    threshold = found.facts.prediction.threshold
-    return f"under {threshold:g}" if found.run.options.get("lower_is_positive") else f"of {threshold:g} or more"
 
 
 def _predictions(found: Findings) -> str:
@@ -98,7 +111,10 @@ def _predictions(found: Findings) -> str:
         f"{counted(len(found.facts.features), 'feature')}, trained on complete cases and scored out of fold "
         f"({prediction.folds} folds{repeated})",
     }[prediction.source]
-    return f"Predictions {source}" + ("." if threshold is None else f"; a score {_side(found)} was positive.")
+    text = f"{'Predictions' if found.has_outcome else 'Decisions'} {source}"
+    if threshold is not None:
+        return f"{text}; a score {positive_scores(found)} was positive."
+    return f"{text}; {prediction.positive} was positive." if prediction.positive else f"{text}."
 
 
 def _estimation(found: Findings) -> str:
@@ -120,9 +136,9 @@ def _estimation(found: Findings) -> str:
         f"by {_estimator(found, found.headline)}."
     )
     if found.headline == "aipw":
-        models = "propensity and outcome" if found.facts.propensity is None else "outcome"
+        models = "propensity and imputation" if found.facts.propensity is None else "imputation"
         text += (
-            f"Its {models} models were cross-fitted in {found.own.folds} folds: penalised splines with screened "
+            f" Its {models} models were cross-fitted in {found.own.folds} folds: penalised splines with screened "
             "interactions and shrunken effects of many-level covariates, plus boosted trees where these lowered "
             "held-out loss."
         )
@@ -130,7 +146,7 @@ def _estimation(found: Findings) -> str:
             text += f" Missingness was modelled in stages, each given those before: {'; '.join(found.own.stages)}."
         if found.own.filled:
             text += (
-                f"Missing features ({joined(found.own.filled)}) were drawn given the rest of the row and scored by "
+                f" Missing features ({joined(found.own.filled)}) were drawn given the rest of the row and scored by "
                 "the model, and the imputer’s error was corrected on rows that were masked in the same way."
             )
     if holey := [name for name in found.own.covariates if found.rows("missingness", column=name)]:
@@ -197,11 +213,28 @@ def _bounds(found: Findings) -> str:
     return f"We bounded each gap {', and '.join(parts)}." if parts else ""
 
 
+def _ratios(found: Findings) -> str:
+    if not (rows := found.rows("impact")):
+        return ""
+    text = (
+        "Intervals of ratios were found in the same way (Donner and Zou 2012). An impact ratio is a group’s selection "
+        "rate over the highest; its interval was projected from those of all pairs, with a Bonferroni adjustment for "
+        f"the upper limit, and compared with {found.facts.min_ratio:g}."
+    )
+    if any(row.n_unknown or row.n_undecided for row in rows):
+        text += " We also give each ratio as counted, with its range over every assignment of the unknown values."
+    return text
+
+
 def notes(found: Findings) -> Bullets:
     facts, threshold = found.facts, found.facts.prediction.threshold
     items: list[Text] = []
-    if not found.regression:
-        cut = "" if threshold is None else f" A score {_side(found)} is a positive prediction."
+    if not found.has_outcome:
+        items.append(f"Selected means {selected_means(found)}.")
+    elif not found.regression:
+        cut = "" if threshold is None else f" A score {positive_scores(found)} is a positive prediction."
+        if threshold is None and facts.prediction.positive:
+            cut = f" A prediction is positive where {selected_means(found)}."
         items.append(f"The positive class of {facts.outcome} is {facts.positive}.{cut}")
     if where := found.run.options.get("where"):
         items.append(["Only the rows for which this holds were audited: ", Span(where, "code")])

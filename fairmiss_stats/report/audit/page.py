@@ -1,11 +1,13 @@
 """The order of an audit's report. A section with nothing to say is left out."""
 
 from fairmiss_stats.base.run import Run
-from fairmiss_stats.report.audit import gaps, holes, ladder, methods, weights
+from fairmiss_stats.report.audit import gaps, holes, impact, ladder, methods, weights
 from fairmiss_stats.report.audit.answer import answer
 from fairmiss_stats.report.audit.disagreement import explanation
 from fairmiss_stats.report.audit.findings import Findings
+from fairmiss_stats.report.audit.parity import parity_table
 from fairmiss_stats.report.audit.repeat import repeat
+from fairmiss_stats.report.audit.selection import decisions_answer
 from fairmiss_stats.report.audit.small_cells import HIDDEN
 from fairmiss_stats.report.document import Block, Details, Document, Heading, Paragraph, Span
 from fairmiss_stats.report.words import counted, joined
@@ -25,12 +27,14 @@ def document(run: Run, brief: bool) -> Document:
         facts.data,
         counted(facts.n_rows, "row") + " counted" * bool(run.facts["hidden"]["uncounted"]),
         counted(len(facts.levels), "group"),
-        f"predictions: {source}",
+        f"{'predictions' if found.has_outcome else 'decisions'}: {source}",
     ]
     if facts.design.weights:
         subtitle.append("survey-weighted")
-    title = f"Fairness audit: {facts.outcome} by {joined(facts.group)}"
-    if found.lead.status == HIDDEN:
+    title = f"Fairness audit: {facts.outcome if found.has_outcome else prediction.name} by {joined(facts.group)}"
+    if not found.has_outcome and found.lowest_ratio is not None:
+        summary, body = decisions_answer(found, found.lowest_ratio), _body
+    elif found.lead.status == HIDDEN:
         opening: Block = Paragraph(Span("No gap can be shown, because the groups have too few people."), "lead")
         summary, body = [opening, *(Paragraph(slip, "warning") for slip in facts.slips)], _body_without_gaps
     else:
@@ -63,8 +67,11 @@ def _body_without_gaps(found: Findings) -> list[Block]:
 
 def _body(found: Findings) -> list[Block]:
     missing = bool(found.n_unusable)
+    # With no outcome, the impact tables open the report in place of the parity table.
+    parity = [] if found.has_outcome else [parity_table(found, brief=False)]
     sections: dict[str, list[Block]] = {
-        "Gaps": [*gaps.by_estimator(found), *explanation(found), *gaps.errors(found), *gaps.rates(found)],
+        "Gaps": [*parity, *gaps.by_estimator(found), *explanation(found), *gaps.errors(found), *gaps.rates(found)],
+        "Ratios": [*(impact.impact_tables(found) if found.has_outcome else []), *impact.ratios(found)],
         "Could the missing data overturn this?" if missing else "Error bounds": _bounds(found),
         "Had no feature been missing" if found.as_deployed else "The model as deployed": _other_target(found),
         "Missing data": _holes(found) + holes.suspects(found) if missing else [],
@@ -103,11 +110,12 @@ def _bounds(found: Findings) -> list[Block]:
 
 
 def _holes(found: Findings) -> list[Block]:
-    needed = "outcome, group and prediction" + ", and all of the model’s features," * bool(
-        found.facts.features and not found.as_deployed
-    )
+    needed = "outcome, group and prediction" if found.has_outcome else "group and decision"
+    if found.facts.features and not found.as_deployed:
+        needed += ", and all of the model’s features,"
+    less = " A metric that needs less uses more rows." if found.has_outcome else ""
     return [
-        Paragraph(f"A row is usable if its {needed} are known. A metric that needs less uses more rows."),
+        Paragraph(f"A row is usable if its {needed} are known.{less}"),
         holes.ledger(found),
         *holes.difference_test(found),
         *holes.columns(found),
@@ -118,7 +126,7 @@ def _holes(found: Findings) -> list[Block]:
 def _other_target(found: Findings) -> list[Block]:
     if (other := found.other) is None:
         return []
-    more = gaps.rates(other)
+    more = [*gaps.rates(other), *impact.impact_tables(other)]
     if other.n_unusable:
         gap = other.about(found.lead, "gaps", estimator=found.headline)
         more += [*gaps.by_estimator(other), *explanation(other), *ladder.ladder(other, gap)]

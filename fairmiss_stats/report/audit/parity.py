@@ -3,7 +3,7 @@
 from math import isnan
 
 from fairmiss_stats.inference.estimate import Status
-from fairmiss_stats.report.audit.findings import Findings
+from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.audit.small_cells import HIDDEN
 from fairmiss_stats.report.audit.vocabulary import badge, capital
 from fairmiss_stats.report.document import Span, Table, Text
@@ -28,13 +28,13 @@ def parity_table(found: Findings, brief: bool) -> Table:
             [capital(row.criterion.replace("_", " ")), Span(f" ({hint})" if hint and not brief else "", "muted")],
             Span(found.value(row.estimate, metrics[0])),
             found.range(row.conf_low, row.conf_high, metrics[0], signed=False),
-            *[badge(row.verdict)] * judged,
+            *[_verdict(found, row)] * judged,
         ]
         for plain in found.rows("parity", criterion=row.criterion, estimator="complete_case") * compared:
             cells.append(found.value(plain.estimate, metrics[0]))
         if found.other:
             (live,) = found.other.rows("parity", criterion=row.criterion, estimator=found.headline)
-            cells += [found.value(live.estimate, metrics[0]), *[badge(live.verdict)] * judged]
+            cells += [found.value(live.estimate, metrics[0]), *[_verdict(found.other, live)] * judged]
         rows.append(cells + [_extremes(found, metrics) if not isnan(row.estimate) else ""] * named)
     caption = f"The largest difference between any two groups, in {found.units}"
     caption += f", by {found.headline}" * found.corrected + ", with simultaneous confidence intervals (CI)."
@@ -46,6 +46,11 @@ def parity_table(found: Findings, brief: bool) -> Table:
         caption += " A verdict without an interval is that of the worst case."
     align = "".join("l" if name in ("Criterion", "Verdict", "Highest, lowest") else "r" for name in header)
     return Table(header, rows, caption, align)
+
+
+def _verdict(found: Findings, row: Row) -> Text:
+    verdict = found.verdict(row)
+    return badge(verdict) if verdict == row.verdict else [badge(verdict), Span(" by its ratio", "muted")]
 
 
 def _extremes(found: Findings, metrics: tuple[str, ...]) -> Text:

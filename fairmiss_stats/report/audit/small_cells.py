@@ -19,6 +19,8 @@ HIDDEN = "hidden"
 _GROUP = ["target", "level"]
 _FIGURES = ("estimate", "std_error", "conf_low", "conf_high", "low", "high")
 _NO_FIGURES = ("n_rows", "n_usable", "pseudo_dimension", "total_variation")
+_BOUNDS = ("bounds", "ratio_bounds")
+_CURVES = ("sensitivity", "tipping", "ratio_sensitivity", "ratio_tipping")
 _Keys = set[tuple[str, ...]]
 
 
@@ -33,17 +35,19 @@ def without_small_cells(run: Run, min_cell: int) -> Run:
     nearly_whole = _few(n_rows - n_usable, min_cell)
 
     note = f"Hidden, to protect the figures of fewer than {min_cell:,} people."
-    for name in ("rates", "gaps", "bounds"):
+    for name in tables.keys() & {"rates", "gaps", "ratios", *_BOUNDS}:
         tables[name] = _blanked(tables[name], _about(tables[name], RATE, rates), note)
     if rates:
         tables["parity"] = _parity(run, tables, facts, note)
-    for name in tables.keys() & {"sensitivity", "tipping", "pooling", "errors", "rehearsal"}:
+    for name in tables.keys() & {*_CURVES, "pooling", "errors", "rehearsal"}:
         tables[name] = _without(tables[name], RATE, rates)
-    bounds = tables["bounds"]
-    telling = _spans_few_rows(bounds, run, min_cell) & bounds["method"].str.startswith("worst_case").to_numpy()
-    tables["bounds"] = _blanked(bounds, telling, note)
-    for name in ("sensitivity", "tipping"):
+    for name in tables.keys() & _BOUNDS:
+        uses_rows = ~tables[name]["method"].isin(["fixed_model", "uniform"]).to_numpy()
+        tables[name] = _blanked(tables[name], _spans_few_rows(tables[name], run, min_cell) & uses_rows, note)
+    for name in tables.keys() & _CURVES:
         tables[name] = tables[name][~_spans_few_rows(tables[name], run, min_cell)]
+    if "impact" in tables:
+        tables["impact"] = _impact(tables["impact"], tables.pop("impact_shown"), facts, min_cell, note)
     if "errors" in tables:
         # The rows that a mask took can be all that a denominator has.
         emptied = {key[:2] for key, count in denominators(run).items() if not count and min_cell > 1}
@@ -143,6 +147,24 @@ def _parity(run: Run, shown: dict[str, pd.DataFrame], facts: AuditFacts, note: s
         }
         parity.loc[at, list(changes)] = list(changes.values())
     return parity
+
+
+def _impact(whole: pd.DataFrame, shown: pd.DataFrame, facts: AuditFacts, min_cell: int, note: str) -> pd.DataFrame:
+    """For each target, the first version that has no small group. With a larger `min_cell` than the run's, that may be
+    neither."""
+    kept = {}
+    for target in dict.fromkeys([facts.leading_target, *facts.targets]):
+        versions = (table[table["target"] == target] for table in (whole, shown))
+        safe = (rows for rows in versions if len(rows) and (min_cell == 1 or rows["n_rows"].min() >= min_cell))
+        kept[target] = next(safe, whole[:0])
+    leading, *others = (rows.set_index(["attribute", "level"])["n_rows"] for rows in kept.values())
+    # Where two targets differ by a few rows, the difference of their counts is those rows' own.
+    twins = any(_few(leading.sub(other, fill_value=0).abs(), min_cell) for other in others)
+    table = kept[facts.leading_target] if twins else pd.concat(kept.values())
+    people = table["n_unknown"] + table.groupby(["target", "attribute"])["n_undecided"].transform("sum")
+    telling = (people > 0) & (people < min_cell)
+    ends = {name: table[name].mask(telling) for name in ("worst_low", "worst_high")}
+    return table.assign(**ends, note=table["note"].mask(telling, f"The worst case: {note}"))
 
 
 def _holes(run: Run, small: set[str], min_cell: int) -> dict[str, pd.DataFrame]:

@@ -1,9 +1,11 @@
 """What the report calls things, and how it draws them."""
 
+from fairmiss_stats.bounds.sensitivity import LARGEST_GAMMA
 from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.document import Span
 from fairmiss_stats.report.figures.drawing import BLUE, GREEN, GREY, VERMILION, Style
 from fairmiss_stats.report.figures.scales import Axis
+from fairmiss_stats.report.words import joined, significant
 
 ESTIMATOR_NAMES = {
     "complete_case": "Complete case",
@@ -29,6 +31,35 @@ def metric_title(found: Findings, metric: str) -> str:
 
 def badge(verdict: str) -> Span:
     return Span(verdict, "good" if verdict == "within" else "bad" if verdict == "outside" else "unsure")
+
+
+def tally(verdicts: list[str], things: str) -> str:
+    """A sentence that follows another. Of one verdict there is nothing to add."""
+    if len(set(verdicts)) <= 1:
+        return f" All {len(verdicts):,} {things} are {verdicts[0]}." if len(verdicts) > 1 else ""
+    counts = ((verdicts.count(verdict), verdict) for verdict in ("outside", "within", "undetermined"))
+    parts = joined(f"{count:,} {'is' if count == 1 else 'are'} {verdict}" for count, verdict in counts if count)
+    return f" Of the {len(verdicts):,} {things}, {parts}."
+
+
+def gamma_text(gamma: float) -> str:
+    if gamma >= LARGEST_GAMMA:
+        return f"over {LARGEST_GAMMA:,}"
+    return significant(gamma, 3 if gamma < 1.2 else 2)
+
+
+def positive_scores(found: Findings) -> str:
+    threshold, lower = found.facts.prediction.threshold, found.run.options.get("lower_is_positive")
+    if found.run.options.get("threshold") == "median":
+        return f"{'under' if lower else 'above'} the median of {threshold:g}"
+    return f"under {threshold:g}" if lower else f"of {threshold:g} or more"
+
+
+def selected_means(found: Findings) -> str:
+    prediction = found.facts.prediction
+    if prediction.threshold is not None:
+        return f"a score in {prediction.name} {positive_scores(found)}"
+    return f"{prediction.name} is {prediction.positive or 'positive'}"
 
 
 def gap_name(found: Findings, gap: Row) -> str:
