@@ -3,7 +3,8 @@
 python -m benchmarks.impact_verdicts [--runs 200] [--jobs 1]
 
 Groups have unequal sizes. In `equal`, all have one selection rate. In `at the edge`, every other group's is 0.8 of it,
-which is the hardest case for a false verdict. Half of the runs lose the group of 20% of the selected and 10% of the rest.
+which is the hardest case for a false verdict. In half of the runs, the group is unknown for 20% of the selected and
+10% of the rest.
 """
 
 import argparse

@@ -46,7 +46,9 @@ def scored(n_features, seed=0):
 
 
 def test_random_worlds():
-    found = summary(random_worlds(5000, 40, real=False))
+    results = random_worlds(5000, 40, real=False)
+    found = summary(results[results.table == "gaps"])
+    assert summary(results[results.table != "gaps"])["coverage"] >= 0.9
     assert found["coverage"] >= 0.9 > 0.8 > found["complete_case"]
     assert found["with_interval"] >= 0.95 and found["far_off"] == found["errors"] == 0
 
