@@ -5,6 +5,7 @@ python -m benchmarks.impact_range [--tables N] [--repeats N]
 
 import argparse
 import time
+from dataclasses import replace
 from itertools import product
 from math import prod
 
@@ -35,6 +36,19 @@ def small_table(rng: np.random.Generator) -> tuple[Applicants, np.ndarray]:
     if decisions == 3:
         np.add.at(known[:, 2], rng.integers(n_groups, size=rng.integers(3)), 1)
     return Applicants(known, loose, allowed, True), rng.random(n_groups) < rng.choice([0.5, 0.8, 1, 1])
+
+
+def close_table(rng: np.random.Generator) -> tuple[Applicants, np.ndarray]:
+    """Groups of up to thousands with nearly one rate, and unknown people in few patterns: every person matters."""
+    allowed = patterns([(2,), (3,), (2, 2), (2, 3)][rng.integers(4)])
+    n_groups = allowed.shape[1]
+    sizes = rng.choice([10, 100, 5000]) * rng.uniform(0.2, 1, (n_groups, 1))
+    rate = rng.uniform(0.05, 0.95)
+    known = np.rint(sizes * [1 - rate, rate, 0]).astype(int)
+    loose = np.zeros((len(allowed), 3), dtype=int)
+    for _ in range(3):
+        loose[rng.integers(len(allowed)), rng.integers(3)] += rng.integers({2: 14, 3: 6, 4: 5, 6: 4}[n_groups])
+    return Applicants(known, loose, allowed, True), rng.random(n_groups) < 0.8
 
 
 def brute_force(applicants: Applicants, comparators: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -83,20 +97,23 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     rng = np.random.default_rng(0)
-    agreed = sum(agrees(*small_table(rng)) for _ in range(arguments.tables))
+    agreed = sum(agrees(*(close_table if i % 4 == 3 else small_table)(rng)) for i in range(arguments.tables))
     print(f"Equal to brute force on {agreed:,} of {arguments.tables:,} tables\n")
-    print("| Groups | People | Unknown | Of those, undecided | Exact | Most CPU seconds |\n" + "| --- " * 6 + "|")
-    sizes = [*product([(7,), (2, 7)], [500, 5000, 10**6]), ((500,), 10**6), ((10, 20), 10**6)]
+    print("| Groups | People | Unknown | Of those, undecided | Exact | Most excess if divisible | Most CPU seconds |")
+    print("| --- " * 7 + "|")
+    sizes = [*product([(7,), (2, 7)], [500, 5000, 50_000, 10**6]), ((500,), 10**6), ((10, 20), 10**6)]
     for (shape, people), (unknown, undecided) in product(sizes, [(0.03, 0), (0.2, 0), (0.2, 0.5), (0.2, 1)]):
-        exact, seconds = [], []
+        exact, excess, seconds = [], [], []
         for _ in range(arguments.repeats):
-            table = hiring_table(rng, shape, people, unknown, undecided)
+            applicants, comparators = hiring_table(rng, shape, people, unknown, undecided)
             start = time.process_time()
-            exact.append(impact_range(*table)[2])
+            _, high, settled = impact_range(applicants, comparators)
             seconds.append(time.process_time() - start)
+            exact.append(settled)
+            excess.append(np.nanmax(impact_range(replace(applicants, whole=False), comparators)[1] / high - 1))
         groups = " x ".join(map(str, shape))
         shares = f"{unknown:.0%} | {undecided:.0%} | {np.mean(exact):.0%}"
-        print(f"| {groups} | {people:,} | {shares} | {max(seconds):.2f} |", flush=True)
+        print(f"| {groups} | {people:,} | {shares} | {max(0, *excess):.0e} | {max(seconds):.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ from fairmiss_stats.bounds.transport import transport
 _FLOW_WORK = 3_000_000  # links visited
 _PROGRAMME_WORK = 30_000  # nodes of branch and bound
 _NODES_TO_START = 50  # what a programme costs before its first branch
-# Past these, products of counts overflow 64 bits, or one person is lost in the solver's tolerance.
+# Past these numbers of people, products of counts overflow 64 bits, or one person is lost in the solver's tolerance.
 _MOST_FOR_FLOWS = 2_000_000_000
 _MOST_FOR_PROGRAMMES = 100_000
 _MOST_RIVALS_FOR_PROGRAMMES = 50
@@ -265,12 +265,12 @@ def _by_flow(contest: Contest, network: _Network) -> _Placer:
 def _by_programme(contest: Contest) -> _Placer:
     """The integers are each rival's gain of selected and of rejected, and x: whole totals have whole flows."""
     n_patterns, n_rivals = contest.allowed.shape
-    if contest.largest_rival > _MOST_FOR_PROGRAMMES or n_rivals > _MOST_RIVALS_FOR_PROGRAMMES:
+    sources = np.concatenate([contest.loose_selected, contest.loose_rejected, contest.contested])
+    if contest.rival_size.sum() + sources.sum() > _MOST_FOR_PROGRAMMES or n_rivals > _MOST_RIVALS_FOR_PROGRAMMES:
         raise _Unsettled
     from scipy.optimize import LinearConstraint, milp
 
-    # Sources are each pattern's selected, rejected and contested; their destinations are the integers.
-    sources = np.concatenate([contest.loose_selected, contest.loose_rejected, contest.contested])
+    # Each source flows into the totals that are open to it.
     n_totals = 2 * n_rivals + 1
     routes = np.zeros((len(sources), n_totals), dtype=bool)
     routes[:n_patterns, :n_rivals] = contest.allowed

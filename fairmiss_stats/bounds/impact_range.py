@@ -44,7 +44,7 @@ def impact_range(applicants: Applicants, comparators: np.ndarray) -> tuple[np.nd
     reachable = applicants.known + applicants.allowed.T @ applicants.loose
     if not reachable[comparators].any():
         return low, high, exact
-    for group in np.flatnonzero(applicants.known.any(axis=1)):
+    for group in np.flatnonzero(applicants.known.any(axis=1)).tolist():
         low[group] = _lowest(applicants, comparators, group)
         if reachable[group, [_SELECTED, _UNDECIDED]].any():
             high[group], exact[group] = _highest(applicants, comparators, group)
