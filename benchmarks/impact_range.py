@@ -1,6 +1,8 @@
 """The range of the impact ratio: agreement with brute force, speed, and how often the high end is exact.
 
-python -m benchmarks.impact_range [--tables N] [--repeats N]
+    python -m benchmarks.impact_range [--tables N] [--repeats N]
+
+The excess is that of the divisible high end over the whole one, and can be seen only where the latter is exact.
 """
 
 import argparse
