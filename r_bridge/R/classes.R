@@ -9,7 +9,7 @@ class_key <- function(x) {
 }
 
 # The outcome's class for each value of the model's response, learnt by computing the response on the audited rows.
-# NULL unless the response tells the positive class from every other.
+# NULL unless the response tells the positive classes from every other.
 recoding_of <- function(values, outcome, positive) {
   if (NCOL(values) == 2 && is.numeric(values)) values <- values[, 1] / rowSums(values) # successes and failures
   if (!is.atomic(values) || length(values) != length(outcome)) return(NULL)
@@ -17,7 +17,8 @@ recoding_of <- function(values, outcome, positive) {
   sides <- lapply(split(as.character(outcome[known]), class_key(values)[known]), unique)
   if (!length(sides) || anyDuplicated(unlist(sides))) return(NULL)
   alone <- class_key(unlist(sides[lengths(sides) == 1]))
-  told_apart <- all(lengths(sides) == 1) || any(class_key(positive %||% sides[["1"]]) %in% alone)
+  together <- vapply(sides, function(side) setequal(class_key(side), class_key(positive)), logical(1))
+  told_apart <- all(lengths(sides) == 1) || any(together) || all(class_key(positive %||% sides[["1"]] %||% NA) %in% alone)
   if (told_apart) vapply(sides, `[`, "", 1)
 }
 

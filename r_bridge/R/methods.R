@@ -19,7 +19,10 @@ summary.fm_result <- function(object, ...) {
   headline <- function(table) rows_of(table, table$estimator == attr(object, "facts")$headline)
   some <- function(table, ...) table[intersect(c(...), names(table))]
   tables <- switch(kind_of(object),
-    audit = list(gaps = headline(object$gaps), parity = headline(object$parity), ledger = object$ledger),
+    audit = c(
+      if (is.null(attr(object, "facts")[["outcome"]])) object["impact"],
+      list(gaps = headline(object$gaps), parity = headline(object$parity), ledger = object$ledger)
+    ),
     comparison = list(standings = rows_of(object$standings, is.na(object$standings$dataset))),
     simulation = list(performance = some(
       object$performance, simulation_keys, "estimator", "n_replicates", "bias", "bias_mcse", "coverage", "coverage_mcse"

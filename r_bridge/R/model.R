@@ -9,7 +9,7 @@ audit_of_model <- function(arguments, env) {
   }
   idle <- lapply(stats::setNames(nm = columns$idle), stand_in, model, like)
   arguments$features <- arguments$features %||% c(columns$read, if (heeds(model, columns, idle, like)) columns$idle)
-  meaning <- if (!is.function(model)) meaning_of(model, arguments, env)
+  meaning <- if (!is.function(model) && !is.null(arguments$outcome)) meaning_of(model, arguments, env)
   arguments$positive <- arguments$positive %||% meaning$event
   if (isTRUE(arguments$lower_is_positive) && (length(meaning$classes) || is_binomial(model))) {
     # The user speaks of the number that predict() gives, so it is not turned round as well.
@@ -25,8 +25,7 @@ audit_of_model <- function(arguments, env) {
 # How the model's output relates to the outcome. Nothing needs saying for a numeric outcome on its own scale.
 meaning_of <- function(model, arguments, env) {
   response <- response_of(model, env)
-  name <- arguments$outcome %||% all.vars(response)[1]
-  if (anyNA(as.character(name)) || !length(name)) fail("Name the outcome column with `outcome`.")
+  name <- arguments$outcome
   # As Python reads it, with its labels and without its missing codes. The audit repeats any warning.
   reading <- arguments[c("data", "db", "query", "na", "encoding", "skip", "names")]
   table <- frame_from_python(suppressWarnings(python_job("read", c(reading, list(columns = name)))))

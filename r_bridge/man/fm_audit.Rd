@@ -16,15 +16,18 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
          pseudo_dimension = NULL, total_variation = 0, rehearse = FALSE,
          seed = 0, where = NULL, query = NULL, na = NULL, db = NULL,
          lower_is_positive = NULL, keep_levels = NULL, min_cell = 5,
-         encoding = NULL, skip = NULL, names = NULL)
+         encoding = NULL, skip = NULL, names = NULL,
+         predicted_positive = NULL, group_probabilities = NULL,
+         count = NULL, min_ratio = 0.8, unseen_rate = NULL)
 }
 \arguments{
 \item{data}{A data frame, file or stored name (see \link{fairmiss}); a design from \code{survey::svydesign}; or a
   \code{mids}, which gives both the data and \code{completions}.}
-\item{outcome}{The name of the outcome column.}
+\item{outcome}{The name of the outcome column. Without it, the decisions alone are audited.}
 \item{group}{The name of the sensitive column, or several names for their intersections.}
 \item{prediction}{The name of a column of predicted classes, scores or values.}
-\item{threshold}{The score at or above which the positive class is predicted; 0.5 for probabilities.}
+\item{threshold}{The score at or above which the positive class is predicted; 0.5 for probabilities. With
+  \code{"median"}, the scores above the median are positive.}
 \item{model}{A fitted model with a \code{predict} method, or a function of a data frame. See Models.}
 \item{learner}{With neither of those, what to train and score out of fold: \code{"xgboost"} (the default),
   \code{"forest"}, \code{"logistic"} or \code{"svm"}.}
@@ -34,7 +37,7 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
   other role.}
 \item{covariates}{The columns that may explain which rows are incomplete. By default all other columns
   are used, with or without holes.}
-\item{positive}{The outcome's positive class. Not needed for 0/1, logical or yes/no outcomes, or with a binomial
+\item{positive}{The outcome's positive class, or several. Not needed for 0/1, logical or yes/no outcomes, or with a binomial
   model, whose event or second level it then is.}
 \item{reference}{The group that the others are compared with; by default the largest.}
 \item{cuts}{Cut points for numeric group columns, as in \code{list(age = c(30, 50))}.}
@@ -63,6 +66,13 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
 \item{min_cell}{Reports hide the figures of fewer people than this. The result's tables keep them.}
 \item{encoding, skip, names}{For a text file: its encoding, if not UTF-8; the number of lines to leave out at the
   top, or a range such as \code{"2-3"}; and the column names, for a file that has no header.}
+\item{predicted_positive}{The positive levels of a prediction such as Low, Medium and High.}
+\item{group_probabilities}{For groups that are known only as probabilities, the column of each level, as in
+  \code{c(Black = "p_black")}. What is left of 1 is the level \code{(other)}.}
+\item{count}{The name of a column with the number of people that each row stands for.}
+\item{min_ratio}{The least ratio of two groups' rates that counts as fair.}
+\item{unseen_rate}{\code{"lower"} or \code{"higher"}: adds bounds that take the positive outcome to be no more, or no
+  less, common where it is unseen.}
 }
 \section{Models}{
 The model is called on rows of \code{data}, with their R classes, and also on imputed rows and on trial values of the
@@ -88,6 +98,9 @@ An \code{fm_audit}: a list of data frames, with the \link[=fm_result]{usual meth
 \item{rates}{Each metric in each group, by estimator, with its interval.}
 \item{gaps}{Each group's rate minus the reference group's, with a verdict against the tolerance.}
 \item{parity}{The largest gap under each fairness criterion, with simultaneous intervals.}
+\item{ratios}{Each group's rate over the reference group's.}
+\item{impact}{Each group's selection rate over the highest, for each group column and their intersection, with its
+  range over every assignment of the people of unknown group.}
 \item{bounds, sensitivity, tipping}{What the gaps could be if values are not missing at random.}
 \item{ledger}{Every row, counted as usable or by the reason that it is not.}
 \item{diagnostics}{Tests, effective sample sizes and the terms of the bounds.}
