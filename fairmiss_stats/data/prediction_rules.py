@@ -15,6 +15,7 @@ from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.data.labels import (
     MOST_CLASSES,
     any_of,
+    class_key,
     class_names,
     exceeds_two_values,
     finite_numbers,
@@ -144,10 +145,11 @@ def _named_levels(column: pd.Series, named: Sequence[Any]) -> ByLevel:
     levels = _levels(column)
     if not levels:
         raise FairmissError(f"The prediction {_name(column)} is missing in every row. Check --prediction, and --na.")
-    if len(levels) > MOST_CLASSES:
+    has_fractions = column.dtype.kind == "f" and (column.dropna() % 1).any()
+    if len(levels) > MOST_CLASSES or (has_fractions and not {*map(class_key, named)} <= levels.keys()):
         raise FairmissError(
-            f"The prediction {_name(column)} has over {MOST_CLASSES:,} values, too many for levels. If it is a score, "
-            "give --threshold instead."
+            f"The prediction {_name(column)} looks like a score, and not like levels such as {listed(named)}. Leave "
+            "those out. A score needs --threshold, unless it is a probability."
         )
     positive = named_classes(named, levels, f"level of {_name(column)}")
     _refuse_unknown_levels(column, {key: name for key, name in levels.items() if key not in positive})

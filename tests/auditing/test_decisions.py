@@ -96,6 +96,7 @@ def test_decisions_however_they_are_coded(no, yes, options):
         ({"positive": 1, "threshold": 0.5}, "either --positive or --threshold"),
         ({"prediction": "vague", "predicted_positive": "High"}, "'Not recorded'.*--na"),
         ({"prediction": "empty", "predicted_positive": "High"}, "missing in every row"),
+        ({"prediction": "x", "predicted_positive": "High"}, "looks like a score"),
         ({"outcome": "x", "predicted_positive": 1}, "outcome is numeric"),
         ({"outcome": "y", "prediction": None, "predicted_positive": 1}, "A learner predicts"),
         ({"outcome": "grade", "positive": [0, 1, 2]}, "Every class"),
