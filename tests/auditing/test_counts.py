@@ -144,6 +144,23 @@ def test_other_audits_are_those_of_the_expanded_rows(options):
     assert_same(fm.audit(table, count="n", **roles), fm.audit(expanded(table), **roles), ["rates", "ledger"])
 
 
+@pytest.mark.parametrize("options", [{"threshold": "median"}, {"predicted_positive": [3, 4]}])
+def test_complete_scores_are_read_by_their_people(options):
+    table = pd.DataFrame({"sex": list("FFFFMMMM"), "hired": [1, 2, 3, 4] * 2, "n": [90, 9, 2, 9, 20, 30, 8, 8]})
+    by_count = fm.audit(table, **HIRING, **options)
+    assert_same(by_count, fm.audit(expanded(table), **HIRING | {"count": None}, **options))
+
+
+def test_the_report_counts_people_and_says_what_was_done():
+    table = counts(10**6)
+    table.loc[len(table)] = ["F", "Rare", 1, 1, 7]
+    shown, hidden = (fm.audit(table, **ROLES, count="n", min_cell=least).to_html() for least in (7, 8))
+    assert "1,000,007 records" in shown
+    assert "models were saturated" in shown
+    assert "a table of counts (n)" in shown
+    assert shown.count("Rare") > hidden.count("Rare")
+
+
 def test_known_propensities_are_repeated_with_their_rows():
     table = counts(400, 4, 0, 0.3)
     chances = np.where(table.hired == 1, 0.8, 0.6)
