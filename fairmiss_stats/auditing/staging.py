@@ -69,13 +69,15 @@ def default_plan(
 def _ordered_plan(
     sample: Sample, adjustment: Adjustment, stages: Sequence[Stage], evidence: np.ndarray, dependence: Evidence
 ) -> Plan:
-    order = best_order(stages, evidence)
+    people = sample.design.people
+    order = best_order(stages, evidence, people)
     # A role that drives two later stages can make either seem to drive the other, so they are ordered given it.
     for place in range(len(stages) - 2):
         before, later = order[: place + 1], sorted(order[place + 1 :])
         if _shows_role(stages[before[-1]]) and evidence[before[-1], later].any():
             rest = [stages[at] for at in later]
-            order = before + [later[at] for at in best_order(rest, dependence(rest, [stages[at] for at in before]))]
+            given_before = dependence(rest, [stages[at] for at in before])
+            order = before + [later[at] for at in best_order(rest, given_before, people)]
     ordered = [stages[at] for at in order]
     circular = _circular(sample, ordered, evidence[np.ix_(order, order)], dependence)
     ordered = with_prerequisites(ordered, sample.design.counts)

@@ -88,9 +88,10 @@ def _within_levels(values: np.ndarray, covariates: Sequence[Covariate], seen: np
     return values
 
 
-def best_order(stages: Sequence[Stage], evidence: np.ndarray) -> list[int]:
+def best_order(stages: Sequence[Stage], evidence: np.ndarray, people: np.ndarray | int = 1) -> list[int]:
     """Greedily, the stage that the rest drive least. Without evidence: the group, then the fewest holes."""
-    waiting = sorted(range(len(stages)), key=lambda at: (Role.GROUP not in stages[at].serves, -stages[at].seen.sum()))
+    n_seen = [(people * stage.seen).sum() for stage in stages]
+    waiting = sorted(range(len(stages)), key=lambda at: (Role.GROUP not in stages[at].serves, -n_seen[at]))
     order: list[int] = []
     while waiting:
         among = evidence[np.ix_(waiting, waiting)]
