@@ -18,6 +18,7 @@ from fairmiss_stats.base.errors import FairmissError, FairmissWarning
 from fairmiss_stats.base.progress import progress
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.data.names import as_list
+from fairmiss_stats.reading import adult
 from fairmiss_stats.reading.presets import Preset, fill_roles
 from fairmiss_stats.reading.source import Source
 from fairmiss_stats.store.connection import StorePath, store_path
@@ -131,7 +132,9 @@ def audit(
         given["completions"] = [open_data(each, where=where, query=query, na=na).frame for each in completions]
     options, replicates = AuditOptions.of(**given), replicates_of(rehearse)
     text: dict[str, Any] = {"encoding": encoding, "skip": skip, "names": None if names is None else as_list(names)}
-    source = open_data(data, db=db, where=where, query=query, columns=needed_columns(options), na=na, **text)
+    # A built-in data set brings roles of its own.
+    columns = None if isinstance(data, str) and data == adult.NAME else needed_columns(options)
+    source = open_data(data, db=db, where=where, query=query, columns=columns, na=na, **text)
     asked = options.as_json()
     if ".imp" in source.column_names:
         source, given["completions"] = _unstacked(open_data(data, db=db, where=where, query=query, na=na, **text))

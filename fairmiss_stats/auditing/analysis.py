@@ -161,7 +161,7 @@ class Analysis:
 
     def _prediction_facts(self) -> PredictionFacts:
         options, predictions = self.roles.options, self.predictions
-        how = predictions.threshold, predictions.imputer, FOLDS, len(self.splits)
+        how = predictions.threshold, predictions.imputer, FOLDS, len(self.splits), predictions.positive_name
         if options.prediction is not None:
             return PredictionFacts("column", str(options.prediction), *how)
         if options.model is not None:

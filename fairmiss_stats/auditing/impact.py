@@ -22,7 +22,7 @@ from fairmiss_stats.auditing.tidy import Block, joined, layout
 from fairmiss_stats.base.limits import MAX_GROUPS
 from fairmiss_stats.bounds.impact_range import Applicants, impact_range
 from fairmiss_stats.data.groups import JOIN, Groups
-from fairmiss_stats.data.labels import Outcome
+from fairmiss_stats.data.outcomes import no_outcome
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference.contrasts import UNDETERMINED, WITHIN, Ratio, simultaneous_level
 from fairmiss_stats.inference.estimate import Status
@@ -93,8 +93,7 @@ def _regrouped(target: Target, attributes: list, groups: Groups, hidden: np.ndar
     options = replace(table.options, outcome=None, positive=[], group=attributes, cuts=cuts, reference=None)
     if hidden is not None:
         design = replace(design, weights=design.weights * ~hidden)
-    outcome = Outcome("selection", np.zeros(len(table.frame)), {"0": "0", "1": "1"}, "1")
-    table = replace(table, options=options, groups=groups, outcome=outcome, design=design)
+    table = replace(table, options=options, groups=groups, outcome=no_outcome(len(table.frame)), design=design)
     return Target(target.name, table, target.splits)
 
 

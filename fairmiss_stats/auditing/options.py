@@ -144,6 +144,8 @@ class AuditOptions:
         for name in ("model", "learner", "propensity", "completions"):
             if not isinstance(values[name], str | None):
                 values[name] = f"<{learner_name(values[name])}>"
+        if len(self.positive) == 1:
+            values["positive"] = self.positive[0]
         return {name: _plain(value) for name, value in values.items() if value != getattr(plain, name)}
 
 

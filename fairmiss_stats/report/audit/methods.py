@@ -233,7 +233,7 @@ def notes(found: Findings) -> Bullets:
         items.append(f"Selected means {selected_means(found)}.")
     elif not found.regression:
         cut = "" if threshold is None else f" A score {positive_scores(found)} is a positive prediction."
-        if threshold is None and facts.prediction.positive:
+        if threshold is None and facts.prediction.positive not in (None, facts.positive):
             cut = f" A prediction is positive where {selected_means(found)}."
         items.append(f"The positive class of {facts.outcome} is {facts.positive}.{cut}")
     if where := found.run.options.get("where"):
