@@ -37,14 +37,27 @@ def impact_tables(found: Findings) -> list[Block]:
         return []
     attributes = dict.fromkeys(row.attribute for row in every)
     tables = [_impact_table(found, found.rows("impact", attribute=attribute)) for attribute in attributes]
-    return [*tables, Paragraph(_legend(found, every), "note")]
+    blocks: list[Block] = [*tables, Paragraph(_legend(found, every), "note")]
+    return [*blocks, _estimates(found, every)] if has_unknowns(every) else blocks
+
+
+def _listed(rows: list[Row]) -> list[Row]:
+    """Those that are outside, and then the largest, in their own order."""
+    chosen = sorted(range(len(rows)), key=lambda at: (rows[at].verdict != "outside", -rows[at].n_rows))
+    return [rows[at] for at in sorted(chosen[:_LISTED_CATEGORIES])]
+
+
+def _estimates(found: Findings, rows: list[Row]) -> Details:
+    body = [[row.attribute, row.level, _with_interval(row), badge(row.verdict)] for row in _listed(rows)]
+    header = ["Attribute", "Category", f"Impact ratio ({found.confidence} CI)", "Verdict"]
+    caption = f"By {found.headline}" + (", taking values to be missing at random." if found.corrected else ".")
+    return Details("The estimates and intervals behind the verdicts", [Table(header, body, caption, "llrl")])
 
 
 def _impact_table(found: Findings, rows: list[Row]) -> Table:
     attribute, unknowns = rows[0].attribute, has_unknowns(rows)
-    shown = sorted(rows, key=lambda row: (row.verdict != "outside", -row.n_rows))[:_LISTED_CATEGORIES]
+    shown = _listed(rows)
     small_comparator = any(row.small and row.level == row.comparator for row in rows)
-    differs = any(abs(row.estimate - row.ratio) > 1e-9 for row in rows)
 
     def cells(row: Row) -> dict[str, Text]:
         columns: dict[str, Text] = {
@@ -57,13 +70,11 @@ def _impact_table(found: Findings, rows: list[Row]) -> Table:
             columns["To larger"] = number(row.ratio_to_large)
         if unknowns:
             columns["Possible range"] = ratio_range(row.worst_low, row.worst_high)
-        if differs:
-            columns[f"Estimate ({found.confidence} CI)"] = _with_interval(row)
         else:
             columns[f"{found.confidence} CI"] = ratio_range(row.conf_low, row.conf_high)
         return columns | {"Verdict": badge(row.verdict)}
 
-    body = [[row.level + (" †" if row.small else ""), *cells(row).values()] for row in rows if row in shown]
+    body = [[row.level + (" †" if row.small else ""), *cells(row).values()] for row in shown]
     caption = f"{counted(rows[0].n_unknown, 'person', 'people')} of unknown {attribute.replace(' & ', ' or ')}"
     if n_undecided := sum(row.n_undecided for row in rows):
         caption += f", and {n_undecided:,} more with no known decision,"
@@ -83,11 +94,9 @@ def _legend(found: Findings, rows: list[Row]) -> str:
         said.append("“To larger” divides by the highest rate among the others instead.")
     if has_unknowns(rows):
         said.append("The possible range covers every assignment of the unknown people, with no sampling error.")
-    if any(abs(row.estimate - row.ratio) > 1e-9 for row in rows):
-        said.append(f"The estimate is for the whole population, by {found.headline}.")
     said.append(
-        f"The verdict compares the confidence interval (CI) with {found.facts.min_ratio:g}, and allows for the choice "
-        "of the highest rate."
+        f"The verdict compares a confidence interval (CI) for the whole population with {found.facts.min_ratio:g}, "
+        "and allows for the choice of the highest rate."
     )
     if lacking := [row for row in rows if not found.is_sound(row)]:
         said.append("A category with too little to go on gets no verdict, and could itself be the most selected.")
