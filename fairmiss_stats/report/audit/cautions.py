@@ -5,6 +5,7 @@ from math import isnan
 from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.report.audit.disagreement import disagreements
 from fairmiss_stats.report.audit.findings import Findings, Row
+from fairmiss_stats.report.audit.selective import explains
 from fairmiss_stats.report.document import Block, Paragraph, Span, Text
 from fairmiss_stats.report.words import joined, percent
 
@@ -34,7 +35,9 @@ def suspect_codes(found: Findings) -> str:
 
 def _thin_groups(found: Findings) -> str:
     sentences, said = [], set()
-    for level, rates in list(found.lacking.items())[:_MOST_THIN_GROUPS]:
+    unexplained = {level: [r for r in rates if not explains(found, r)] for level, rates in found.lacking.items()}
+    lacking = {level: rates for level, rates in unexplained.items() if rates}
+    for level, rates in list(lacking.items())[:_MOST_THIN_GROUPS]:
         metrics = tuple(name for name in found.metrics if any(rate.metric == name for rate in rates))
         some = len(metrics) < len(found.metrics)
         # The first metric's reason is the most general.
@@ -51,8 +54,8 @@ def _thin_groups(found: Findings) -> str:
             ends = found.range(bound[0].low, bound[0].high, bound[0].metric)
             name = found.label(bound[0].metric)
             sentences.append(f"In these rows, the worst case for its gap in {name} is {ends}{found.points}.")
-    if len(found.lacking) > _MOST_THIN_GROUPS:
-        sentences.append(f"In all, {len(found.lacking):,} groups have too few usable rows or too little overlap.")
+    if len(lacking) > _MOST_THIN_GROUPS:
+        sentences.append(f"In all, {len(lacking):,} groups have too few usable rows or too little overlap.")
     closing = "Such gaps get no verdict" + (", unless the worst case settles them." if found.n_unusable else ".")
     return " ".join([*sentences, closing]) if sentences else ""
 
