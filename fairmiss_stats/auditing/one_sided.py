@@ -11,8 +11,8 @@ from fairmiss_stats.auditing.tidy import Block, by_gap, joined
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.bounds.one_sided import MonotoneSelection
 from fairmiss_stats.bounds.one_sided_interval import SampledEnds
-from fairmiss_stats.inference.contrasts import OUTSIDE, UNDETERMINED, Difference, simultaneous_level, verdicts
-from fairmiss_stats.metrics import Role, Span
+from fairmiss_stats.inference.contrasts import OUTSIDE, UNDETERMINED, Contrast, simultaneous_level, verdicts
+from fairmiss_stats.metrics import Role
 
 _UNDEFINED = "Undefined in every filling that meets the assumption."
 _UNPLACED = "It holds every such filling, but can be wider than exact, since some rows lack a group or a prediction."
@@ -31,21 +31,22 @@ def check_unseen_rate(table: Table) -> None:
         )
 
 
-def one_sided_bound(target: Target, contrast: Difference, worst: Span) -> Block:
-    """For a table of bounds, given the `worst` case of the same contrast."""
+def one_sided_bound(target: Target, pairs: Contrast) -> Block:
+    """For `bounds` or `ratio_bounds`."""
     selections = _selections(target)
-    ends = contrast.range(*np.mean([each.rates() for each in selections], axis=0))
+    ends = pairs.range(*np.mean([each.rates() for each in selections], axis=0))
+    # Where one end of a ratio is 0 / 0, every filling that defines it gives the other.
+    ends = np.fmin(*ends), np.fmax(*ends)
     # Each group's range takes the rows of unknown group for itself, which the worst case does not allow.
-    low, high = np.clip(ends, *worst)
+    low, high = np.clip(ends, *target.worst_case.between(pairs))
+    uses_outcome = np.array([Role.OUTCOME in metric.needs for metric in target.table.family.metrics])
+    wide = uses_outcome & ~np.isclose(low, high, rtol=0, atol=1e-12)
 
     def either(groups: np.ndarray) -> np.ndarray:
-        return np.logical_or(*contrast.sides(groups[:, None])) & (high > low) & uses_outcome
+        return wide & np.logical_or(*pairs.sides(groups[:, None]))
 
-    uses_outcome = np.array([Role.OUTCOME in metric.needs for metric in target.table.family.metrics])
     unplaced = either(~np.all([each.placed for each in selections], axis=0))
-    inexact = np.select(
-        [unplaced, (high > low) & uses_outcome & target.sample.design.weighted], [_UNPLACED, _WEIGHTED], ""
-    )
+    inexact = np.select([unplaced, wide & target.sample.design.weighted], [_UNPLACED, _WEIGHTED], "")
     note = joined(np.where(either(~selections[0].has_seen), _NOTHING_SEEN, ""), inexact)
     assumes = _assumption(target, selections[0].unseen_class)
     return {"method": "one_sided", "low": low, "high": high, "assumes": assumes, "unless": _UNDEFINED, "note": note}
@@ -53,8 +54,8 @@ def one_sided_bound(target: Target, contrast: Difference, worst: Span) -> Block:
 
 def one_sided(target: Target) -> Iterator[Block]:
     """A verdict follows the rule of `gaps`: to be outside, it must be so once all the pairs are allowed for."""
-    worst, others, conf_level = target.worst_case, target.sample.groups.others, target.table.options.conf_level
-    bound = one_sided_bound(target, target.gap, (worst.gap_low[others], worst.gap_high[others]))
+    bound, conf_level = one_sided_bound(target, target.gap), target.table.options.conf_level
+    tolerance = None if target.withheld else target.table.tolerance
     splits, undefined = [SampledEnds(each) for each in _selections(target)], np.isnan(bound["low"])
 
     def interval(level: float) -> np.ndarray:
@@ -62,9 +63,9 @@ def one_sided(target: Target) -> Iterator[Block]:
         return np.where(undefined, np.nan, np.mean([each.interval(target.gap, level) for each in splits], axis=0))
 
     low, high = interval(conf_level)
-    verdict = verdicts(low, high, target.tolerance)
+    verdict = verdicts(low, high, tolerance)
     strict_low, strict_high = interval(simultaneous_level(conf_level, len(target.sample.groups)))
-    by_chance = (verdict == OUTSIDE) & (verdicts(strict_low, strict_high, target.tolerance) != OUTSIDE)
+    by_chance = (verdict == OUTSIDE) & (verdicts(strict_low, strict_high, tolerance) != OUTSIDE)
     no_limits = np.isnan(low + high)
     yield {**by_gap(target), **bound} | {
         "conf_low": np.where(no_limits, np.nan, low),

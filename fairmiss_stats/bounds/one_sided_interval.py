@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 
 from fairmiss_stats.bounds.one_sided import End, MonotoneSelection
-from fairmiss_stats.inference.contrasts import Difference
+from fairmiss_stats.inference.contrasts import Contrast
 from fairmiss_stats.inference.estimate import Estimate, Status
 from fairmiss_stats.inference.estimators import complete_case
 from fairmiss_stats.inference.influence import Contributions, totals_covariance
@@ -29,7 +29,7 @@ from fairmiss_stats.metrics import Span
 class SampledEnds:
     selection: MonotoneSelection
 
-    def interval(self, pairs: Difference, conf_level: float) -> Span:
+    def interval(self, pairs: Contrast, conf_level: float) -> Span:
         """NaN where a group has too few effective rows."""
         lower, upper = (self._limits(side, conf_level) for side in range(2))
         # The low end of a contrast joins its level's lower end to its reference's upper end, and the high end the rest.

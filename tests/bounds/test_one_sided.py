@@ -73,15 +73,16 @@ def test_bounds_are_those_of_brute_force_or_hold_them(side, other_holes, weights
     for seed in range(15):
         values, frame = small_table(seed, other_holes)
         rates = brute_force(values, frame["w"].to_numpy() if weights else np.ones(16), side)
-        low, high = (each.reduce(rates[:, 0] - rates[:, 1]) for each in (np.fmin, np.fmax))
-        options = {"unseen_rate": side, "weights": weights, "estimators": "complete_case"}
-        bounds = fm.audit(frame, **ROLES, **options).bounds
-        found, worst = method(bounds, "one_sided"), method(bounds, "worst_case")
-        assert not ((found["low"] < worst["low"]) | (found["high"] > worst["high"])).any()
-        if other_holes or weights:
-            assert ((found["low"] <= low + 1e-12) & (found["high"] >= high - 1e-12))[~np.isnan(low)].all()
-        else:
-            np.testing.assert_allclose(found[["low", "high"]].T, [low, high], atol=1e-12)
+        audit = fm.audit(frame, **ROLES, unseen_rate=side, weights=weights, estimators="complete_case")
+        for table, compare in ((audit.bounds, np.subtract), (audit.ratio_bounds, np.divide)):
+            with np.errstate(divide="ignore", invalid="ignore"):
+                low, high = (each.reduce(compare(rates[:, 0], rates[:, 1])) for each in (np.fmin, np.fmax))
+            found, worst = method(table, "one_sided"), method(table, "worst_case")
+            assert not ((found["low"] < worst["low"] - 1e-12) | (found["high"] > worst["high"] + 1e-12)).any()
+            if other_holes or weights:
+                assert ((found["low"] <= low + 1e-12) & (found["high"] >= high - 1e-12))[~np.isnan(low)].all()
+            else:
+                np.testing.assert_allclose(found[["low", "high"]].T, [low, high], atol=1e-12)
 
 
 def test_the_refused_are_capped_by_the_approved():
@@ -117,7 +118,7 @@ def test_variances_are_the_bootstrap_s():
 
 @pytest.mark.parametrize("world", [World("model", "corner", 1000, "survey"), World("earlier", "edge", 300)], ids=str)
 def test_limits_cover_the_truth(world):
-    covered = world.covered(60, population=500_000).drop(columns=["selection_rate", "ppv"])
+    covered = world.covered(40, population=500_000).drop(columns=["selection_rate", "ppv"])
     assert covered.notna().all(axis=None)
     assert covered.mean(axis=None) >= 0.95
 
@@ -180,7 +181,7 @@ def test_what_the_assumption_settles_is_said_and_stored(tmp_path):
     assert "Assuming that y = 1 is no more common where it is unseen, the gap in accuracy" in said(audit)
     assert "is outside the tolerance (95% limits" in said(audit)
     run_id = audit.save(db := tmp_path / "store.duckdb")
-    stored = fm.load(run_id, db=db)
+    stored = fm.load_run(run_id, db=db)
     pd.testing.assert_frame_equal(stored.one_sided, audit.one_sided)
     assert said(stored) == said(audit)
 

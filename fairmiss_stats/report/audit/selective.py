@@ -35,6 +35,10 @@ def explains(found: Findings, rate: Row) -> bool:
     return found.status(rate) in _NO_OVERLAP or (wholly and found.status(rate) is Status.UNDEFINED)
 
 
+def why_undefined(found: Findings, rate: Row) -> str:
+    return f"{_who(found)}What needs the others’ outcomes has only bounds." if explains(found, rate) else rate.note
+
+
 def _standing(found: Findings, gap: Row) -> _Standing:
     if found.is_exact(gap):
         return "known"
@@ -55,7 +59,7 @@ def _who(found: Findings) -> str:
         return ""
     only = "only" if labels.never else "almost only"
     if labels.column is not None:
-        return f"Outcomes are seen {only} for people with one of the two values of {labels.column}. "
+        return f"Outcomes are seen {only} for people with one value of the column {labels.column}. "
     return f"Outcomes are seen {only} for people predicted {'negative' if labels.unseen_class else 'positive'}. "
 
 
@@ -116,6 +120,8 @@ def assumed_point(found: Findings, _gap: Row) -> Text:
     ]
     if not open_gaps:
         return [label, "nothing changes: no gap that is shown depends on an unseen outcome."]
+    # What the assumption adds comes before the verdicts that it only repeats.
+    open_gaps.sort(key=lambda gap: gap.verdict != "undetermined")
     rows = [row for gap in open_gaps if (row := found.about(gap, "one_sided")) and not isnan(row.conf_low)]
     return [label, f"{_settled(found, rows)}. The data cannot confirm that assumption; no other verdict rests on it."]
 
@@ -128,7 +134,7 @@ def _settled(found: Findings, rows: list[Row]) -> str:
         limits = f"{found.confidence} limits {found.range(row.conf_low, row.conf_high, row.metric)}{found.points}"
         return f"the gap in {gap_name(found, row)}, {words} ({limits})"
 
-    judged = sorted((row for row in rows if row.verdict != "undetermined"), key=lambda row: row.verdict)
+    judged = [row for row in rows if row.verdict != "undetermined"]
     claims = [claim(row, f"is {row.verdict} the tolerance") for row in judged]
     # Among more than two groups, some pointwise limits exclude 0 by chance.
     if len(found.facts.levels) == 2:
