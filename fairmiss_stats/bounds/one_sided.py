@@ -146,7 +146,7 @@ class MonotoneSelection:
 
     @property
     def _seen_shares(self) -> np.ndarray:
-        return (self.capped_outcome == _OUTCOME).astype(float)
+        return np.equal(_OUTCOME, self.capped_outcome).astype(float)
 
     def _terms(self, shares: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Of rows in these predicted classes, of which these shares have the capped outcome."""

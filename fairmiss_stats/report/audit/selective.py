@@ -123,7 +123,10 @@ def assumed_point(found: Findings, _gap: Row) -> Text:
     # What the assumption adds comes before the verdicts that it only repeats.
     open_gaps.sort(key=lambda gap: gap.verdict != "undetermined")
     rows = [row for gap in open_gaps if (row := found.about(gap, "one_sided")) and not isnan(row.conf_low)]
-    return [label, f"{_settled(found, rows)}. The data cannot confirm that assumption; no other verdict rests on it."]
+    return [
+        label,
+        f"{_settled(found, rows)}. The data cannot confirm that assumption, and the parity verdicts do not use it.",
+    ]
 
 
 def _settled(found: Findings, rows: list[Row]) -> str:
@@ -185,7 +188,9 @@ def section(found: Findings) -> list[Block]:
 
 def _cells(found: Findings, gap: Row) -> list[Text]:
     standing, worst = _standing(found, gap), found.worst_case(gap)
-    value = "" if standing == "bounded" else f": {found.value(gap.estimate, gap.metric, signed=True)}"
+    # Complete cases can miss a gap that is known, and the worst case cannot.
+    size = worst.low if worst and standing == "known" else gap.estimate
+    value = "" if standing == "bounded" else f": {found.value(size, gap.metric, signed=True)}"
     cells: list[Text] = [
         gap_label(found, gap),
         HIDDEN if gap.status == HIDDEN else standing + value,
