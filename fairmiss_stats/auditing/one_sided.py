@@ -18,7 +18,8 @@ _UNDEFINED = "Undefined in every filling that meets the assumption."
 _UNPLACED = "It holds every such filling, but can be wider than exact, since some rows lack a group or a prediction."
 _WEIGHTED = "It lets a row's weight be split between the two outcomes, so it can be a little wider than exact."
 _NOTHING_SEEN = "A group has no seen outcomes, so the assumption says nothing about it."
-_TOO_FEW = "No confidence limits: a group has too few effective rows for this metric."
+_TOO_FEW = "No confidence limits: a group has too few effective rows."
+_THIN = "No verdict where a group has too few effective rows in the metric's denominator."
 
 
 def check_unseen_rate(table: Table) -> None:
@@ -67,11 +68,13 @@ def one_sided(target: Target) -> Iterator[Block]:
     strict_low, strict_high = interval(simultaneous_level(conf_level, len(target.sample.groups)))
     by_chance = (verdict == OUTSIDE) & (verdicts(strict_low, strict_high, tolerance) != OUTSIDE)
     no_limits = np.isnan(low + high)
+    thin = np.logical_or(*target.gap.sides(np.any([each.thin for each in splits], axis=0)))
+    lacks = np.select([no_limits, thin], [_TOO_FEW, _THIN], "")
     yield {**by_gap(target), **bound} | {
         "conf_low": np.where(no_limits, np.nan, low),
         "conf_high": np.where(no_limits, np.nan, high),
-        "verdict": np.where(by_chance, UNDETERMINED, verdict),
-        "note": np.where(undefined, _UNDEFINED, joined(bound["note"], np.where(no_limits, _TOO_FEW, ""))),
+        "verdict": np.where(by_chance | thin, UNDETERMINED, verdict),
+        "note": np.where(undefined, _UNDEFINED, joined(bound["note"], lacks)),
     }
 
 

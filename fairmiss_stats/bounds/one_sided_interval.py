@@ -78,11 +78,21 @@ class SampledEnds:
             found.append(np.fmax(rise**2 - allowed_for, 0)[:, at])
         return np.where(self.selection.has_own_cap, np.column_stack(found[:2]), found[2][:, None])
 
+    def _sizes(self, end: End) -> np.ndarray:
+        """Effective rows in the denominators."""
+        everyone, weights = self._everyone
+        return end.denominators * (everyone.sizes.max(axis=1) / np.where(weights > 0, weights, np.inf))[:, None]
+
+    @property
+    def thin(self) -> np.ndarray:
+        """Groups x metrics: where a denominator is too small for a verdict. It still has limits, since a count of
+        outcomes that decided which limits are given would bias those that are."""
+        return np.minimum(*map(self._sizes, self._ends)).round(6) < FEWEST_IN_DENOMINATOR
+
     def _limits(self, side: int, conf_level: float) -> Limits:
-        end, (everyone, weights) = self._ends[side], self._everyone
-        group_sizes, none = everyone.sizes.max(axis=1, keepdims=True), np.zeros(end.values.shape)
-        sizes = end.denominators * group_sizes / np.where(weights > 0, weights, np.inf)[:, None]
-        sound = (group_sizes.round(6) >= FEWEST_EFFECTIVE_ROWS) & (sizes.round(6) >= FEWEST_IN_DENOMINATOR)
+        end, everyone = self._ends[side], self._everyone[0]
+        sizes, none = self._sizes(end), np.zeros(end.values.shape)
+        sound = (everyone.sizes.max(axis=1, keepdims=True).round(6) >= FEWEST_EFFECTIVE_ROWS) & (sizes > 0)
         estimate = replace(
             everyone,
             values=end.values,
