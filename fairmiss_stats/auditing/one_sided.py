@@ -23,8 +23,6 @@ _THIN = "No verdict where a group has too few effective rows in the metric's den
 
 
 def check_unseen_rate(table: Table) -> None:
-    if table.options.outcome is None:
-        raise FairmissError("--unseen-rate is about outcomes that are not seen. Name the --outcome, or leave it out.")
     if not table.family.n_classes:
         raise FairmissError(
             f"--unseen-rate is for an outcome with two classes, and {str(table.options.outcome)!r} is numeric. "

@@ -213,5 +213,5 @@ def test_it_needs_an_outcome_with_classes():
     frame = pd.DataFrame({"y": np.arange(40.0), "yhat": np.arange(40.0), "g": ["A", "B"] * 20})
     with pytest.raises(fm.FairmissError, match="'y' is numeric"):
         fm.audit(frame, **ROLES, unseen_rate="lower")
-    with pytest.raises(fm.FairmissError, match="Name the --outcome"):
+    with pytest.raises(fm.FairmissError, match="Name --outcome"):
         fm.audit(frame.assign(yhat=[0, 0, 1, 1] * 10), prediction="yhat", group="g", unseen_rate="lower")
