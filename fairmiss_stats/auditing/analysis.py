@@ -9,6 +9,7 @@ import pandas as pd
 from fairmiss_stats.auditing import bounds, diagnostics, estimates, holes, impact
 from fairmiss_stats.auditing.facts import AuditFacts, DesignFacts, PredictionFacts, TargetFacts
 from fairmiss_stats.auditing.full_data import errors
+from fairmiss_stats.auditing.one_sided import check_unseen_rate, one_sided
 from fairmiss_stats.auditing.options import AuditOptions
 from fairmiss_stats.auditing.predictions import (
     COMPLETE_DATA,
@@ -18,6 +19,7 @@ from fairmiss_stats.auditing.predictions import (
     predict_in_splits,
 )
 from fairmiss_stats.auditing.roles import assign_roles
+from fairmiss_stats.auditing.selective import find_selective_labels
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block, layout, tidy
 from fairmiss_stats.auditing.training import DEFAULT_LEARNER
@@ -67,6 +69,7 @@ _FOR_MI: dict[str, _Recipe] = {
         layout("target stratum column", chain="count", iteration="count", mean="number", sd="number"),
     ),
 }
+_ONE_SIDED = layout(_GAP, "low high conf_low conf_high", verdict="text", assumes="text", note="text")
 _ERRORS = layout(f"{_GAP} estimator", "estimate full_data error", covered="flag", note="text")
 _BY_TABLE: dict[str, _Recipe] = {
     "missingness": (holes.missingness, layout("column role level", n_rows="count", n_missing="count", share="number")),
@@ -87,6 +90,9 @@ class Analysis:
         self._recipes = _BY_TARGET | _BY_TABLE | (_FOR_MI if "mi" in options.estimators else {})
         if self.roles.family.n_classes:
             self._recipes |= _FOR_CLASSES
+        if options.unseen_rate is not None:
+            check_unseen_rate(self.roles)
+            self._recipes["one_sided"] = (one_sided, _ONE_SIDED)
         if unmasked is not None:
             self._recipes["errors"] = (partial(errors, unmasked=unmasked), _ERRORS)
         self._tables: dict[str, pd.DataFrame] = {}
@@ -173,8 +179,9 @@ class Analysis:
 
 def _target_facts(target: Target) -> TargetFacts:
     estimators, fit, n_usable = target.table.options.estimators, target.fit, len(target.sample.usable_rows)
+    selective = find_selective_labels(target.table, target.sample)
     if not target.adjusted:
-        return TargetFacts(n_usable)
+        return TargetFacts(n_usable, selective=selective)
     adjustment = fit.adjustment
     weighted = [
         part.propensity(name)
@@ -198,6 +205,7 @@ def _target_facts(target: Target) -> TargetFacts:
         derived=adjustment.derived,
         doubts=fit.main.doubts,
         notes=list(dict.fromkeys(notes)),
+        selective=selective,
     )
     if "aipw" not in estimators:
         return facts

@@ -30,6 +30,16 @@ class DesignFacts:
 
 
 @dataclass(frozen=True)
+class SelectiveLabels:
+    """Outcomes are all but never seen in the predicted class `unseen_class`, or at one value of `column`, or both.
+    That value is a cell, and is not kept. `never` is whether there is no exception."""
+
+    unseen_class: int | None
+    column: str | None
+    never: bool
+
+
+@dataclass(frozen=True)
 class TargetFacts:
     """`derived` is the part of `left_out` that was judged from the values, and `doubts` say why a status is
     `ambiguous`. `stages` are those of `aipw`, in order, and `filled` the features that it fills in."""
@@ -44,6 +54,7 @@ class TargetFacts:
     filled: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     folds: int | None = None
+    selective: SelectiveLabels | None = None
 
 
 @dataclass(frozen=True)
@@ -86,9 +97,14 @@ class AuditFacts:
         parts = {
             "prediction": _record(PredictionFacts, stored["prediction"]),
             "design": _record(DesignFacts, stored["design"]),
-            "targets": {name: _record(TargetFacts, each) for name, each in stored["targets"].items()},
+            "targets": {name: _target(each) for name, each in stored["targets"].items()},
         }
         return _record(cls, {**stored, **parts})
+
+
+def _target(stored: Mapping[str, Any]) -> TargetFacts:
+    selective = stored.get("selective")
+    return _record(TargetFacts, {**stored, "selective": selective and _record(SelectiveLabels, selective)})
 
 
 def _record(kind: type[Record], stored: Mapping[str, Any]) -> Record:

@@ -79,7 +79,9 @@ def _tables(target: Target, hidden: np.ndarray | None) -> Iterator[Block]:
     names = target.table.options.group
     for at, groups in _groupings(target.sample.groups).items():
         attributes = names if at is None else [names[at]]
-        own = target if at is None and hidden is None else _regrouped(target, attributes, groups, hidden)
+        # Complete cases would drop a known decision for want of its outcome.
+        as_it_is = at is None and hidden is None and target.table.options.headline != "complete_case"
+        own = target if as_it_is else _regrouped(target, attributes, groups, hidden)
         present = own.sample.n_rows > 0
         block = _table(own, present) | {"level": np.array(groups.names, dtype=object)}
         keys = {"target": target.name, "attribute": JOIN.join(map(str, attributes))}

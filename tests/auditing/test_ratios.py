@@ -160,6 +160,12 @@ def test_the_estimate_corrects_what_the_counted_ratio_cannot():
     assert women.ratio < 0.6 and women.estimate > 0.9 and women.verdict == "within"
 
 
+def test_complete_cases_do_not_drop_a_decision_for_its_outcome():
+    roles = {"outcome": "repaid", "group": "sex", "prediction": "approved", "estimators": "complete_case"}
+    impact = fm.audit(INPUTS / "outcome_only_if_approved.csv", **roles).impact
+    assert impact.estimate.tolist() == pytest.approx(impact.ratio.tolist()) and impact.ratio.min() < 0.8
+
+
 def test_sensitivity_runs_from_the_estimate_to_the_worst_case():
     result = decisions(INPUTS / "decisions_only.csv", min_ratio=0.55)
     curve, worst = result.ratio_sensitivity, one(result.ratio_bounds, method="worst_case")
@@ -202,7 +208,7 @@ def test_a_report_gives_no_way_back_to_a_small_group(tmp_path):
         return json.loads(result.to_json())["tables"], result
 
     (tables, result), (others, _) = shown(3), shown(0)
-    assert tables["impact"] == others["impact"] and "impact_shown" not in tables
+    assert tables["impact"] == others["impact"] and not tables["impact_shown"]
     assert {row["level"] for row in tables["impact"]} == set(result.impact.level) - {"F & r"}
     run_id = result.save(tmp_path / "s.duckdb")
     for min_cell, n_shown in ((1, len(result.impact)), (50, 0)):

@@ -8,6 +8,7 @@ from fairmiss_stats.report.audit.cautions import cautions, left_out, suspect_cod
 from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.audit.parity import parity_table
 from fairmiss_stats.report.audit.selection import ratio_lead, ratio_point
+from fairmiss_stats.report.audit.selective import assumed_point, selective_point
 from fairmiss_stats.report.audit.vocabulary import gamma_text, tally, tolerance_words
 from fairmiss_stats.report.document import Block, Bullets, Paragraph, Span, Text, spans
 from fairmiss_stats.report.words import counted, percent
@@ -20,10 +21,8 @@ def answer(found: Findings, brief: bool) -> list[Block]:
     gap = found.lead
     sound = found.is_sound(gap)
     verdicts = (ratio_point, _verdict) if found.leads_with_ratio else (_verdict, ratio_point)
-    points = [
-        say(found, gap)
-        for say in (*verdicts, _other_metric, _missing, _hidden_dependence, _other_target, left_out, unadjusted)
-    ]
+    holes = (_missing, _hidden_dependence, selective_point, assumed_point)
+    points = [say(found, gap) for say in (*verdicts, _other_metric, *holes, _other_target, left_out, unadjusted)]
     bullets = Bullets([point for point in points if point])
     bounded = not sound and found.n_unusable and not found.is_exact(gap)
     lead = _bounds_lead(found, gap) if bounded else _estimate_lead(found, gap)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from math import isnan
 
+from fairmiss_stats.report.audit import selective
 from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.audit.small_cells import HIDDEN
 from fairmiss_stats.report.audit.vocabulary import (
@@ -28,7 +29,7 @@ def by_estimator(found: Findings) -> list[Block]:
     series = {ESTIMATOR_NAMES[name] * found.adjusted: found.rows("gaps", estimator=name) for name in found.estimators}
     title = "Gaps by estimator" if len(series) > 1 else "Gaps between groups"
     undefined = [row for row in found.rows("rates", estimator=found.headline) if isnan(row.estimate)]
-    reasons = dict.fromkeys(row.note for row in undefined if row.status != HIDDEN)
+    reasons = dict.fromkeys(selective.why_undefined(found, row) for row in undefined if row.status != HIDDEN)
     figure = _forest(found, series, ESTIMATOR_STYLES, title)
     return [*figure, *([Paragraph(" ".join(list(reasons)[:6]), "note")] if reasons else [])]
 

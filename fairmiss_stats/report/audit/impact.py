@@ -94,8 +94,9 @@ def _legend(found: Findings, rows: list[Row]) -> str:
         said.append("“To larger” divides by the highest rate among the others instead.")
     if has_unknowns(rows):
         said.append("The possible range covers every assignment of the unknown people, with no sampling error.")
+    scope = "the people counted" if has_unknowns(rows) and found.headline == "complete_case" else "the whole population"
     said.append(
-        f"The verdict compares a confidence interval (CI) for the whole population with {found.facts.min_ratio:g}, "
+        f"The verdict compares a confidence interval (CI) for {scope} with {found.facts.min_ratio:g}, "
         "and allows for the choice of the highest rate."
     )
     if lacking := [row for row in rows if not found.is_sound(row)]:

@@ -18,6 +18,7 @@ _STYLES = {_INTERVAL: Style(BLUE), _ERROR: Style(INK), _IDENTIFICATION: Style(OR
 _BOUNDS = {
     "fixed_model": "Fixed model",
     "uniform": "Uniform over models",
+    "one_sided": "One-sided assumption",
     "worst_case_model": "Worst case, given the model",
     "worst_case": "Worst case",
 }
@@ -67,7 +68,7 @@ def _rungs(found: Findings, gap: Row) -> list[_Rung]:
             rungs.append(
                 _Rung(_IDENTIFICATION, f"Hidden dependence, Γ\u00a0=\u00a0{row.gamma:g}", row.low, row.high, assumption)
             )
-    return rungs + bounds(_IDENTIFICATION, "worst_case_model", "worst_case") * bool(found.n_unusable)
+    return rungs + bounds(_IDENTIFICATION, "one_sided", "worst_case_model", "worst_case") * bool(found.n_unusable)
 
 
 def ladder(found: Findings, gap: Row) -> list[Block]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from fairmiss_stats.report.audit.disagreement import scores_again
 from fairmiss_stats.report.audit.findings import Findings
+from fairmiss_stats.report.audit.selective import assumption
 from fairmiss_stats.report.audit.vocabulary import positive_scores, selected_means, tolerance_words
 from fairmiss_stats.report.document import Bullets, Paragraph, Span, Text
 from fairmiss_stats.report.words import counted, joined, percent
@@ -51,6 +52,7 @@ def assumptions(found: Findings) -> Bullets:
             "or whether it is unjust. Four-fifths is a rule of thumb."
         )
         return _bullets(items)
+    items |= assumption(found)
     items["The model is fixed"] = (
         "The intervals allow for the split into folds, but not for another training sample."
         if prediction.splits > 1
@@ -210,6 +212,8 @@ def _bounds(found: Findings) -> str:
             "over departures from missingness at random by a factor Γ in the odds of a record being usable (Dorn and "
             "Guo 2023; Dorn, Guo and Kallus 2025)"
         )
+    if found.rows("one_sided"):
+        parts.append("under the stated one-sided assumption about the unseen outcomes (monotone selection)")
     return f"We bounded each gap {', and '.join(parts)}." if parts else ""
 
 

@@ -1,7 +1,7 @@
 """The order of an audit's report. A section with nothing to say is left out."""
 
 from fairmiss_stats.base.run import Run
-from fairmiss_stats.report.audit import gaps, holes, impact, ladder, methods, weights
+from fairmiss_stats.report.audit import gaps, holes, impact, ladder, methods, selective, weights
 from fairmiss_stats.report.audit.answer import answer
 from fairmiss_stats.report.audit.disagreement import explanation
 from fairmiss_stats.report.audit.findings import Findings
@@ -72,6 +72,7 @@ def _body(found: Findings) -> list[Block]:
     sections: dict[str, list[Block]] = {
         "Gaps": [*parity, *gaps.by_estimator(found), *explanation(found), *gaps.errors(found), *gaps.rates(found)],
         "Ratios": [*(impact.impact_tables(found) if found.has_outcome else []), *impact.ratios(found)],
+        "What the unseen outcomes leave open": selective.section(found),
         "Could the missing data overturn this?" if missing else "Error bounds": _bounds(found),
         "Had no feature been missing" if found.as_deployed else "The model as deployed": _other_target(found),
         "Missing data": _holes(found) + holes.suspects(found) if missing else [],

@@ -44,10 +44,14 @@ def without_small_cells(run: Run, min_cell: int) -> Run:
     for name in tables.keys() & _BOUNDS:
         uses_rows = ~tables[name]["method"].isin(["fixed_model", "uniform"]).to_numpy()
         tables[name] = _blanked(tables[name], _spans_few_rows(tables[name], run, min_cell) & uses_rows, note)
+    if (assumed := tables.get("one_sided")) is not None:
+        telling = _about(assumed, RATE, rates) | _spans_few_rows(assumed, run, min_cell)
+        tables["one_sided"] = _blanked(assumed, telling, note)
     for name in tables.keys() & _CURVES:
         tables[name] = tables[name][~_spans_few_rows(tables[name], run, min_cell)]
     if "impact" in tables:
-        tables["impact"] = _impact(tables["impact"], tables.pop("impact_shown"), facts, min_cell, note)
+        tables["impact"] = _impact(tables["impact"], tables["impact_shown"], facts, min_cell, note)
+        tables["impact_shown"] = tables["impact_shown"][:0]
     if "errors" in tables:
         # The rows that a mask took can be all that a denominator has.
         emptied = {key[:2] for key, count in denominators(run).items() if not count and min_cell > 1}
