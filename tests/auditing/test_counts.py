@@ -48,7 +48,7 @@ def test_counts_and_shuffled_rows_give_identical_runs():
 @pytest.mark.parametrize("shape", [(800, 4, 0.1, 0.3), (300, 14, 0.03, 0.2), (400, 4, 0, 0.97)])
 def test_a_cell_counts_as_its_people_one_by_one(monkeypatch, shape):
     """With the same models, on a table whose every count is 1."""
-    table, options = counts(*shape), AuditOptions.of(**ROLES, count="n")
+    table, options = counts(*shape), AuditOptions.of(**ROLES, count="n", unseen_rate="lower")
     cells = Analysis(table, options)
     monkeypatch.setattr("fairmiss_stats.auditing.counts.collapsed", lambda frame, people: (frame, people))
     people = Analysis(expanded(table), replace(options, count=None))
