@@ -41,7 +41,7 @@ class Audit(Result):
         unsliced: pd.DataFrame | None,
     ) -> None:
         self._source, self._replicates = source, replicates
-        self._analysis = Analysis(source.frame, options, source.unmasked, unsliced)
+        self._analysis = Analysis(source.frame, options, source.unmasked, unsliced, keep_rows=bool(replicates))
         self._asked = dict(asked) | ({"rehearse": replicates} if replicates else {})
         predictions = self._analysis.predictions
         for note in (*source.notes, *self._analysis.roles.notes, *predictions.notes, *predictions.slips):
@@ -147,6 +147,7 @@ def audit(
     asked = {name: value for name, value in text.items() if value is not None} | asked
     units, unsliced = [name for name in dict.fromkeys((strata, cluster)) if name is not None], None
     if where and units:
+        units += [] if count is None else [count]
         unsliced = open_data(data, db=db, query=query, columns=units, na=na, **text).frame
     return Audit(
         source, options, {name: value for name, value in reading.items() if value} | asked, replicates, unsliced

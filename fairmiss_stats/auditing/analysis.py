@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import pandas as pd
 
 from fairmiss_stats.auditing import bounds, diagnostics, estimates, holes, impact
+from fairmiss_stats.auditing.counts import choose_tables
 from fairmiss_stats.auditing.facts import AuditFacts, DesignFacts, PredictionFacts, TargetFacts
 from fairmiss_stats.auditing.full_data import errors
 from fairmiss_stats.auditing.one_sided import check_unseen_rate, one_sided
@@ -18,7 +19,6 @@ from fairmiss_stats.auditing.predictions import (
     Predictions,
     predict_in_splits,
 )
-from fairmiss_stats.auditing.roles import assign_roles
 from fairmiss_stats.auditing.selective import find_selective_labels
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block, layout, tidy
@@ -76,6 +76,7 @@ _BY_TABLE: dict[str, _Recipe] = {
     "patterns": (holes.patterns, layout("pattern level", n_rows="count")),
     "suspects": (holes.suspects, layout("column role value", n_rows="count")),
 }
+_OF_EVERY_COLUMN = ("missingness", "suspects")
 
 
 class Analysis:
@@ -85,8 +86,10 @@ class Analysis:
         options: AuditOptions,
         unmasked: pd.DataFrame | None = None,
         unsliced: pd.DataFrame | None = None,
+        keep_rows: bool = False,
     ) -> None:
-        self.roles = assign_roles(frame, options, unsliced)
+        tables = choose_tables(frame, options, unmasked, unsliced, keep_rows)
+        self.roles, self._recorded = tables.audited, tables.recorded
         self._recipes = _BY_TARGET | _BY_TABLE | (_FOR_MI if "mi" in options.estimators else {})
         if self.roles.family.n_classes:
             self._recipes |= _FOR_CLASSES
@@ -94,7 +97,7 @@ class Analysis:
             check_unseen_rate(self.roles)
             self._recipes["one_sided"] = (one_sided, _ONE_SIDED)
         if unmasked is not None:
-            self._recipes["errors"] = (partial(errors, unmasked=unmasked), _ERRORS)
+            self._recipes["errors"] = (partial(errors, unmasked=tables.unmasked), _ERRORS)
         self._tables: dict[str, pd.DataFrame] = {}
 
     @cached_property
@@ -115,7 +118,8 @@ class Analysis:
     def table(self, name: str) -> pd.DataFrame:
         if name not in self._tables:
             build, columns = self._recipes[name]
-            subjects = [self.roles] if name in _BY_TABLE else self.targets
+            table = self._recorded if name in _OF_EVERY_COLUMN else self.roles
+            subjects = [table] if name in _BY_TABLE else self.targets
             with one_blas_thread():
                 self._tables[name] = tidy(columns, (block for subject in subjects for block in build(subject)))
         return self._tables[name]
@@ -127,7 +131,7 @@ class Analysis:
             None if name is None else str(name) for name in (options.weights, options.strata, options.cluster)
         )
         return AuditFacts(
-            n_rows=len(table.frame),
+            n_rows=table.design.n_people(),
             task=table.family.task,
             outcome=None if options.outcome is None else str(options.outcome),
             positive=table.outcome.positive_name,
@@ -178,7 +182,7 @@ class Analysis:
 
 
 def _target_facts(target: Target) -> TargetFacts:
-    estimators, fit, n_usable = target.table.options.estimators, target.fit, len(target.sample.usable_rows)
+    estimators, fit, n_usable = target.table.options.estimators, target.fit, int(target.sample.n_usable.sum())
     selective = find_selective_labels(target.table, target.sample)
     if not target.adjusted:
         return TargetFacts(n_usable, selective=selective)
@@ -210,4 +214,5 @@ def _target_facts(target: Target) -> TargetFacts:
     if "aipw" not in estimators:
         return facts
     filled = [str(name) for name in fit.plan.features.columns] if fit.plan.features else []
-    return replace(facts, stages=[stage.name for stage in fit.plan.stages], filled=filled, folds=fit.crossfit().n_folds)
+    facts = replace(facts, stages=[stage.name for stage in fit.plan.stages], filled=filled)
+    return replace(facts, saturated=True) if fit.saturated else replace(facts, folds=fit.crossfit().n_folds)

@@ -55,6 +55,8 @@ class TargetFacts:
     notes: list[str] = field(default_factory=list)
     folds: int | None = None
     selective: SelectiveLabels | None = None
+    saturated: bool = False
+    """Whether the models of `aipw` are the means of cells, and so have no folds."""
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ def impact_shown(target: Target) -> Iterator[Block]:
 
 
 def _people(sample: Sample, keys: np.ndarray, rows: np.ndarray, length: int) -> np.ndarray:
-    return np.bincount(keys[rows], minlength=length)
+    return sample.design.tally(keys[rows], length, rows)
 
 
 def _groupings(groups: Groups) -> dict[int | None, Groups]:

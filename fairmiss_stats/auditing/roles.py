@@ -1,6 +1,6 @@
 """A table with its roles, validated once."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -47,6 +47,8 @@ class Table:
     known_propensities: np.ndarray | None
     as_recorded: dict[Any, pd.Series]
     banded: list[Any]
+    idle_columns: dict[str, str] = field(default_factory=dict)
+    """Why each column that was dropped, when the rows became counts, is no covariate."""
 
     @property
     def family(self) -> Family:
@@ -89,16 +91,22 @@ class Table:
 
 
 def assign_roles(frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFrame | None = None) -> Table:
-    """`unsliced` holds the strata and clusters of the whole sample, where `frame` is a part of it."""
+    """`unsliced` holds the strata and clusters of the whole sample, where `frame` is a part of it.
+
+    Counts are taken as they stand. `choose_tables` checks them first, and expands them where an audit needs rows.
+    """
     if not len(frame):
         raise FairmissError("The table has no rows. Check the data, and --where.")
     _require_outcome_or_decisions(frame, options)
     if not options.group:
         raise FairmissError(f"Name the group column with --group. The columns are {listed(frame.columns)}.")
-    frame, options = with_plain_types(frame), _resolved(frame, options)
+    frame, options = with_plain_types(frame), with_names_resolved(frame, options)
     roles = _roles(options)
     frame, banded = with_mixed_columns_settled(frame, options, roles)
-    design = read_design(frame, options.weights, options.strata, options.cluster, unsliced)
+    if options.count is None:
+        design = read_design(frame, options.weights, options.strata, options.cluster, unsliced)
+    else:
+        design = Design.of_counts(frame[options.count].to_numpy())
     outcome = (
         no_outcome(len(frame)) if options.outcome is None else read_outcome(frame[options.outcome], options.positive)
     )
@@ -114,7 +122,7 @@ def assign_roles(frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFr
     if (ends := options.outcome_range) and (strays := ((outcome.values < ends[0]) | (outcome.values > ends[1])).sum()):
         raise FairmissError(f"{strays:,} outcomes lie outside the stated range, {ends[0]:g} to {ends[1]:g}. Widen it.")
     frame, as_recorded = without_unknown_levels(frame, options)
-    groups = assign_groups([frame[name] for name in options.group], options.reference, options.cuts)
+    groups = assign_groups([frame[name] for name in options.group], options.reference, options.cuts, design.counts)
     features, left_out = _features(frame, options, roles)
     propensities = _probabilities(frame, options)
     return Table(frame, options, roles, outcome, groups, design, features, left_out, propensities, as_recorded, banded)
@@ -147,13 +155,14 @@ def _propensity_column(options: AuditOptions) -> str | None:
     return given if isinstance(given, str) and given not in PROPENSITIES else None
 
 
-def _resolved(frame: pd.DataFrame, options: AuditOptions) -> AuditOptions:
+def with_names_resolved(frame: pd.DataFrame, options: AuditOptions) -> AuditOptions:
     def find(name: Any) -> Any:
         if np.ndim(name):
             raise FairmissError("A role is given by the name of a column, not by its values. Add them to the table.")
         return None if name is None else resolve_column(name, frame.columns)
 
     changes: dict[str, Any] = {role: find(getattr(options, role)) for role in ("outcome", "prediction", *_DESIGN_ROLES)}
+    changes["count"] = find(options.count)
     features = options.features
     if features is None and options.model is not None:
         features = model_features(options.model)
@@ -174,7 +183,7 @@ def _resolved(frame: pd.DataFrame, options: AuditOptions) -> AuditOptions:
 
 
 def _roles(options: AuditOptions) -> dict[Any, str]:
-    named = [("outcome", options.outcome), ("prediction", options.prediction)]
+    named = [("outcome", options.outcome), ("prediction", options.prediction), ("count", options.count)]
     named += [*(("group", name) for name in options.group), ("propensity", _propensity_column(options))]
     roles: dict[Any, str] = {}
     for role, name in named:

@@ -35,7 +35,8 @@ def unseen_class(sample: Sample) -> int | None:
 def _halves(table: Table) -> Iterator[tuple[str, np.ndarray]]:
     """The rows at each value of each two-level column that could record a decision."""
     options = table.options
-    for name in sorted(set(table.frame.columns) - {options.outcome, options.prediction, *options.group}, key=str):
+    taken = {options.outcome, options.prediction, options.count, *options.group}
+    for name in sorted(set(table.frame.columns) - taken, key=str):
         column = table.frame[name]
         try:
             if column.iloc[:_ROWS_JUDGED_FIRST].nunique() > 2:

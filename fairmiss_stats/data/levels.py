@@ -32,10 +32,10 @@ def factorized(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
         raise FairmissError(f"Column {str(column.name)!r} holds lists or objects. Give one value per cell.") from None
 
 
-def as_levels(column: pd.Series) -> Levels:
+def as_levels(column: pd.Series, people: np.ndarray | None = None) -> Levels:
     """Levels are ordered by value (or as an ordered category says), never by the order of the rows."""
     codes, values = factorized(column)
-    counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
+    counts = np.bincount(codes + 1, people, len(values) + 1)[1:]
     texts = [level_text(value) for value in values]
     by_value = values.dtype.kind in "iufbM" or getattr(values.dtype, "ordered", False)
     order = values.argsort() if by_value else sorted(range(len(texts)), key=lambda at: folded(texts[at]))

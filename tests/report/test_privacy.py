@@ -127,6 +127,7 @@ def test_an_older_runs_notes_lose_their_cells_in_reports_and_copies(cli):
                 holder["notes"] += [*OLD_NOTES, "Left out as constant: 'site'."]
             con.execute("UPDATE meta.runs SET facts = ? WHERE run_id = ?", [json.dumps(facts), run_id])
     assert {kind for _, kind, _ in runs} == {"audit", "comparison", "simulation"}
+    fm.query("SELECT 1", db)  # upgrades its format
     before = db.read_bytes()
     for run_id, _, _ in runs:
         text = reports(fm.load_run(run_id, db))

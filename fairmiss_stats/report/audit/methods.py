@@ -74,6 +74,7 @@ def _bullets(items: Mapping[str, str]) -> Bullets:
 def methods_paragraph(found: Findings) -> Paragraph:
     parts = [
         _subject(found),
+        _counts(found),
         _predictions(found),
         _estimation(found),
         _inference(found),
@@ -96,6 +97,11 @@ def _subject(found: Findings) -> str:
         f"{joined(found.label(metric) for metric in found.metrics)} are differences from the reference group, "
         f"{found.name(found.reference)}."
     )
+
+
+def _counts(found: Findings) -> str:
+    count = found.run.options.get("count")
+    return "" if count is None else f"The data were a table of counts ({count}); each person counted is one record."
 
 
 def _learner(name: str, regression: bool) -> str:
@@ -138,12 +144,7 @@ def _estimation(found: Findings) -> str:
         f"by {_estimator(found, found.headline)}."
     )
     if found.headline == "aipw":
-        models = "propensity and imputation" if found.facts.propensity is None else "imputation"
-        text += (
-            f" Its {models} models were cross-fitted in {found.own.folds} folds: penalised splines with screened "
-            "interactions and shrunken effects of many-level covariates, plus boosted trees where these lowered "
-            "held-out loss."
-        )
+        text += f" {_models(found)}"
         if len(found.own.stages) > 1:
             text += f" Missingness was modelled in stages, each given those before: {'; '.join(found.own.stages)}."
         if found.own.filled:
@@ -164,6 +165,20 @@ def _estimation(found: Findings) -> str:
         imputer = found.facts.prediction.imputer
         text += "." if imputer in (None, "none") else f", after {imputer} imputation fitted on the other folds."
     return text
+
+
+def _models(found: Findings) -> str:
+    if found.own.saturated:
+        return (
+            "Its propensity and imputation models were saturated: each was the share observed in its cell of the "
+            "table. A cell with no observed value took the share in the next wider cell."
+        )
+    models = "propensity and imputation" if found.facts.propensity is None else "imputation"
+    return (
+        f"Its {models} models were cross-fitted in {found.own.folds} folds: penalised splines with screened "
+        "interactions and shrunken effects of many-level covariates, plus boosted trees where these lowered "
+        "held-out loss."
+    )
 
 
 def _estimator(found: Findings, name: str) -> str:

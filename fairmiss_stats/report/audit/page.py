@@ -23,9 +23,12 @@ def document(run: Run, brief: bool) -> Document:
         else prediction.name
     )
     source = name + ", scored out of fold" * (prediction.source == "learner")
+    size = counted(facts.n_rows, "row")
+    if "count" in run.options:
+        size = f"{counted(facts.n_rows, 'person', 'people')}, each taken as a row"
     subtitle = [
         facts.data,
-        counted(facts.n_rows, "row") + " counted" * bool(run.facts["hidden"]["uncounted"]),
+        size + " counted" * bool(run.facts["hidden"]["uncounted"]),
         counted(len(facts.levels), "group"),
         f"{'predictions' if found.has_outcome else 'decisions'}: {source}",
     ]

@@ -106,7 +106,7 @@ def _audit(stage: Stage, draw: Draw, method: Method, settings: Mapping[str, Any]
         propensity=draw.probabilities if method.propensity == TRUE_WEIGHTS else method.propensity,
         seed=draw.seed,
     )
-    target = Analysis(with_terms(draw.frame, covariates or ()), options).targets[0]
+    target = Analysis(with_terms(draw.frame, covariates or ()), options, keep_rows=True).targets[0]
     # With the model at hand, mi fills the features and scores them again.
     return (
         Target(target.name, target.table, [replace(target.fit.predictions, scorer=draw.scorer)]) if imputes else target
