@@ -299,7 +299,8 @@ def _by_programme(contest: Contest) -> _Placer:
             -totals[-1],
             integrality=totals.sum(axis=0),
             constraints=[*balance, held],
-            options={"node_limit": nodes, "mip_rel_gap": 0},
+            # Presolving is slower here, and can make HiGHS print as it repairs a solution.
+            options={"node_limit": nodes, "mip_rel_gap": 0, "presolve": False},
         )
         nodes -= result.mip_node_count or 0
         if result.status == _INFEASIBLE:
