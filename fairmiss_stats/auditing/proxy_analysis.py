@@ -1,12 +1,14 @@
 """An audit with group probabilities. Where some groups are known it adds to the usual tables, and else replaces them."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 
 import pandas as pd
 
 from fairmiss_stats.auditing import proxy_tables
 from fairmiss_stats.auditing.analysis import Analysis
+from fairmiss_stats.auditing.facts import AuditFacts
 from fairmiss_stats.auditing.options import AuditOptions
 from fairmiss_stats.auditing.predictions import FOLDS
 from fairmiss_stats.auditing.proxy_target import ProxyTarget
@@ -15,7 +17,7 @@ from fairmiss_stats.auditing.tidy import Block
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.data.folds import assign_folds
 from fairmiss_stats.inference.contrasts import Ratio
-from fairmiss_stats.inference.proxy import ProbableGroups
+from fairmiss_stats.inference.proxy import PROXY_ESTIMATORS, WEIGHTED, ProbableGroups
 
 _Builder = Callable[..., Iterable[Block]]
 _ADDED: dict[str, _Builder] = {
@@ -60,6 +62,10 @@ class ProxyAnalysis(Analysis):
         """It is the same for every target, so it is given once."""
         if target is self.targets[0]:
             yield from proxy_tables.calibration(self._probable, self.roles.groups.names, self.roles.options.conf_level)
+
+    def facts(self) -> AuditFacts:
+        facts = super().facts()
+        return facts if self._mended else replace(facts, estimators=list(PROXY_ESTIMATORS), headline=WEIGHTED)
 
     def _leading_target(self) -> str:
         """With no group known nothing is corrected, so the target that has more predictions leads."""

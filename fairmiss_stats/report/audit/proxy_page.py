@@ -1,0 +1,258 @@
+"""The report of an audit in which no group is known. It leads with the bounds, and every verdict is conditional."""
+
+from math import isinf, isnan
+
+from fairmiss_stats.auditing.proxy_tables import EXPECTED_ROWS
+from fairmiss_stats.data.groups import UNKNOWN
+from fairmiss_stats.inference.contrasts import OUTSIDE, UNDETERMINED, WITHIN
+from fairmiss_stats.inference.estimate import Status
+from fairmiss_stats.inference.proxy import LINEAR, PROXY_ESTIMATORS, WEIGHTED
+from fairmiss_stats.report.audit import holes, methods, proxy
+from fairmiss_stats.report.audit.findings import Findings, Row
+from fairmiss_stats.report.audit.repeat import repeat
+from fairmiss_stats.report.audit.small_cells import HIDDEN
+from fairmiss_stats.report.audit.vocabulary import badge, capital, gap_label, metric_title, tolerance_words
+from fairmiss_stats.report.document import Block, Bullets, Details, Document, Heading, Paragraph, Span, Table, Text
+from fairmiss_stats.report.words import UNDEFINED, counted, joined, number, percent
+
+_SELECTION = "selection_rate"
+_LACKS = {"probability": "a probability", "outcome": "an outcome", "prediction": "a prediction"}
+
+
+def document(found: Findings, brief: bool) -> Document:
+    facts = found.facts
+    title = f"Fairness audit: {facts.outcome or facts.prediction.name} by probable {joined(facts.group) or 'group'}"
+    subtitle = [facts.data, counted(facts.n_rows, "row"), counted(len(facts.levels), "group")]
+    subtitle += [f"predictions: {facts.prediction.name}", "survey-weighted" if facts.design.weights else ""]
+    return Document(title, " · ".join(filter(None, subtitle)), _summary(found), [] if brief else _body(found))
+
+
+def _summary(found: Findings) -> list[Block]:
+    blocks: list[Block] = []
+    if found.facts.prediction.source == "learner":
+        blocks.append(Paragraph("No predictions or fitted model were given, so this audits a model trained here."))
+    if found.facts.slips:
+        blocks.append(Paragraph([Span("No verdict can be given. "), " ".join(found.facts.slips)], "lead"))
+    if not (shown := [gap for gap in found.judged if gap.status != HIDDEN]):
+        opening = Span("No gap can be shown, because the groups are expected to have too few people.")
+        return [*blocks, Paragraph(opening, "lead"), *_hidden(found)]
+    gap = max(shown, key=lambda each: _rank(found, each))
+    points = [_verdict(found, gap), _impact(found), _estimates(found, gap), _lacking(found), _other_target(found)]
+    blocks += [Paragraph(_lead(found, gap), "lead"), Paragraph(_calibration(found), "warning")]
+    blocks += [Bullets([point for point in points if point]), _criteria(found)]
+    meaning = f"The {found.label(gap.metric)} is {found.metric(gap.metric).meaning}."
+    if len(shown) > 1:
+        meaning += " This gap leads because its bounds come nearest to settling the sign."
+    return [*blocks, Paragraph(meaning, "note"), *_hidden(found)]
+
+
+def _rank(found: Findings, gap: Row) -> tuple[bool, float]:
+    ends = proxy.bound(found, gap)
+    return found.status(gap) is not Status.THIN, max(ends.low, -ends.high)
+
+
+def _sided(found: Findings, value: float, metric: str) -> str:
+    return f"{found.value(abs(value), metric)} {'lower' if value < 0 else 'higher'}"
+
+
+def _lead(found: Findings, gap: Row) -> Text:
+    ends, level, reference = proxy.bound(found, gap), found.name(gap.level), found.name(gap.reference)
+    opening = "No row’s group is known, only its probability. "
+    if not ends.informative:
+        return [opening, Span(f"Those probabilities put no limit on the gap between {level} and {reference}.")]
+    if ends.low < 0 < ends.high:
+        opening += "That leaves open which group is ahead. "
+    return [
+        f"{opening}If the probabilities are calibrated, the {found.label(gap.metric)} is from ",
+        Span(f"{_sided(found, ends.low, gap.metric)} to {_sided(found, ends.high, gap.metric)}"),
+        f" for {level} than for {reference}, in {found.units}. These bounds include sampling error, at a confidence "
+        f"of at least {found.confidence}.",
+    ]
+
+
+def _calibration(found: Findings) -> Text:
+    implied = ""
+    if not found.run.facts["hidden"]["uncounted"]:
+        sizes = {level: found.diagnostic(EXPECTED_ROWS, level) for level in found.facts.levels}
+        shares = [f"{percent(size / sum(sizes.values()), 0)} {found.name(level)}" for level, size in sizes.items()]
+        implied = f"They imply that the rows are {joined(shares, 6)}: compare that with what you know. "
+    return [
+        Span("Calibration is assumed, and cannot be checked without some known groups. "),
+        "Probabilities from national tables are often far off for one population, and then the bounds can miss and "
+        f"any verdict can be wrong. {implied}To test and mend them, learn the group of a random sample and give it as ",
+        Span("--group", "code"),
+        ".",
+    ]
+
+
+def _ratio_fails(found: Findings) -> bool:
+    return any(row.verdict == OUTSIDE for row in found.rows("impact"))
+
+
+def _verdict(found: Findings, gap: Row) -> Text:
+    allowed = f"the {tolerance_words(found)} allowed"
+    if found.facts.slips:
+        return ""
+    if found.status(gap) is Status.THIN:
+        return [Span("No verdict. "), "A group is expected to have too few rows."]
+    if gap.verdict == UNDETERMINED:
+        return [Span("The verdict is undetermined. "), f"The bounds cannot tell whether this gap exceeds {allowed}."]
+    if gap.verdict == WITHIN and gap.metric == _SELECTION and _ratio_fails(found):
+        return [Span("Selection differs as a ratio, "), f"though the difference is inside {allowed}."]
+    side = "beyond" if gap.verdict == OUTSIDE else "inside"
+    return [Span(f"If calibrated, this gap is {gap.verdict} the tolerance. "), f"Its bounds lie {side} {allowed}."]
+
+
+def _ratio(value: float) -> str:
+    return number(value, 2)
+
+
+def _ratio_range(low: float, high: float) -> str:
+    if isnan(low + high):
+        return UNDEFINED
+    return f"{_ratio(low)} or more" if isinf(high) else f"{_ratio(low)} to {_ratio(high)}"
+
+
+def _impact(found: Findings) -> Text:
+    rows = [row for row in found.rows("impact") if found.status(row) is Status.PROXY_BOUNDS]
+    if not rows:
+        return ""
+    row, least = min(rows, key=lambda each: (each.conf_high, each.conf_low)), f"{found.facts.min_ratio:g}"
+    label = {
+        OUTSIDE: f"If calibrated, an impact ratio is under {least}. ",
+        WITHIN: f"If calibrated, every impact ratio is at least {least}. ",
+        UNDETERMINED: f"Whether every impact ratio reaches {least} is undetermined. ",
+    }[_impact_verdict(found)]
+    ends = _ratio_range(row.conf_low, row.conf_high)
+    return [Span(label), f"The selection rate of {found.name(row.level)} is {ends} times the highest group’s."]
+
+
+def _impact_verdict(found: Findings) -> str:
+    if _ratio_fails(found):
+        return OUTSIDE
+    return WITHIN if all(row.verdict == WITHIN for row in found.rows("impact")) else UNDETERMINED
+
+
+def _estimates(found: Findings, gap: Row) -> Text:
+    weighted, linear = (found.estimate(row) for row in proxy.estimates(found, gap))
+    return [
+        Span("A single figure needs a further assumption, and carries no verdict. "),
+        f"Weighting by the probabilities gives {weighted}, if the group says nothing more about the result than they "
+        f"do. Regressing on them gives {linear}, if they say nothing about it within a group. Both also need "
+        "calibration among the rows that the rate counts.",
+    ]
+
+
+def _lacking(found: Findings) -> Text:
+    counts = {words: found.diagnostic(f"n_without_{name}", UNKNOWN) for name, words in _LACKS.items()}
+    lacks = [f"{count:,.0f} without {words}" for words, count in counts.items() if count]
+    if not lacks:
+        return ""
+    return [
+        Span(f"Of the {counted(found.facts.n_rows, 'row')}, some lack a value: "),
+        f"{joined(lacks)}. The bounds allow for any values there. The two estimates leave out rows that lack what a "
+        "metric needs.",
+    ]
+
+
+def _other_target(found: Findings) -> Text:
+    if found.other is None:
+        return ""
+    return [Span("This is the model as deployed, "), "which also scores rows whose features have holes."]
+
+
+def _criteria(found: Findings) -> Table:
+    rows: list[list[Text]] = []
+    for row in found.rows("parity", estimator=WEIGHTED):
+        metrics = found.criteria[row.criterion]
+        verdict: Text = badge(row.verdict)
+        if metrics == (_SELECTION,) and row.verdict == WITHIN and _ratio_fails(found):
+            verdict = Span("fails as a ratio", "bad")
+        rows.append([capital(row.criterion.replace("_", " ")), joined(map(found.label, metrics)), verdict])
+    rows.append(["Impact ratio", "selection rate, over the highest", badge(_impact_verdict(found))])
+    caption = (
+        f"From the bounds alone, between any two groups. A difference may be {tolerance_words(found)}, and a ratio as "
+        f"low as {found.facts.min_ratio:g}. These are figures, and no finding of compliance."
+    )
+    return Table(["Criterion", "Compares", "Verdict, if calibrated"], rows, caption, "l")
+
+
+def _hidden(found: Findings) -> list[Block]:
+    if not (groups := found.run.facts["hidden"]["groups"]):
+        return []
+    text = (
+        f"This report hides rates of {joined(map(found.name, groups), 4)} that are expected to be about fewer than "
+        f"{found.facts.min_cell:,} people, or would give such figures back. "
+    )
+    return [Paragraph([Span("Some figures are hidden. "), text, Span("--min-cell 1", "code"), " shows all."], "note")]
+
+
+def _body(found: Findings) -> list[Block]:
+    blocks: list[Block] = [Heading("Gaps"), *proxy.gaps_figure(found), proxy.gaps_table(found), proxy.assumptions()]
+    blocks += [Heading("Ratios"), _impact_table(found), _ratios_table(found)]
+    blocks.append(Details("Each group’s own rates", [_rates_table(found)]))
+    if found.other is not None:
+        blocks.append(Details("Allowing any prediction where a feature is missing", [proxy.gaps_table(found.other)]))
+    blocks += [Heading("Methods"), _methods(found)]
+    notes = methods.notes(found)
+    if closing := [*([notes] if notes.items else []), *holes.suspects(found)]:
+        blocks += [Heading("Notes"), *closing]
+    return [*blocks, Heading("Repeat this audit"), *repeat(found.run.options)]
+
+
+def _impact_table(found: Findings) -> Table:
+    rows: list[list[Text]] = [
+        [
+            found.name(row.level),
+            number(found.diagnostic(EXPECTED_ROWS, row.level), 0),
+            HIDDEN if row.status == HIDDEN else _ratio_range(row.conf_low, row.conf_high),
+            badge(row.verdict),
+        ]
+        for row in found.rows("impact")
+    ]
+    caption = "Each group’s selection rate over the highest. Expected rows are the sum of the probabilities."
+    return Table(["Group", "Expected rows", "Bounds on the impact ratio", "Verdict, if calibrated"], rows, caption, "lrrl")
+
+
+def _ratios_table(found: Findings) -> Table:
+    def estimate(row: Row) -> str:
+        if isnan(row.estimate):
+            return HIDDEN if row.status == HIDDEN else "undefined"
+        return f"{_ratio(row.estimate)} ({_ratio_range(row.conf_low, row.conf_high)})"
+
+    rows: list[list[Text]] = []
+    for ratio in found.rows("ratios", estimator=WEIGHTED):
+        ends = proxy.bound(found, ratio, "ratio_bounds")
+        shown = Span(HIDDEN if ratio.status == HIDDEN else _ratio_range(ends.low, ends.high))
+        own = map(estimate, proxy.estimates(found, ratio, "ratios"))
+        rows.append([gap_label(found, ratio), shown, badge(ratio.verdict), *own])
+    caption = f"Each rate over that of {found.name(found.reference)}. The verdict is that of the bounds."
+    return Table(["Metric", "Proxy bounds", "Verdict", *proxy.NAMES.values()], rows, caption, "lrlr")
+
+
+def _rates_table(found: Findings) -> Table:
+    rows = [
+        [
+            metric_title(found, rate.metric),
+            found.name(rate.level),
+            *(found.estimate(each, signed=False) for each in proxy.estimates(found, rate, "rates")),
+        ]
+        for rate in found.rows("rates", estimator=WEIGHTED)
+    ]
+    caption = f"In percent, with {found.confidence} confidence intervals. A regression’s fit can leave 0 to 100."
+    return Table(["Metric", "Group", *(proxy.NAMES[name] for name in PROXY_ESTIMATORS)], rows, caption, "llr")
+
+
+def _methods(found: Findings) -> Paragraph:
+    design = found.facts.design
+    parts = {"weights": design.weights, "strata": design.strata, "clusters": design.cluster}
+    used = joined(part for part, column in parts.items() if column)
+    return Paragraph(
+        "Group membership was known only as a probability. We bounded each group’s rates by the Fréchet limits given "
+        "that probability (Kallus, Mao and Zhou 2022), assuming only that it is calibrated, which we could not check. "
+        f"The limits were chosen out of fold and widened by Fieller’s method to a confidence of at least "
+        f"{found.confidence}. Missing values took their least favourable values. We also estimated each rate by "
+        f"weighting ({WEIGHTED}; Chen et al. 2019) and by regression on the probability ({LINEAR}; Elzayn et al.), with "
+        "intervals from influence functions." + (f" All of these allow for the survey’s {used}." if used else ""),
+        "quote",
+    )
