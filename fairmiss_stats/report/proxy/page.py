@@ -3,6 +3,7 @@
 from math import isinf, isnan
 
 from fairmiss_stats.auditing.proxy_tables import EXPECTED_ROWS
+from fairmiss_stats.base.run import Run
 from fairmiss_stats.data.groups import UNKNOWN
 from fairmiss_stats.inference.contrasts import OUTSIDE, UNDETERMINED, WITHIN
 from fairmiss_stats.inference.estimate import Status
@@ -19,7 +20,8 @@ _SELECTION = "selection_rate"
 _LACKS = {"probability": "a probability", "outcome": "an outcome", "prediction": "a prediction"}
 
 
-def document(found: Findings, brief: bool) -> Document:
+def document(run: Run, brief: bool) -> Document:
+    found = Findings(run)
     facts = found.facts
     title = f"Fairness audit: {facts.outcome or facts.prediction.name} by probable {joined(facts.group) or 'group'}"
     subtitle = [facts.data, counted(facts.n_rows, "row"), counted(len(facts.levels), "group")]
@@ -85,10 +87,6 @@ def _calibration(found: Findings) -> Text:
     ]
 
 
-def _ratio_fails(found: Findings) -> bool:
-    return any(row.verdict == OUTSIDE for row in found.rows("impact"))
-
-
 def _verdict(found: Findings, gap: Row) -> Text:
     allowed = f"the {tolerance_words(found)} allowed"
     if found.facts.slips:
@@ -97,8 +95,8 @@ def _verdict(found: Findings, gap: Row) -> Text:
         return [Span("No verdict. "), "A group is expected to have too few rows."]
     if gap.verdict == UNDETERMINED:
         return [Span("The verdict is undetermined. "), f"The bounds cannot tell whether this gap exceeds {allowed}."]
-    if gap.verdict == WITHIN and gap.metric == _SELECTION and _ratio_fails(found):
-        return [Span("Selection differs as a ratio, "), f"though the difference is inside {allowed}."]
+    if gap.verdict == WITHIN and gap.metric == _SELECTION and _impact_verdict(found) != WITHIN:
+        return [Span("The ratio decides. "), f"The difference is inside {allowed}, which does not make selection even."]
     side = "beyond" if gap.verdict == OUTSIDE else "inside"
     return [Span(f"If calibrated, this gap is {gap.verdict} the tolerance. "), f"Its bounds lie {side} {allowed}."]
 
@@ -128,7 +126,7 @@ def _impact(found: Findings) -> Text:
 
 
 def _impact_verdict(found: Findings) -> str:
-    if _ratio_fails(found):
+    if found.rows("impact", verdict=OUTSIDE):
         return OUTSIDE
     return WITHIN if all(row.verdict == WITHIN for row in found.rows("impact")) else UNDETERMINED
 
@@ -165,14 +163,14 @@ def _criteria(found: Findings) -> Table:
     rows: list[list[Text]] = []
     for row in found.rows("parity", estimator=WEIGHTED):
         metrics = found.criteria[row.criterion]
-        verdict: Text = badge(row.verdict)
-        if metrics == (_SELECTION,) and row.verdict == WITHIN and _ratio_fails(found):
-            verdict = Span("fails as a ratio", "bad")
+        by_ratio = metrics == (_SELECTION,) and row.verdict == WITHIN
+        verdict = badge(_impact_verdict(found) if by_ratio else row.verdict)
         rows.append([capital(row.criterion.replace("_", " ")), joined(map(found.label, metrics)), verdict])
     rows.append(["Impact ratio", "selection rate, over the highest", badge(_impact_verdict(found))])
     caption = (
         f"From the bounds alone, between any two groups. A difference may be {tolerance_words(found)}, and a ratio as "
-        f"low as {found.facts.min_ratio:g}. These are figures, and no finding of compliance."
+        f"low as {found.facts.min_ratio:g}. Selection is within only if its ratio is too. These are figures, and no "
+        "finding of compliance."
     )
     return Table(["Criterion", "Compares", "Verdict, if calibrated"], rows, caption, "l")
 

@@ -1,25 +1,18 @@
-"""Small cells where groups are known by their probabilities. With no group known, a cell's size is its expected one."""
+"""Without the figures of fewer than `min_cell` people. With no group known, a cell's size is its expected one."""
 
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from fairmiss_stats.auditing.facts import AuditFacts
 from fairmiss_stats.auditing.proxy_tables import EXPECTED_IN, EXPECTED_ROWS
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.metrics import FAMILIES, Role
 from fairmiss_stats.report.audit.denominators import RATE, counts
+from fairmiss_stats.report.audit.small_cells import _about, _blanked
 
 
-def shown_calibration(table: pd.DataFrame, min_cell: int) -> pd.DataFrame:
-    """The groups' shares sum to 1, so one small group hides them all."""
-    return table.iloc[:0] if (table["n_members"].between(1, min_cell - 1)).any() else table
-
-
-def without_small_expected_cells(run: Run, min_cell: int) -> Run:
-    from fairmiss_stats.report.audit.small_cells import _about, _blanked
-
+def without_small_cells(run: Run, min_cell: int) -> Run:
     facts, tables = AuditFacts.from_json(run.facts), dict(run.tables)
     diagnostics, family = tables["diagnostics"], FAMILIES[facts.task]
     # One person is the least that can be protected, so a smallest cell of 1 shows all.

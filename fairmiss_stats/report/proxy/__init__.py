@@ -1,0 +1,1 @@
+"""The report of an audit whose groups are known only as probabilities."""
