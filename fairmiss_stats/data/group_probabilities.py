@@ -17,7 +17,7 @@ from fairmiss_stats.data.levels import Levels, level_text
 from fairmiss_stats.data.names import folded
 
 OTHER = "(other)"
-ROLE = "group probability"
+PROBABILITY_ROLE = "group probability"
 _MOST_LEVELS = 20
 _LEAST_ROUNDING, _ROUNDING_PER_COLUMN, _FLOAT_ERROR = 0.02, 0.005, 1e-6
 _SMALLEST = 0.001
@@ -113,12 +113,12 @@ def _find(level: Any, names: Sequence[str], kind: str) -> int:
 
 
 def _column(column: pd.Series) -> np.ndarray:
-    values, name = finite_numbers(column, ROLE), repr(str(column.name))
+    values, name = finite_numbers(column, PROBABILITY_ROLE), repr(str(column.name))
     if negative := np.count_nonzero(values < -_FLOAT_ERROR):
-        raise FairmissError(f"The {ROLE} {name} is negative in {negative:,} rows. For a missing code use --na.")
+        raise FairmissError(f"The {PROBABILITY_ROLE} {name} is negative in {negative:,} rows. For a missing code use --na.")
     if large := np.count_nonzero(values > 1 + _FLOAT_ERROR):
         raise FairmissError(
-            f"The {ROLE} {name} is over 1 in {large:,} rows. If it holds percentages, divide it by 100 with --query. "
+            f"The {PROBABILITY_ROLE} {name} is over 1 in {large:,} rows. If it holds percentages, divide it by 100 with --query. "
             "For a missing code use --na."
         )
     return np.clip(values, 0, 1)
