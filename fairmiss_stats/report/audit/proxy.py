@@ -70,7 +70,7 @@ def gaps_figure(found: Findings) -> list[Block]:
             marks.append(Mark(row, 100 * each.estimate, 100 * each.conf_low, 100 * each.conf_high, name, panel))
     if not marks:
         return []
-    caption = "The data cannot place a gap within its bounds without a further assumption."
+    caption = "A gap may lie anywhere in its bounds. Each estimate, with its interval, needs a further assumption."
     if len(found.facts.levels) > _DRAWN_GROUPS + 1:
         caption += f" The first {_DRAWN_GROUPS} groups are drawn, and the table has them all."
     drawing = forest(marks, gap_axis(found, _gap_words(found)), styles=_STYLES)

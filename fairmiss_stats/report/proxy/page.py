@@ -4,6 +4,7 @@ from math import isinf, isnan
 
 from fairmiss_stats.auditing.proxy_tables import EXPECTED_ROWS
 from fairmiss_stats.base.run import Run
+from fairmiss_stats.data.group_probabilities import OTHER
 from fairmiss_stats.data.groups import UNKNOWN
 from fairmiss_stats.inference.contrasts import OUTSIDE, UNDETERMINED, WITHIN
 from fairmiss_stats.inference.estimate import Status
@@ -43,14 +44,23 @@ def _summary(found: Findings) -> list[Block]:
     blocks += [Paragraph(_lead(found, gap), "lead"), Paragraph(_calibration(found), "warning")]
     blocks += [Bullets([point for point in points if point]), _criteria(found)]
     meaning = f"The {found.label(gap.metric)} is {found.metric(gap.metric).meaning}."
-    if len(shown) > 1:
-        meaning += " This gap leads because its bounds come nearest to settling the sign."
+    if OTHER in found.facts.levels:
+        meaning += f" {OTHER} is everybody in none of the named groups."
+    if len(shown) > 1 and _distance_from_zero(found, gap):
+        meaning += " This gap leads because its bounds lie farthest from 0."
+    elif len(shown) > 1:
+        meaning += " No bounds exclude 0, so the gap with the largest weighted estimate leads."
     return [*blocks, Paragraph(meaning, "note"), *_hidden(found)]
 
 
-def _rank(found: Findings, gap: Row) -> tuple[bool, float]:
+def _rank(found: Findings, gap: Row) -> tuple[bool, float, float]:
+    size = 0 if isnan(gap.estimate) else abs(gap.estimate)
+    return found.status(gap) is not Status.THIN, _distance_from_zero(found, gap), size
+
+
+def _distance_from_zero(found: Findings, gap: Row) -> float:
     ends = proxy.bound(found, gap)
-    return found.status(gap) is not Status.THIN, max(ends.low, -ends.high)
+    return max(ends.low, -ends.high, 0)
 
 
 def _sided(found: Findings, value: float, metric: str) -> str:
@@ -77,7 +87,7 @@ def _calibration(found: Findings) -> Text:
     if not found.run.facts["hidden"]["uncounted"]:
         sizes = {level: found.diagnostic(EXPECTED_ROWS, level) for level in found.facts.levels}
         shares = [f"{percent(size / sum(sizes.values()), 0)} {found.name(level)}" for level, size in sizes.items()]
-        implied = f"They imply that the rows are {joined(shares, 6)}: compare that with what you know. "
+        implied = f"They imply shares of {joined(shares, 6)}: compare that with what you know. "
     return [
         Span("Calibration is assumed, and cannot be checked without some known groups. "),
         "Probabilities from national tables are often far off for one population, and then the bounds can miss and "
@@ -135,7 +145,7 @@ def _estimates(found: Findings, gap: Row) -> Text:
     weighted, linear = (found.estimate(row) for row in proxy.estimates(found, gap))
     return [
         Span("A single figure needs a further assumption, and carries no verdict. "),
-        f"Weighting by the probabilities gives {weighted}, if the group says nothing more about the result than they "
+        f"In points, weighting by the probabilities gives {weighted}, if the group says nothing more about the result than they "
         f"do. Regressing on them gives {linear}, if they say nothing about it within a group. Both also need "
         "calibration among the rows that the rate counts.",
     ]
