@@ -138,11 +138,14 @@ def intervals(table: pd.DataFrame, options: dict[str, Any]) -> pd.DataFrame:
 
 
 def scored(runs: Iterable[pd.DataFrame], truth: pd.Series, metric: str) -> pd.DataFrame:
-    """For one metric, and the least coverage of any. A missing interval does not cover."""
+    """For one metric, and the least coverage of any that is defined. A missing interval does not cover."""
     found = pd.concat(runs)
+    found = found[found["metric"].isin(truth.dropna().index)]
     true = found["metric"].map(truth).astype(float)
     found = found.assign(
-        error=found["estimate"] - true, width=found["high"] - found["low"], covered=true.between(found["low"], found["high"])
+        error=found["estimate"] - true,
+        width=found["high"] - found["low"],
+        covered=true.between(found["low"], found["high"]),
     )
     own = found[found["metric"] == metric].groupby("method", sort=False)
     summary = own.agg(low=("low", "mean"), high=("high", "mean"), bias=("error", "mean"), coverage=("covered", "mean"))

@@ -1,4 +1,4 @@
-"""An audit with group probabilities. Where some groups are known it adds to the usual tables, and else replaces them."""
+"""An audit with group probabilities. It adds to the usual tables or, where no group is known, replaces them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace

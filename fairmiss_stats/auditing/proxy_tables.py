@@ -139,7 +139,7 @@ def bounds(target: ProxyTarget, kind: type[Contrast] = Difference) -> Iterator[B
     informative = (low > pairs.compare(least, most)) | (high < pairs.compare(most, least))
     assumes = "The probabilities are calibrated: of the rows with probability b, a share b is in the group."
     if target.mended:
-        assumes = "Among rows with the same probability, each group has the same share whether or not it is known."
+        assumes = "Whether the group is known depends only on the probability, the outcome and the prediction."
     confidence = f"{100 * target.table.options.conf_level:g}%"
     yield by_gap(target) | {
         "method": METHOD,
@@ -164,6 +164,7 @@ def impact(target: ProxyTarget) -> Iterator[Block]:
     highs = np.where(itself, 1, by_comparator(target.proxy_range(pairs, simultaneous=True)[1]))
     high, status = np.where(statuses == Status.THIN, 1, highs).min(axis=1), statuses.diagonal()
     verdict = pairs.verdicts(low, high, target.tolerance(Ratio))
+    withheld = np.where(status == Status.WITHHELD, notes.WITHHELD, "")
     yield {
         "target": target.name,
         "attribute": str(next(iter(target.table.options.group), "group")),
@@ -172,7 +173,7 @@ def impact(target: ProxyTarget) -> Iterator[Block]:
         "conf_high": high,
         "verdict": np.where(status == Status.PROXY_BOUNDS, verdict, UNDETERMINED),
         "n_unknown": np.count_nonzero(target.sample.counted),
-        "note": joined(np.array(_IMPACT), _lacks(target, WEIGHTED)[:, at], notes.WITHHELD if target.withheld else ""),
+        "note": joined(np.array(_IMPACT), _lacks(target, WEIGHTED)[:, at], withheld),
         "status": notes.status_codes(status),
     }
 
@@ -193,8 +194,8 @@ def diagnostics(target: ProxyTarget) -> Iterator[Block]:
 
 
 def calibration(groups: ProbableGroups, levels: tuple[str, ...], conf_level: float) -> Iterator[Block]:
-    """Empty where no row has both a group and a probability."""
-    if (known := groups.recalibration) is None or not len(known.rows):
+    """Empty where no group is known."""
+    if (known := groups.recalibration) is None:
         return
     for group, level in enumerate(levels):
         test = known.test(group)

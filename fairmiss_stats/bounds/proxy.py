@@ -18,9 +18,10 @@ draw of each row's group from b, so that it holds the rate among these very rows
 
 A row that lacks an outcome or a decision takes the one that pushes the bound out. So does a row with no b, its group.
 
-Where some groups are known, those rows count as they are, and b is the mended probability. The known rows' residuals,
-group - b, are added at the odds of being unknown in their band of b. That removes the mending's error from the means,
-to first order, and puts its sampling error in their variance.
+Where some groups are known, those rows count as they are, and b is the mended probability. The bounds need only the
+means of h * group and k * group over the other rows. So h b is corrected by the known rows' mean of h (group - b), within
+strata of outcome, decision and b, and k b likewise. That removes the mending's error to first order, puts its sampling
+error in the variance, and holds also where the group is known more often for the selected.
 """
 
 from collections.abc import Sequence
@@ -30,13 +31,14 @@ from functools import cache
 import numpy as np
 
 from fairmiss_stats.data.sample import Sample
-from fairmiss_stats.inference.row_covariance import row_covariance
 from fairmiss_stats.inference.intervals import t_quantile
 from fairmiss_stats.inference.proxy import ProbableGroups, possible_cells, row_states
+from fairmiss_stats.inference.row_covariance import row_covariance
 from fairmiss_stats.metrics import Span
 
 _MOST_BINS = 40
-_MOST_BANDS, _KNOWN_PER_BAND, _FEWEST_KNOWN_IN_BAND = 10, 50, 5
+_MOST_BANDS, _KNOWN_PER_BAND, _FEWEST_KNOWN_IN_STRATUM = 10, 50, 5
+_N_STRATA = 9 * _MOST_BANDS
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,10 +86,11 @@ def _of_group(
 ) -> tuple[np.ndarray, np.ndarray, float]:
     weights, states, possible = sample.design.weights, row_states(sample), possible_cells(sample)
     b, member, rows = groups.probabilities[group], groups.codes == group, np.arange(len(weights))
-    probable, odds = _probable_rows(groups, group)
+    strata = _Strata.of(groups, group, states)
+    probable = strata.probable
     on_probable, on_members = weights * probable, weights * member
     on_anyone = weights * ((groups.codes < 0) & ~probable)
-    residuals, draws = weights * odds * (member - b), on_probable**2 * b * (1 - b)
+    residuals, draws = member - b, on_probable**2 * b * (1 - b)
     keys, state_shares = _state_shares(b, states, on_probable, groups.folds)
 
     @cache
@@ -96,8 +99,8 @@ def _of_group(
         s, f = may_push[states], must_hold[states]
         h = (b <= (state_shares @ may_push)[keys]) & (b < 1)
         k = (b + (state_shares @ must_hold)[keys] > 1) | (b == 1)
-        most = on_probable * np.where(h, b, s) + (on_members + on_anyone) * s + h * residuals
-        least = k * (on_probable * (b + f - 1) + residuals) + on_members * f
+        most = on_probable * np.where(h, b, s) + (on_members + on_anyone) * s + strata.carried_over(h, residuals)
+        least = on_probable * k * (b + f - 1) + on_members * f + strata.carried_over(k, residuals)
         both = np.array([most, least])
         drawn = [[draws @ h, draws @ (h & k)], [draws @ (h & k), draws @ k]]
         return both.sum(axis=1), row_covariance(sample.design, rows, both.T) + drawn
@@ -107,7 +110,7 @@ def _of_group(
         for sides in ((failures, successes), (successes, failures))
     ]
     totals, covariances = (np.array([[each[part] for each in side] for side in ends]) for part in (0, 1))
-    carried, shares = weights * (1 + odds), groups.shares[group]
+    carried, shares = weights * (1 + strata.odds), groups.shares[group]
     unit = carried**2 @ shares / (carried @ shares) if carried @ shares else float(weights.max())
     return totals, covariances, unit
 
@@ -128,19 +131,43 @@ def _state_shares(
     return keys, (others / np.maximum(others.sum(axis=2, keepdims=True), 1e-300)).reshape(-1, 9)
 
 
-def _probable_rows(groups: ProbableGroups, group: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of unknown group whose probability can be used, and for each known row the odds of being one of those.
+@dataclass(frozen=True, eq=False)
+class _Strata:
+    """The `known` rows stand for the `probable` ones of their stratum, at the `odds` of being one of those.
 
-    In a band of b with hardly any known rows nothing checks the mending, so its rows may be in any group.
+    In a stratum with hardly any known rows nothing checks the mending, so its rows are not `probable`: they may be in
+    any group.
     """
-    given, weights = groups.given.given, groups.design.weights
-    probable, odds = given & (groups.codes < 0), np.zeros(len(given))
-    if groups.recalibration is None:
-        return probable, odds
-    known, b = groups.recalibration.rows, np.nan_to_num(groups.given.values[group])
-    n_bands = int(np.clip(len(known) // _KNOWN_PER_BAND, 1, _MOST_BANDS))
-    bands = np.searchsorted(np.quantile(b[given], np.arange(1, n_bands) / n_bands, method="lower"), b)
-    probable &= (np.bincount(bands[known], minlength=n_bands) >= _FEWEST_KNOWN_IN_BAND)[bands]
-    unknown_weight, known_weight = (np.bincount(bands[rows], weights[rows], n_bands) for rows in (probable, known))
-    odds[known] = unknown_weight[bands[known]] / known_weight[bands[known]]
-    return probable, odds
+
+    codes: np.ndarray
+    known: np.ndarray
+    probable: np.ndarray
+    odds: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, groups: ProbableGroups, group: int, states: np.ndarray) -> "_Strata":
+        given, weights, b = groups.given.given, groups.design.weights, groups.given.values[group]
+        probable, codes, odds = given & (groups.codes < 0), _MOST_BANDS * states, np.zeros(len(given))
+        if groups.recalibration is None:
+            return cls(codes, np.empty(0, dtype=np.intp), probable, odds, weights)
+        known = groups.recalibration.rows
+        for state, n_known in zip(*np.unique(states[known], return_counts=True), strict=True):
+            rows, n_bands = given & (states == state), np.clip(n_known // _KNOWN_PER_BAND, 1, _MOST_BANDS)
+            edges = np.quantile(b[rows], np.arange(1, n_bands) / n_bands, method="lower")
+            codes[rows] += np.searchsorted(edges, b[rows])
+        probable &= (np.bincount(codes[known], minlength=_N_STRATA) >= _FEWEST_KNOWN_IN_STRATUM)[codes]
+        stood_for, standing = (np.bincount(codes[rows], weights[rows], _N_STRATA) for rows in (probable, known))
+        odds[known] = stood_for[codes[known]] / standing[codes[known]]
+        return cls(codes, known, probable, odds, weights)
+
+    def carried_over(self, chosen: np.ndarray, residuals: np.ndarray) -> np.ndarray | float:
+        """Each row's part, linearised, in the estimated total of the `chosen` residuals over the probable rows."""
+        if not len(known := self.known):
+            return 0.0
+        codes, weights, values = self.codes[known], self.weights[known], chosen[known] * residuals[known]
+        means = np.bincount(codes, weights * values, _N_STRATA)
+        means /= np.maximum(np.bincount(codes, weights, _N_STRATA), 1e-300)
+        parts = self.weights * self.probable * means[self.codes]
+        parts[known] = weights * self.odds[known] * (values - means[codes])
+        return parts

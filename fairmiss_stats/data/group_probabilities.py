@@ -62,7 +62,8 @@ def read_probable_groups(
     names = _level_names(columns)
     values = np.array([_column(frame[name]) for name in columns.values()])
     has_rest = _leaves_rest(values, list(columns.values()))
-    notes, codes, said = [], np.full(len(frame), -1), ()
+    notes, codes = [], np.full(len(frame), -1)
+    said: tuple[str, ...] = ()
     if group and frame[group[0]].notna().any():
         recorded = assign_groups([frame[group[0]]], None, cuts)
         places = [_find(name, recorded.names, f"level of {str(group[0])!r} called") for name in names]
@@ -82,6 +83,11 @@ def read_probable_groups(
     values = values / np.where(total > 0, total, np.nan)
     if not ((total > 0) & (weights > 0)).any():
         raise FairmissError(f"No row has a value in all of {listed(columns.values())}. Check --group-probability.")
+    if (codes >= 0).any() and not ((codes >= 0) & (total > 0) & (weights > 0)).any():
+        raise FairmissError(
+            "No row has both a group and probabilities, so those cannot be tested or mended. Compute them for the rows "
+            "of known group too. Or give those rows probabilities of 0 and 1, and leave out --group."
+        )
     if n_lacking := np.count_nonzero(np.isnan(values[0]) & (codes < 0)):
         notes.append(
             f"Rows with neither a group nor all of its probabilities: {n_lacking:,}. The proxy bounds allow them any "
@@ -115,11 +121,13 @@ def _find(level: Any, names: Sequence[str], kind: str) -> int:
 def _column(column: pd.Series) -> np.ndarray:
     values, name = finite_numbers(column, PROBABILITY_ROLE), repr(str(column.name))
     if negative := np.count_nonzero(values < -_FLOAT_ERROR):
-        raise FairmissError(f"The {PROBABILITY_ROLE} {name} is negative in {negative:,} rows. For a missing code use --na.")
+        raise FairmissError(
+            f"The {PROBABILITY_ROLE} {name} is negative in {negative:,} rows. For a missing code use --na."
+        )
     if large := np.count_nonzero(values > 1 + _FLOAT_ERROR):
         raise FairmissError(
-            f"The {PROBABILITY_ROLE} {name} is over 1 in {large:,} rows. If it holds percentages, divide it by 100 with --query. "
-            "For a missing code use --na."
+            f"The {PROBABILITY_ROLE} {name} is over 1 in {large:,} rows. If it holds percentages, divide it by "
+            "100 with --query. For a missing code use --na."
         )
     return np.clip(values, 0, 1)
 

@@ -16,10 +16,10 @@ from fairmiss_stats.data.design import Design
 from fairmiss_stats.data.group_probabilities import GroupProbabilities
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference.estimate import Estimate, Status
-from fairmiss_stats.inference.row_covariance import row_covariance
 from fairmiss_stats.inference.intervals import Limits, confidence_limits, t_quantile
 from fairmiss_stats.inference.overlap import FEWEST_EFFECTIVE_ROWS, FEWEST_IN_DENOMINATOR
 from fairmiss_stats.inference.recalibration import Recalibration
+from fairmiss_stats.inference.row_covariance import row_covariance
 
 WEIGHTED, LINEAR = PROXY_ESTIMATORS = ("proxy_weighted", "proxy_linear")
 _STEP = 1e-5
@@ -128,6 +128,8 @@ def proxy_estimate(estimator: str, sample: Sample, groups: ProbableGroups) -> Es
     sizes /= np.maximum(expected_counts(sample, groups, weights**2), 1e-300)
     thin = (sizes < FEWEST_IN_DENOMINATOR) | (sizes.max(axis=1, keepdims=True) < FEWEST_EFFECTIVE_ROWS)
     values, none = np.where(estimable, rates.T, np.nan), np.zeros(sizes.shape)
+    # A group that drew no events still has variance, so it gets half a row of each kind, as in Jeffreys' prior.
+    padded = (np.clip(rates.T, 0, 1) * sizes + 0.5) / (sizes + 1)
     return Estimate(
         family=sample.family,
         levels=sample.groups.names,
@@ -137,8 +139,8 @@ def proxy_estimate(estimator: str, sample: Sample, groups: ProbableGroups) -> Es
         df=none + groups.df[:, None],
         sizes=sizes,
         unvaried=np.isclose(values, 0) | np.isclose(values, 1),
-        unseen_shift=none,
-        unseen_variance=none,
+        unseen_shift=padded - np.clip(rates.T, 0, 1),
+        unseen_variance=0.5 * (padded**2 + (1 - padded) ** 2) / (sizes + 1) ** 2,
         slack=none,
         skewness=none,
         shortfall=sizes,
@@ -147,9 +149,9 @@ def proxy_estimate(estimator: str, sample: Sample, groups: ProbableGroups) -> Es
 
 
 def proxy_limits(estimator: str, estimate: Estimate, conf_level: float) -> Limits:
-    """A regression's fit at b = 1 is no proportion: it can leave 0 to 1, and its error does not shrink near them."""
-    wilson = confidence_limits(estimate, conf_level)
+    """Wilson's. A regression's fit at b = 1 can leave 0 to 1, so its limits reach as far as the t interval too."""
+    wilson = confidence_limits(estimate, conf_level, np.clip(estimate.values, 0, 1))
     if estimator == WEIGHTED:
         return wilson
     values, reach = estimate.values, t_quantile((1 + conf_level) / 2, estimate.df) * estimate.std_errors
-    return wilson.where(estimate.unvaried, Limits(values, values - reach, values + reach, estimate.slack))
+    return Limits(values, np.minimum(wilson.low, values - reach), np.maximum(wilson.high, values + reach), wilson.slack)

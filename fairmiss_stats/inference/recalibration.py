@@ -110,7 +110,9 @@ def _fit(matrix: np.ndarray, member: np.ndarray, weights: np.ndarray, prior: flo
 
     def loss(at: np.ndarray) -> float:
         logits = matrix @ at
-        return float(weights @ (np.logaddexp(0, logits) - member * logits) + prior * np.sum((at - _CALIBRATED) ** 2) / 2)
+        return float(
+            weights @ (np.logaddexp(0, logits) - member * logits) + prior * np.sum((at - _CALIBRATED) ** 2) / 2
+        )
 
     coefficients = np.zeros(2)
     for _ in range(_MOST_STEPS):

@@ -10,7 +10,7 @@ from scipy.optimize import linprog
 from scipy.special import logit
 
 import fairmiss_stats as fm
-from benchmarks.proxy import CALIBRATED, MENDED, World, simulate
+from benchmarks.proxy import CALIBRATED, MENDED, World, simulate, true_gaps
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairmiss_stats.FairmissWarning")
 ROLES = {"prediction": "decision", "group_probabilities": {"a": "b"}, "reference": "(other)"}
@@ -42,7 +42,11 @@ def test_the_bounds_are_those_of_a_linear_programme_over_joint_distributions():
     audit = fm.audit(table, prediction="decision", group_probabilities={"p": "p", "q": "q", "r": "r"}, reference="r")
     # The unknowns are P(group, selected | bin), by bin and group.
     gap = np.tile(np.array([1, 0, -1]) / shares.sum(axis=0), 3)
-    limits = {"A_eq": np.kron(np.eye(3), np.ones(3)), "b_eq": selected, "bounds": [(0, each) for each in shares.ravel()]}
+    limits = {
+        "A_eq": np.kron(np.eye(3), np.ones(3)),
+        "b_eq": selected,
+        "bounds": [(0, each) for each in shares.ravel()],
+    }
     low, high = linprog(gap, **limits).fun, -linprog(-gap, **limits).fun
     found = row(audit.bounds, level="p", method="proxy")
     assert low - 0.02 < found.low < low
@@ -64,6 +68,13 @@ def test_mended_bounds_hold_the_truth_where_the_given_probabilities_miss_it():
     found = row(mended.bounds, method="proxy")
     assert alone.high < 0.8 < found.high
     assert 0.5 < found.low < 0.8
+
+
+def test_mended_bounds_hold_where_the_group_is_known_more_often_for_the_selected():
+    world, rng = MENDED["Known more if selected, at the edge"], np.random.default_rng(0)
+    table = world.draw(30_000, rng)
+    found = row(fm.audit(world.as_seen(table, rng), **ROLES, group="group", covariates=[]).bounds, method="proxy")
+    assert found.high - 0.1 < true_gaps(table)["selection_rate"] < found.high
 
 
 def test_the_estimates_are_weighted_means_and_a_regression_with_cluster_robust_errors():
@@ -105,7 +116,9 @@ def test_rows_without_a_probability_may_be_in_any_group():
     table = drawn(20_000)
     table["b"] = (1.0 * (table["group"] == "a")).mask(table.index % 5 == 0)
     table["group"] = table["group"].where(table["b"].notna())
-    worst = fm.audit(table, group="group", prediction="decision", reference="(other)", estimators="complete_case").bounds
+    worst = fm.audit(
+        table, group="group", prediction="decision", reference="(other)", estimators="complete_case"
+    ).bounds
     exact, found = row(worst, method="worst_case"), row(fm.audit(table.drop(columns="group"), **ROLES).bounds)
     assert exact.low - 0.025 < found.low < exact.low
     assert exact.high < found.high < exact.high + 0.025
@@ -140,6 +153,7 @@ def test_the_calibration_table_is_a_logistic_regression_and_the_probabilities_ar
         ({"b": 0.6, "c": 0.6}, {"group_probabilities": {"a": "b", "c": "c"}}, "sum to more than 1"),
         ({}, {"group": "group", "group_probabilities": {"(othre)": "b"}}, r"Did you mean '\(other\)'"),
         ({}, {"group": ["group", "cluster"]}, "one attribute"),
+        ({"group": ["a", "z", None, None] * 50, "b": [None, None, 0.2, 0.7] * 50}, {"group": "group"}, "both a group"),
         ({}, {"outcome": "weight"}, "classes"),
         ({}, {"estimators": "mi"}, "Multiple imputation"),
         ({}, {"rehearse": True}, "rehearse"),
@@ -165,5 +179,7 @@ def test_a_group_that_is_expected_to_be_small_is_hidden():
     shown = json.loads(audit.to_json())["tables"]
     for name, figure in (("rates", "estimate"), ("ratios", "estimate"), ("bounds", "low"), ("diagnostics", "value")):
         assert {each[figure] for each in shown[name] if each["level"] == "c"} == {None}
-    assert None not in {each["estimate"] for each in shown["gaps"] if each["level"] == "a" and "weighted" in each["estimator"]}
+    assert None not in {
+        each["estimate"] for each in shown["gaps"] if each["level"] == "a" and "weighted" in each["estimator"]
+    }
     assert "Some figures are hidden" in audit.to_html()

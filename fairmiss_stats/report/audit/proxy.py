@@ -40,7 +40,9 @@ def gaps_table(found: Findings) -> Table:
     for gap in found.rows("gaps", estimator=WEIGHTED):
         ends = bound(found, gap)
         shown = HIDDEN if gap.status == HIDDEN else found.range(ends.low, ends.high, gap.metric)
-        rows.append([gap_label(found, gap), Span(shown), badge(gap.verdict), *map(found.estimate, estimates(found, gap))])
+        rows.append(
+            [gap_label(found, gap), Span(shown), badge(gap.verdict), *map(found.estimate, estimates(found, gap))]
+        )
     caption = (
         f"{_gap_words(found)}. The bounds include sampling error, and the verdict is theirs. Each estimate has its "
         f"{found.confidence} confidence interval, which holds only under its own assumption."
@@ -112,9 +114,10 @@ def section(found: Findings) -> list[Block]:
         return []
     introduction = Paragraph(
         "The headline uses the probabilities as covariates, and takes the group to be missing at random given all "
-        "covariates. The bounds below assume instead that, among rows with the same probability, each group has the "
-        "same share whether or not it is known. They and the two proxy estimates take known groups as they are and, "
-        "for the other rows, probabilities recalibrated out of fold, and they allow for the error of that step."
+        "covariates. The bounds and the two proxy estimates take known groups as they are and, for the other rows, "
+        "probabilities recalibrated out of fold, and they allow for the error of that step. The bounds are much wider "
+        "than the headline’s interval, as they learn from the known rows how many are in each group, but not who. They "
+        "assume that whether the group is known depends only on the probability and on what is audited."
     )
     return [*_calibration_table(found), introduction, *gaps_figure(found), gaps_table(found), assumptions()]
 
@@ -136,7 +139,8 @@ def _calibration_table(found: Findings) -> list[Block]:
     ]
     caption = (
         "The probabilities as given, among rows of known group, which may be unrepresentative. Calibration is an "
-        f"intercept of 0 and a slope of 1 on the logit scale, and the test is of both. Intervals are {found.confidence}."
+        "intercept of 0 and a slope of 1 on the logit scale, and the test is of both. Intervals are "
+        f"{found.confidence}."
     )
     header = ["Group", "Mean probability", "True share", "Intercept", "Slope", "Test"]
     return [Table(header, rows, caption)] if rows else []

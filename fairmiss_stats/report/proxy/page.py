@@ -145,9 +145,9 @@ def _estimates(found: Findings, gap: Row) -> Text:
     weighted, linear = (found.estimate(row) for row in proxy.estimates(found, gap))
     return [
         Span("A single figure needs a further assumption, and carries no verdict. "),
-        f"In points, weighting by the probabilities gives {weighted}, if the group says nothing more about the result than they "
-        f"do. Regressing on them gives {linear}, if they say nothing about it within a group. Both also need "
-        "calibration among the rows that the rate counts.",
+        f"In points, weighting by the probabilities gives {weighted}, if the group says nothing more about the "
+        f"result than they do. Regressing on them gives {linear}, if they say nothing about it within a group. Both "
+        "also need calibration among the rows that the rate counts.",
     ]
 
 
@@ -219,7 +219,9 @@ def _impact_table(found: Findings) -> Table:
         for row in found.rows("impact")
     ]
     caption = "Each group’s selection rate over the highest. Expected rows are the sum of the probabilities."
-    return Table(["Group", "Expected rows", "Bounds on the impact ratio", "Verdict, if calibrated"], rows, caption, "lrrl")
+    return Table(
+        ["Group", "Expected rows", "Bounds on the impact ratio", "Verdict, if calibrated"], rows, caption, "lrrl"
+    )
 
 
 def _ratios_table(found: Findings) -> Table:
@@ -260,7 +262,7 @@ def _methods(found: Findings) -> Paragraph:
         "that probability (Kallus, Mao and Zhou 2022), assuming only that it is calibrated, which we could not check. "
         f"The limits were chosen out of fold and widened by Fieller’s method to a confidence of at least "
         f"{found.confidence}. Missing values took their least favourable values. We also estimated each rate by "
-        f"weighting ({WEIGHTED}; Chen et al. 2019) and by regression on the probability ({LINEAR}; Elzayn et al.), with "
-        "intervals from influence functions." + (f" All of these allow for the survey’s {used}." if used else ""),
+        f"weighting ({WEIGHTED}; Chen et al. 2019) and by regression on the probability ({LINEAR}; Elzayn et al.), "
+        "with intervals from influence functions." + (f" All of these allow for the survey’s {used}." if used else ""),
         "quote",
     )
