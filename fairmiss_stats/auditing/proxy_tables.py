@@ -43,9 +43,9 @@ CALIBRATION = layout("level", n_rows="count", n_members="count") | layout(
     note="text",
 )
 _FROM_BOUNDS = "The verdict is not this estimate's: it is that of the proxy bounds, and holds only if they do."
-_LEFT_OUT = "Rows that lack a probability, or a value that the metric needs, are left out."
+_LEFT_OUT = "Rows that lack a probability, or a value that the metric needs, are left out as if at random."
 _NO_RATE = "Outside 0 to 1, so its assumption fails or it is very noisy."
-_TOO_ALIKE = "Undefined: too few rows count in it, or their probabilities do not tell the groups apart."
+_TOO_ALIKE = "Undefined: the rows that count in it are not seen, or their probabilities do not tell groups apart."
 _NO_FIT = "No intercept or slope: the probabilities do not vary, or separate the group from the rest."
 _IMPACT = "No group is known, so nothing is counted. The limits are the proxy bounds, which assume calibration."
 

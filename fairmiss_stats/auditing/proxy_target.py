@@ -10,7 +10,7 @@ from fairmiss_stats.bounds.proxy import ProxyBounds, mean_limits, proxy_bounds
 from fairmiss_stats.inference.contrasts import OUTSIDE, UNDETERMINED, Contrast, simultaneous_level
 from fairmiss_stats.inference.estimate import Estimate, Status
 from fairmiss_stats.inference.pooling import pool_estimates
-from fairmiss_stats.inference.proxy import PROXY_ESTIMATORS, WEIGHTED, ProbableGroups, proxy_estimate
+from fairmiss_stats.inference.proxy import PROXY_ESTIMATORS, WEIGHTED, ProbableGroups, are_thin, proxy_estimate
 from fairmiss_stats.metrics import Span
 
 
@@ -47,7 +47,7 @@ class ProxyTarget(Target):
 
     def proxy_statuses(self, pairs: Contrast) -> np.ndarray:
         """`PROXY_BOUNDS` where the bounds may give a verdict. A group is thin by its expected size."""
-        thin = np.logical_or(*pairs.sides(~self.proxy_estimates[WEIGHTED].sound))
+        thin = np.logical_or(*pairs.sides(are_thin(self.proxy_estimates[WEIGHTED].sizes)))
         return np.where(thin, Status.THIN, Status.WITHHELD if self.withheld else Status.PROXY_BOUNDS)
 
     def proxy_verdicts(self, pairs: Contrast, *, simultaneous: bool = False) -> np.ndarray:

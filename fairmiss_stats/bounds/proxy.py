@@ -19,9 +19,9 @@ draw of each row's group from b, so that it holds the rate among these very rows
 A row that lacks an outcome or a decision takes the one that pushes the bound out. So does a row with no b, its group.
 
 Where some groups are known, those rows count as they are, and b is the mended probability. The bounds need only the
-means of h * group and k * group over the other rows. So h b is corrected by the known rows' mean of h (group - b), within
-strata of outcome, decision and b, and k b likewise. That removes the mending's error to first order, puts its sampling
-error in the variance, and holds also where the group is known more often for the selected.
+means of h * group and k * group over the other rows. So h b is corrected by the known rows' mean of h (group - b),
+within strata of outcome, decision and b, and k b likewise. That removes the mending's error to first order, puts its
+sampling error in the variance, and holds also where the group is known more often for the selected.
 """
 
 from collections.abc import Sequence

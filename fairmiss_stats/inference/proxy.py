@@ -90,6 +90,20 @@ def expected_counts(sample: Sample, groups: ProbableGroups, weights: np.ndarray)
     return np.array([np.bincount(states, weights * each, 9) for each in groups.shares]) @ counted.T
 
 
+def are_thin(sizes: np.ndarray) -> np.ndarray:
+    """From the effective sizes, groups x metrics."""
+    return (sizes < FEWEST_IN_DENOMINATOR) | (sizes.max(axis=1, keepdims=True) < FEWEST_EFFECTIVE_ROWS)
+
+
+def _never_seen(sample: Sample, present: np.ndarray) -> np.ndarray:
+    """By metric: whether it leaves out rows of a kind that is never complete, such as the refused where only the
+    approved have an outcome. `present` says which states occur."""
+    possible = possible_cells(sample)
+    seen = possible[present & (possible.sum(axis=1) == 1)].any(axis=0)
+    left_out = (_by_state(sample)[1] == 0) & (sample.family.denominators @ possible.T > 0)
+    return (left_out & present & ~(possible & seen).any(axis=1)).any(axis=1)
+
+
 def _solve(estimator: str, shares: np.ndarray, weights: np.ndarray, states: np.ndarray, sample: Sample) -> np.ndarray:
     """Metrics x groups x (1 + groups): the rates, and beside them the inverse of the equations' derivative."""
     numerators, denominators = _by_state(sample)
@@ -126,7 +140,7 @@ def proxy_estimate(estimator: str, sample: Sample, groups: ProbableGroups) -> Es
 
     sizes = expected_counts(sample, groups, weights) ** 2
     sizes /= np.maximum(expected_counts(sample, groups, weights**2), 1e-300)
-    thin = (sizes < FEWEST_IN_DENOMINATOR) | (sizes.max(axis=1, keepdims=True) < FEWEST_EFFECTIVE_ROWS)
+    estimable &= ~_never_seen(sample, np.bincount(states, weighted.sum(axis=0), 9) > 0)
     values, none = np.where(estimable, rates.T, np.nan), np.zeros(sizes.shape)
     # A group that drew no events still has variance, so it gets half a row of each kind, as in Jeffreys' prior.
     padded = (np.clip(rates.T, 0, 1) * sizes + 0.5) / (sizes + 1)
@@ -135,7 +149,7 @@ def proxy_estimate(estimator: str, sample: Sample, groups: ProbableGroups) -> Es
         levels=sample.groups.names,
         values=values,
         covariance=np.dstack(covariances),
-        status=np.select([~estimable, thin], [Status.UNDEFINED, Status.THIN], Status.OK),
+        status=np.select([~estimable, are_thin(sizes)], [Status.UNDEFINED, Status.THIN], Status.OK),
         df=none + groups.df[:, None],
         sizes=sizes,
         unvaried=np.isclose(values, 0) | np.isclose(values, 1),
@@ -149,9 +163,11 @@ def proxy_estimate(estimator: str, sample: Sample, groups: ProbableGroups) -> Es
 
 
 def proxy_limits(estimator: str, estimate: Estimate, conf_level: float) -> Limits:
-    """Wilson's. A regression's fit at b = 1 can leave 0 to 1, so its limits reach as far as the t interval too."""
-    wilson = confidence_limits(estimate, conf_level, np.clip(estimate.values, 0, 1))
+    """A regression's fit at b = 1 can leave 0 to 1, and its error need not shrink near them, so it has a t interval.
+    Where events are rare that is too short, so it reaches at least as far as Wilson's would with the groups known."""
     if estimator == WEIGHTED:
-        return wilson
+        return confidence_limits(estimate, conf_level)
     values, reach = estimate.values, t_quantile((1 + conf_level) / 2, estimate.df) * estimate.std_errors
+    inside = np.clip(values, 0, 1)
+    wilson = confidence_limits(estimate, conf_level, inside, inside * (1 - inside) / np.maximum(estimate.sizes, 1))
     return Limits(values, np.minimum(wilson.low, values - reach), np.maximum(wilson.high, values + reach), wilson.slack)

@@ -124,6 +124,14 @@ def test_rows_without_a_probability_may_be_in_any_group():
     assert exact.high < found.high < exact.high + 0.025
 
 
+def test_outcomes_of_the_approved_alone_give_no_estimate_that_needs_the_refused():
+    table = unlabelled()
+    audit = fm.audit(table.assign(outcome=table["outcome"].where(table["decision"] == 1)), "outcome", **ROLES)
+    assert set(audit.gaps.dropna(subset="estimate")["metric"]) == {"selection_rate", "ppv"}
+    assert audit.bounds["low"].notna().all()
+    assert "without an outcome" in " ".join(repr(audit).split())
+
+
 def test_rounded_columns_leave_no_other_level_and_an_empty_group_column_is_no_group():
     table = unlabelled().assign(group=None, rest=lambda each: (1.015 - each["b"]).clip(0, 1))
     audit = fm.audit(table, group="group", prediction="decision", group_probabilities={"a": "b", "z": "rest"})

@@ -47,7 +47,7 @@ def gaps_table(found: Findings) -> Table:
         f"{_gap_words(found)}. The bounds include sampling error, and the verdict is theirs. Each estimate has its "
         f"{found.confidence} confidence interval, which holds only under its own assumption."
     )
-    return Table(["Metric", _BOUNDS, "Verdict", *NAMES.values()], rows, caption, "lrlr")
+    return Table(["Metric", _BOUNDS, "Their verdict", *NAMES.values()], rows, caption, "lrlr")
 
 
 def _gap_words(found: Findings) -> str:
@@ -115,7 +115,7 @@ def section(found: Findings) -> list[Block]:
     introduction = Paragraph(
         "The headline uses the probabilities as covariates, and takes the group to be missing at random given all "
         "covariates. The bounds and the two proxy estimates take known groups as they are and, for the other rows, "
-        "probabilities recalibrated out of fold, and they allow for the error of that step. The bounds are much wider "
+        "probabilities recalibrated out of fold, and they allow for the error of that step. The bounds are often wider "
         "than the headline’s interval, as they learn from the known rows how many are in each group, but not who. They "
         "assume that whether the group is known depends only on the probability and on what is audited."
     )
