@@ -13,6 +13,7 @@ from fairmiss_stats.api.results import Result
 from fairmiss_stats.api.sources import open_data
 from fairmiss_stats.auditing.analysis import Analysis
 from fairmiss_stats.auditing.options import AuditOptions, replicates_of
+from fairmiss_stats.auditing.proxy_analysis import ProxyAnalysis
 from fairmiss_stats.auditing.roles import needed_columns
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning
 from fairmiss_stats.base.progress import progress
@@ -41,7 +42,12 @@ class Audit(Result):
         unsliced: pd.DataFrame | None,
     ) -> None:
         self._source, self._replicates = source, replicates
-        self._analysis = Analysis(source.frame, options, source.unmasked, unsliced, keep_rows=bool(replicates))
+        if replicates and options.group_probabilities:
+            raise FairmissError("A rehearsal does not use --group-probability. Leave out --rehearse.")
+        if options.group_probabilities:
+            self._analysis: Analysis = ProxyAnalysis(source.frame, options, source.unmasked, unsliced)
+        else:
+            self._analysis = Analysis(source.frame, options, source.unmasked, unsliced, keep_rows=bool(replicates))
         self._asked = dict(asked) | ({"rehearse": replicates} if replicates else {})
         predictions = self._analysis.predictions
         for note in (*source.notes, *self._analysis.roles.notes, *predictions.notes, *predictions.slips):

@@ -59,6 +59,7 @@ def choose_adjustment(table: Table, sample: Sample, needs_features: bool) -> Adj
     holey = [name for name in table.features if needs_features and name not in options.group and frame[name].hasnans]
     features = {name: _stage(frame[name], frozenset({Role.PREDICTION})) for name in sorted(holey, key=str)}
     covariates, stages = _roles(table, sample, frame)
+    covariates += table.probabilities.covariates if table.probabilities else []
     columns = {name: with_times_read(frame[name]) for name in _candidates(table, sample) if name not in features}
     left_out = dict(table.idle_columns)
     derived: dict[str, str] = {}
@@ -154,7 +155,7 @@ def _candidates(table: Table, sample: Sample) -> list[Any]:
         )
 
     names = table.frame.columns if options.covariates is None else options.covariates
-    taken = (options.outcome, options.prediction, options.count)
+    taken = (options.outcome, options.prediction, options.count, *options.group_probabilities.values())
     return [name for name in names if name not in taken and tells_something(name)]
 
 

@@ -13,6 +13,7 @@ from fairmiss_stats.base.errors import FairmissError, require_known
 from fairmiss_stats.base.limits import MAX_IMPUTATIONS, MAX_STUDY_CELLS
 from fairmiss_stats.data.names import as_list
 from fairmiss_stats.imputers.registry import ENGINES, IMPUTERS
+from fairmiss_stats.inference.proxy import PROXY_ESTIMATORS
 from fairmiss_stats.learners.models import LEARNERS, learner_name
 
 ESTIMATORS = ("complete_case", "ipw", "aipw", "mi")
@@ -85,6 +86,9 @@ class AuditOptions:
             raise FairmissError('Give group_probabilities as a mapping from a level to its column: {"Black": "p"}.')
         default = ESTIMATORS[:3] if options.completions is None else ESTIMATORS
         estimators = as_list(default if given.get("estimators") is None else options.estimators)
+        if options.group_probabilities:
+            # With probabilities these two are always given, so naming them changes nothing.
+            estimators = [name for name in estimators if name not in PROXY_ESTIMATORS] or list(default)
         require_known("estimator", estimators, ESTIMATORS)
         options = replace(
             options,

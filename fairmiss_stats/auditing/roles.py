@@ -11,10 +11,12 @@ from fairmiss_stats.auditing.given_model import model_features
 from fairmiss_stats.auditing.label_options import check_label_options
 from fairmiss_stats.auditing.odd_cells import with_mixed_columns_settled, without_unknown_levels
 from fairmiss_stats.auditing.options import PROPENSITIES, AuditOptions
+from fairmiss_stats.auditing.proxy_roles import probable_groups
 from fairmiss_stats.base.errors import FairmissError, listed, unknown
 from fairmiss_stats.data.codebook import with_plain_types
 from fairmiss_stats.data.covariates import has_infinity, why_uninformative
 from fairmiss_stats.data.design import Design, read_design
+from fairmiss_stats.data.group_probabilities import PROBABILITY_ROLE, GroupProbabilities
 from fairmiss_stats.data.groups import JOIN, Groups, assign_groups
 from fairmiss_stats.data.labels import finite_numbers
 from fairmiss_stats.data.names import as_list, resolve_column
@@ -47,6 +49,7 @@ class Table:
     known_propensities: np.ndarray | None
     as_recorded: dict[Any, pd.Series]
     banded: list[Any]
+    probabilities: GroupProbabilities | None
     idle_columns: dict[str, str] = field(default_factory=dict)
     """Why each column that was dropped, when the rows became counts, is no covariate."""
 
@@ -78,6 +81,7 @@ class Table:
             *self.unknown_level_notes,
             *(note for part in self.groups.parts for note in part.notes),
             *band_notes(self.banded),
+            *(self.probabilities.notes if self.probabilities else ()),
         ]
 
     @property
@@ -98,7 +102,7 @@ def assign_roles(frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFr
     if not len(frame):
         raise FairmissError("The table has no rows. Check the data, and --where.")
     _require_outcome_or_decisions(frame, options)
-    if not options.group:
+    if not options.group and not options.group_probabilities:
         raise FairmissError(f"Name the group column with --group. The columns are {listed(frame.columns)}.")
     frame, options = with_plain_types(frame), with_names_resolved(frame, options)
     roles = _roles(options)
@@ -122,10 +126,16 @@ def assign_roles(frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFr
     if (ends := options.outcome_range) and (strays := ((outcome.values < ends[0]) | (outcome.values > ends[1])).sum()):
         raise FairmissError(f"{strays:,} outcomes lie outside the stated range, {ends[0]:g} to {ends[1]:g}. Widen it.")
     frame, as_recorded = without_unknown_levels(frame, options)
-    groups = assign_groups([frame[name] for name in options.group], options.reference, options.cuts, design.counts)
+    if options.group_probabilities:
+        groups, probable = probable_groups(frame, options, family, design)
+    else:
+        columns = [frame[name] for name in options.group]
+        groups, probable = assign_groups(columns, options.reference, options.cuts, design.counts), None
     features, left_out = _features(frame, options, roles)
     propensities = _probabilities(frame, options)
-    return Table(frame, options, roles, outcome, groups, design, features, left_out, propensities, as_recorded, banded)
+    return Table(
+        frame, options, roles, outcome, groups, design, features, left_out, propensities, as_recorded, banded, probable
+    )
 
 
 def needed_columns(options: AuditOptions) -> list[Any] | None:
@@ -168,6 +178,7 @@ def with_names_resolved(frame: pd.DataFrame, options: AuditOptions) -> AuditOpti
         features = model_features(options.model)
     for role, names in (("group", options.group), ("features", features), ("covariates", options.covariates)):
         changes[role] = None if names is None else list(dict.fromkeys(map(find, names)))
+    changes["group_probabilities"] = {level: find(name) for level, name in options.group_probabilities.items()}
     changes["cuts"] = {find(name): points for name, points in options.cuts.items()}
     if strays := [name for name in changes["cuts"] if name not in changes["group"]]:
         raise FairmissError(f"Only a group column can be cut, and {listed(strays)} is not one. Add it with --group.")
@@ -185,6 +196,7 @@ def with_names_resolved(frame: pd.DataFrame, options: AuditOptions) -> AuditOpti
 def _roles(options: AuditOptions) -> dict[Any, str]:
     named = [("outcome", options.outcome), ("prediction", options.prediction), ("count", options.count)]
     named += [*(("group", name) for name in options.group), ("propensity", _propensity_column(options))]
+    named += [(PROBABILITY_ROLE, name) for name in options.group_probabilities.values()]
     roles: dict[Any, str] = {}
     for role, name in named:
         if name is not None and roles.setdefault(name, role) != role:

@@ -22,6 +22,8 @@ class Status(IntEnum):
     """Outside the tolerance by itself, but not once the other comparisons are allowed for."""
     WORST_CASE = auto()
     """The verdict is that of the worst case's confidence interval."""
+    PROXY_BOUNDS = auto()
+    """The verdict is that of the bounds from group probabilities."""
     THIN = auto()
     """From here on the interval carries no verdict. This one has too few effective rows."""
     NO_VARIATION = auto()

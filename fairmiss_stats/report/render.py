@@ -7,6 +7,7 @@ from fairmiss_stats.auditing.facts import AuditFacts
 from fairmiss_stats.base.errors import require_known
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.data.private_cells import without_private_cells
+from fairmiss_stats.inference.proxy import PROXY_ESTIMATORS
 from fairmiss_stats.report.as_html import as_fragment, as_html
 from fairmiss_stats.report.as_json import as_json
 from fairmiss_stats.report.as_markdown import as_markdown
@@ -21,13 +22,18 @@ def render(run: Run, form: str) -> str:
     run = _publishable(run)
     if form == "json":
         return as_json(run)
-    page = import_module(f"fairmiss_stats.report.{run.kind}.page")
+    page = import_module(f"fairmiss_stats.report.{_package(run)}.page")
     return _FORMATS[form](replace(page.document(run, brief=form == "text"), footer=_provenance(run)))
+
+
+def _package(run: Run) -> str:
+    """An audit in which no group is known has a report of its own."""
+    return "proxy" if run.facts.get("headline") in PROXY_ESTIMATORS else run.kind
 
 
 def _publishable(run: Run) -> Run:
     """No format sees more than this. Each kind of run has a module `small_cells` too."""
-    small_cells = import_module(f"fairmiss_stats.report.{run.kind}.small_cells")
+    small_cells = import_module(f"fairmiss_stats.report.{_package(run)}.small_cells")
     return small_cells.without_small_cells(without_private_cells(run), run.facts.get("min_cell", AuditFacts.min_cell))
 
 

@@ -21,6 +21,7 @@ summary.fm_result <- function(object, ...) {
   tables <- switch(kind_of(object),
     audit = c(
       if (is.null(attr(object, "facts")[["outcome"]])) object["impact"],
+      if (startsWith(attr(object, "facts")$headline, "proxy")) object["bounds"],
       list(gaps = headline(object$gaps), parity = headline(object$parity), ledger = object$ledger)
     ),
     comparison = list(standings = rows_of(object$standings, is.na(object$standings$dataset))),

@@ -43,6 +43,9 @@ def fill(db):
     roles = {"outcome": "y", "prediction": "yhat", "group": "sex", "reference": "M", "db": db}
     fm.audit("clean", rehearse=2, **roles).save(db)
     fm.audit("holey", features=["score"], estimators=["mi"], imputations=2, **roles).save(db)
+    fm.audit("clean", unseen_rate="lower", min_cell=110, **roles).save(db)
+    probable = fm.read("clean", db=db).assign(p=lambda rows: rows.score.rank(pct=True))
+    fm.audit(probable, group_probabilities={"F": "p"}, **roles).save(db)
     mechanism = {"rate": 0.3, "coefficients": {"x1": 1}, "columns": ["x6"]}
     design = {"population": "classification", "pool": 2000, "learner": "logistic", "mechanisms": [mechanism]}
     fm.simulate(design | {"sizes": [200, 400, 800], "replicates": 2}, db=db)

@@ -1,7 +1,7 @@
 """The order of an audit's report. A section with nothing to say is left out."""
 
 from fairmiss_stats.base.run import Run
-from fairmiss_stats.report.audit import gaps, holes, impact, ladder, methods, selective, weights
+from fairmiss_stats.report.audit import gaps, holes, impact, ladder, methods, proxy, selective, weights
 from fairmiss_stats.report.audit.answer import answer
 from fairmiss_stats.report.audit.disagreement import explanation
 from fairmiss_stats.report.audit.findings import Findings
@@ -42,6 +42,7 @@ def document(run: Run, brief: bool) -> Document:
         summary, body = [opening, *(Paragraph(slip, "warning") for slip in facts.slips)], _body_without_gaps
     else:
         summary, body = answer(found, brief), _body
+    summary += proxy.calibration_finding(found)
     return Document(title, " · ".join(filter(None, subtitle)), summary + _hidden(found), [] if brief else body(found))
 
 
@@ -77,6 +78,7 @@ def _body(found: Findings) -> list[Block]:
         "Ratios": [*(impact.impact_tables(found) if found.has_outcome else []), *impact.ratios(found)],
         "What the unseen outcomes leave open": selective.section(found),
         "Could the missing data overturn this?" if missing else "Error bounds": _bounds(found),
+        "Group probabilities": proxy.section(found),
         "Had no feature been missing" if found.as_deployed else "The model as deployed": _other_target(found),
         "Missing data": _holes(found) + holes.suspects(found) if missing else [],
         "Weights and balance": [*weights.weights(found), *weights.balance(found)],

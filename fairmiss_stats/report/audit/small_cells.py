@@ -36,17 +36,17 @@ def without_small_cells(run: Run, min_cell: int) -> Run:
 
     note = f"Hidden, to protect the figures of fewer than {min_cell:,} people."
     for name in tables.keys() & {"rates", "gaps", "ratios", *_BOUNDS}:
-        tables[name] = _blanked(tables[name], _about(tables[name], RATE, rates), note)
+        tables[name] = blanked(tables[name], about(tables[name], RATE, rates), note)
     if rates:
         tables["parity"] = _parity(run, tables, facts, note)
     for name in tables.keys() & {*_CURVES, "pooling", "errors", "rehearsal"}:
         tables[name] = _without(tables[name], RATE, rates)
     for name in tables.keys() & _BOUNDS:
         uses_rows = ~tables[name]["method"].isin(["fixed_model", "uniform"]).to_numpy()
-        tables[name] = _blanked(tables[name], _spans_few_rows(tables[name], run, min_cell) & uses_rows, note)
+        tables[name] = blanked(tables[name], _spans_few_rows(tables[name], run, min_cell) & uses_rows, note)
     if (assumed := tables.get("one_sided")) is not None:
-        telling = _about(assumed, RATE, rates) | _spans_few_rows(assumed, run, min_cell)
-        tables["one_sided"] = _blanked(assumed, telling, note)
+        telling = about(assumed, RATE, rates) | _spans_few_rows(assumed, run, min_cell)
+        tables["one_sided"] = blanked(assumed, telling, note)
     for name in tables.keys() & _CURVES:
         tables[name] = tables[name][~_spans_few_rows(tables[name], run, min_cell)]
     if "impact" in tables:
@@ -59,6 +59,9 @@ def without_small_cells(run: Run, min_cell: int) -> Run:
     for name in ("overlap", "balance"):
         tables[name] = _without(tables[name], _GROUP, groups | nearly_whole)
     tables |= _holes(run, small, min_cell)
+    if "proxy_calibration" in tables and tables["proxy_calibration"]["n_members"].between(1, min_cell - 1).any():
+        # The groups' shares sum to 1, so one small group hides them all.
+        tables["proxy_calibration"] = tables["proxy_calibration"][:0]
     suspects = tables["suspects"]
     suspects = suspects[(suspects["role"] != "group") | (suspects["n_rows"] >= min_cell)]
     tables["suspects"] = suspects.assign(value=suspects["value"].mask(suspects["n_rows"] < min_cell))
@@ -104,7 +107,7 @@ def _spans_few_rows(table: pd.DataFrame, run: Run, min_cell: int) -> np.ndarray:
     return (people > 0) & (people < min_cell)
 
 
-def _about(table: pd.DataFrame, columns: list[str], keys: _Keys) -> np.ndarray:
+def about(table: pd.DataFrame, columns: list[str], keys: _Keys) -> np.ndarray:
     """A gap is about its reference as much as its level."""
     found = np.zeros(len(table), dtype=bool)
     for side in {"level", "reference"}.intersection(table.columns) if keys else ():
@@ -113,10 +116,10 @@ def _about(table: pd.DataFrame, columns: list[str], keys: _Keys) -> np.ndarray:
 
 
 def _without(table: pd.DataFrame, columns: list[str], keys: _Keys) -> pd.DataFrame:
-    return table[~_about(table, columns, keys)]
+    return table[~about(table, columns, keys)]
 
 
-def _blanked(table: pd.DataFrame, rows: np.ndarray, note: str) -> pd.DataFrame:
+def blanked(table: pd.DataFrame, rows: np.ndarray, note: str) -> pd.DataFrame:
     blanks = dict.fromkeys(_FIGURES, np.nan) | {"note": note, "status": HIDDEN, "verdict": UNDETERMINED}
     blanks |= {"informative": False, "value": np.nan}
     return table.assign(**{name: table[name].mask(rows, blank) for name, blank in blanks.items() if name in table})
@@ -184,10 +187,10 @@ def _holes(run: Run, small: set[str], min_cell: int) -> dict[str, pd.DataFrame]:
 
 
 def _diagnostics(table: pd.DataFrame, small: set[str], groups: _Keys, nearly_whole: _Keys, note: str) -> pd.DataFrame:
-    rows = _about(table, _GROUP, groups) & ~table["name"].isin(_NO_FIGURES)
-    rows |= _about(table, _GROUP, nearly_whole) & table["name"].str.startswith("difference_")
+    rows = about(table, _GROUP, groups) & ~table["name"].isin(_NO_FIGURES)
+    rows |= about(table, _GROUP, nearly_whole) & table["name"].str.startswith("difference_")
     rows |= table["level"].isin(small) & table["name"].isin(["n_rows", "n_usable"])
-    return _blanked(table, rows.to_numpy(), note)
+    return blanked(table, rows.to_numpy(), note)
 
 
 def _traces(traces: pd.DataFrame, missingness: pd.DataFrame, min_cell: int) -> pd.DataFrame:

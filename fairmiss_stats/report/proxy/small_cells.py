@@ -9,7 +9,7 @@ from fairmiss_stats.auditing.proxy_tables import EXPECTED_IN, EXPECTED_ROWS
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.metrics import FAMILIES, Role
 from fairmiss_stats.report.audit.denominators import RATE, counts
-from fairmiss_stats.report.audit.small_cells import _about, _blanked
+from fairmiss_stats.report.audit.small_cells import about, blanked
 
 
 def without_small_cells(run: Run, min_cell: int) -> Run:
@@ -31,17 +31,17 @@ def without_small_cells(run: Run, min_cell: int) -> Run:
 
     note = f"Hidden, to protect the figures of fewer than {min_cell:,} people."
     for name in ("rates", "gaps", "bounds", "ratios", "ratio_bounds"):
-        tables[name] = _blanked(tables[name], _about(tables[name], RATE, rates), note)
+        tables[name] = blanked(tables[name], about(tables[name], RATE, rates), note)
     # A largest gap, or a ratio to the highest rate, may be that of a hidden group.
     metrics = {metric for *_, metric in rates}
     criteria = [name for name, used in family.criteria.items() if metrics & set(used)]
-    tables["parity"] = _blanked(tables["parity"], tables["parity"]["criterion"].isin(criteria).to_numpy(), note)
-    tables["impact"] = _blanked(tables["impact"], np.full(len(tables["impact"]), "selection_rate" in metrics), note)
+    tables["parity"] = blanked(tables["parity"], tables["parity"]["criterion"].isin(criteria).to_numpy(), note)
+    tables["impact"] = blanked(tables["impact"], np.full(len(tables["impact"]), "selection_rate" in metrics), note)
     groups = [level for level in facts.levels if any(level == each for _, each, _ in rates)]
     # The groups' expected sizes sum to the whole, so one that is hidden hides them all.
     told = diagnostics["name"].str.startswith(EXPECTED_IN) & bool(groups)
     told |= (diagnostics["name"] == EXPECTED_ROWS) & bool(small)
-    tables["diagnostics"] = _blanked(diagnostics, told.to_numpy(), note)
+    tables["diagnostics"] = blanked(diagnostics, told.to_numpy(), note)
     suspects = tables["suspects"]
     tables["suspects"] = suspects.assign(value=suspects["value"].mask(suspects["n_rows"] < min_cell))
     hidden = {"groups": groups, "uncounted": [level for level in facts.levels if level in small]}

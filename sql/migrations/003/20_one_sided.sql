@@ -18,4 +18,7 @@ COMMENT ON COLUMN main.one_sided.verdict IS 'within, outside or undetermined, if
 COMMENT ON COLUMN main.one_sided.assumes IS 'The assumption.';
 COMMENT ON COLUMN main.one_sided.note IS 'Why a value is NULL, or what to know about it.';
 
+COMMENT ON VIEW main.bounds IS 'Identification bounds and error bounds on each gap. Only proxy adds sampling error to the first kind.';
+COMMENT ON COLUMN main.rates.estimator IS 'complete_case, ipw, aipw, mi, proxy_weighted or proxy_linear.';
+COMMENT ON COLUMN main.gaps.estimator IS 'As in rates.';
 COMMENT ON COLUMN main.bounds.method IS 'worst_case, worst_case_model, one_sided, proxy, fixed_model or uniform.';
