@@ -25,8 +25,8 @@ def patterns(shape: tuple[int, ...]) -> np.ndarray:
     return ((seen[:, None] == cells) | (seen[:, None] < 0)).all(axis=2)
 
 
-def small_table(rng: np.random.Generator) -> tuple[Applicants, np.ndarray]:
-    """Few enough unknown people to enumerate, with empty groups, zero rates and a mask of comparators."""
+def small_table(rng: np.random.Generator) -> Applicants:
+    """Few enough unknown people to enumerate, with empty groups and zero rates."""
     allowed = patterns(SHAPES[rng.integers(len(SHAPES))])
     n_groups = allowed.shape[1]
     known = rng.poisson(rng.choice([0.5, 2, 8, 40]) * rng.uniform(0.1, 1, (n_groups, 3)) * [1, 1, 0])
@@ -37,10 +37,10 @@ def small_table(rng: np.random.Generator) -> tuple[Applicants, np.ndarray]:
         loose[rng.integers(len(allowed)), rng.integers(decisions)] += 1
     if decisions == 3:
         np.add.at(known[:, 2], rng.integers(n_groups, size=rng.integers(3)), 1)
-    return Applicants(known, loose, allowed, True), rng.random(n_groups) < rng.choice([0.5, 0.8, 1, 1])
+    return Applicants(known, loose, allowed, True)
 
 
-def close_table(rng: np.random.Generator) -> tuple[Applicants, np.ndarray]:
+def close_table(rng: np.random.Generator) -> Applicants:
     """Groups of up to thousands with nearly one rate, and unknown people in few patterns: every person matters."""
     allowed = patterns([(2,), (3,), (2, 2), (2, 3)][rng.integers(4)])
     n_groups = allowed.shape[1]
@@ -50,12 +50,12 @@ def close_table(rng: np.random.Generator) -> tuple[Applicants, np.ndarray]:
     loose = np.zeros((len(allowed), 3), dtype=int)
     for _ in range(3):
         loose[rng.integers(len(allowed)), rng.integers(3)] += rng.integers({2: 14, 3: 6, 4: 5, 6: 4}[n_groups])
-    return Applicants(known, loose, allowed, True), rng.random(n_groups) < 0.8
+    return Applicants(known, loose, allowed, True)
 
 
-def brute_force(applicants: Applicants, comparators: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def brute_force(applicants: Applicants) -> tuple[np.ndarray, np.ndarray]:
     """The ends over every table that the unknown people can make, adding one person at a time."""
-    n_groups = len(comparators)
+    n_groups = len(applicants.known)
     people = [([group], [0, 1]) for group in range(n_groups) for _ in range(applicants.known[group, 2])]
     for allowed, counts in zip(applicants.allowed, applicants.loose, strict=True):
         for decisions, count in zip([[0], [1], [0, 1]], counts, strict=True):
@@ -67,21 +67,21 @@ def brute_force(applicants: Applicants, comparators: np.ndarray) -> tuple[np.nda
     counts = np.array(list(tables)).reshape(-1, n_groups, 2)
     with np.errstate(divide="ignore", invalid="ignore"):
         rates = counts[:, :, 1] / counts.sum(axis=2)
-        ratios = rates / np.fmax.reduce(np.where(comparators, rates, np.nan), axis=1, keepdims=True)
+        ratios = rates / np.fmax.reduce(rates, axis=1, keepdims=True)
     return np.fmin.reduce(ratios), np.fmax.reduce(ratios)
 
 
-def agrees(applicants: Applicants, comparators: np.ndarray) -> bool:
+def agrees(applicants: Applicants) -> bool:
     """Whether both ends of every group with somebody known are exact, and those of brute force."""
     shown = applicants.known.any(axis=1)
-    *ends, exact = impact_range(applicants, comparators)
-    truth = np.array(brute_force(applicants, comparators))
+    *ends, exact = impact_range(applicants)
+    truth = np.array(brute_force(applicants))
     return exact.all() and np.allclose(np.array(ends)[:, shown], truth[:, shown], rtol=1e-12, atol=0, equal_nan=True)
 
 
 def hiring_table(
     rng: np.random.Generator, shape: tuple[int, ...], people: int, unknown: float, undecided: float = 0
-) -> tuple[Applicants, np.ndarray]:
+) -> Applicants:
     """Unequal groups and rates. Of the `unknown` share, `undecided` lack the decision too."""
     allowed = patterns(shape)
     shares = rng.dirichlet(np.full(prod(shape), 2))
@@ -90,7 +90,7 @@ def hiring_table(
     known = rng.multinomial(round(people * (1 - unknown)), cells.ravel()).reshape(-1, 3)
     cells = np.outer(allowed @ shares, [0.7 * (1 - undecided), 0.3 * (1 - undecided), undecided])
     loose = rng.multinomial(round(people * unknown), cells.ravel() / cells.sum()).reshape(-1, 3)
-    return Applicants(known, loose, allowed, True), shares >= 0.28 / len(shares)
+    return Applicants(known, loose, allowed, True)
 
 
 def main() -> None:
@@ -99,7 +99,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     rng = np.random.default_rng(0)
-    agreed = sum(agrees(*(close_table if i % 4 == 3 else small_table)(rng)) for i in range(arguments.tables))
+    agreed = sum(agrees((close_table if i % 4 == 3 else small_table)(rng)) for i in range(arguments.tables))
     print(f"Equal to brute force on {agreed:,} of {arguments.tables:,} tables\n")
     print("| Groups | People | Unknown | Of those, undecided | Exact | Most excess if divisible | Most CPU seconds |")
     print("| --- " * 7 + "|")
@@ -107,12 +107,12 @@ def main() -> None:
     for (shape, people), (unknown, undecided) in product(sizes, [(0.03, 0), (0.2, 0), (0.2, 0.5), (0.2, 1)]):
         exact, excess, seconds = [], [], []
         for _ in range(arguments.repeats):
-            applicants, comparators = hiring_table(rng, shape, people, unknown, undecided)
+            applicants = hiring_table(rng, shape, people, unknown, undecided)
             start = time.process_time()
-            _, high, settled = impact_range(applicants, comparators)
+            _, high, settled = impact_range(applicants)
             seconds.append(time.process_time() - start)
             exact.append(settled)
-            excess.append(np.nanmax(impact_range(replace(applicants, whole=False), comparators)[1] / high - 1))
+            excess.append(np.nanmax(impact_range(replace(applicants, whole=False))[1] / high - 1))
         groups = " x ".join(map(str, shape))
         shares = f"{unknown:.0%} | {undecided:.0%} | {np.mean(exact):.0%}"
         print(f"| {groups} | {people:,} | {shares} | {max(0, *excess):.0e} | {max(seconds):.2f} |", flush=True)

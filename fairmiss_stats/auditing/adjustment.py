@@ -8,6 +8,7 @@ import pandas as pd
 
 from fairmiss_stats.auditing.derived_columns import Original, judge_derived
 from fairmiss_stats.auditing.roles import Table
+from fairmiss_stats.auditing.selective import find_selective_labels
 from fairmiss_stats.data.covariates import (
     MOST_LEVELS,
     Covariate,
@@ -26,6 +27,7 @@ from fairmiss_stats.nuisance.stages import Stage, is_nested
 
 PREDICTED = "(prediction)"
 _ROWS_COMPARED_FIRST = 200
+_SELECTIVE = "The decision that settles whose outcome is seen is a covariate, whatever --covariates names."
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,13 @@ def choose_adjustment(table: Table, sample: Sample, needs_features: bool) -> Adj
     options, frame, counts = table.options, table.frame.reset_index(drop=True), table.design.counts
     holey = [name for name in table.features if needs_features and name not in options.group and frame[name].hasnans]
     features = {name: _stage(frame[name], frozenset({Role.PREDICTION})) for name in sorted(holey, key=str)}
+    # Where a decision settles whose outcome is seen, no list of covariates can do without it.
+    selective = None if options.covariates is None else find_selective_labels(table, sample)
+    if selective is not None:
+        deciding = [name for name in frame if str(name) == selective.column]
+        deciding += [options.prediction] if selective.unseen_class is not None else []
+        options = replace(options, covariates=list(dict.fromkeys([*(options.covariates or ()), *deciding])))
+        table = replace(table, options=options)
     covariates, stages = _roles(table, sample, frame)
     covariates += table.probabilities.covariates if table.probabilities else []
     columns = {name: with_times_read(frame[name]) for name in _candidates(table, sample) if name not in features}
@@ -75,7 +84,7 @@ def choose_adjustment(table: Table, sample: Sample, needs_features: bool) -> Adj
                 doubtful += [str(name)] if found.doubtful else []
         columns = {name: _as_design(table, each) for name, each in columns.items() if str(name) not in left_out}
 
-    notes: list[str] = []
+    notes = [] if selective is None else [_SELECTIVE]
     for name, column in columns.items():
         seen = column.notna().to_numpy()
         serves = frozenset(role for role in Role if column.hasnans and is_nested(seen, sample.seen(role), counts))

@@ -171,7 +171,7 @@ class Analysis:
 
     def _prediction_facts(self) -> PredictionFacts:
         options, predictions = self.roles.options, self.predictions
-        how = predictions.threshold, predictions.imputer, FOLDS, len(self.splits), predictions.positive_name
+        how = predictions.threshold, predictions.imputer, FOLDS, len(self.splits), *predictions.level_names
         if options.prediction is not None:
             return PredictionFacts("column", str(options.prediction), *how)
         if options.model is not None:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.auditing.adjustment import why_left_out
+from fairmiss_stats.auditing.label_options import positive_levels
 from fairmiss_stats.auditing.options import AuditOptions
 from fairmiss_stats.auditing.predictions import COMPLETE_DATA, predict
 from fairmiss_stats.auditing.roles import Table, assign_roles, with_names_resolved
@@ -69,8 +70,28 @@ def _checked_counts(frame: pd.DataFrame, options: AuditOptions) -> np.ndarray:
             "Name it only with --count."
         )
     counts = read_counts(frame[options.count])
-    refuse_totals([frame[name] for name in options.group], counts, set(map(folded, options.keep_levels)))
+    margins = [name for name in (*options.group, options.prediction, options.outcome) if name is not None]
+    refuse_totals([frame[name] for name in margins], counts, set(map(folded, options.keep_levels)))
+    if (
+        options.outcome is None
+        and options.prediction is not None
+        and options.threshold is None
+        and not positive_levels(options)
+    ):
+        _refuse_wide_form(frame[options.prediction], counts)
     return counts
+
+
+def _refuse_wide_form(prediction: pd.Series, counts: np.ndarray) -> None:
+    """Applicants in one column and the number selected in another."""
+    if prediction.dtype.kind not in "iu" or not exceeds_two_values(prediction):
+        return
+    if prediction.between(0, counts).all() and len(prediction) < 2 * prediction.nunique():
+        raise FairmissError(
+            f"{str(prediction.name)!r} looks like the number selected in each row, but --count needs a row for the "
+            "selected and one for the rest. Make those with --query, as docs/hiring.md shows. If it is a score, give "
+            "--threshold."
+        )
 
 
 def _options_allow_counts(options: AuditOptions) -> bool:

@@ -18,7 +18,8 @@ class PredictionFacts:
     folds: int
     splits: int = 1
     positive: str | None = None
-    """Its positive levels, where it has levels."""
+    negative: str | None = None
+    """Its levels of either kind, where it has levels."""
 
 
 @dataclass(frozen=True)

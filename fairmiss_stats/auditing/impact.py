@@ -11,6 +11,7 @@ least lower limit needs only the true comparator's, so it takes no adjustment.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from math import prod
 
 import numpy as np
@@ -48,16 +49,18 @@ def impact(target: Target) -> Iterator[Block]:
 
 def impact_shown(target: Target) -> Iterator[Block]:
     """What a report shows where a group has under `min_cell` people. Its figures could be had by subtraction from an
-    attribute's, or from any ratio to it, so here its people are left out of everything."""
+    attribute's, or from any ratio to it, so here its people are left out of everything. It could still be the most
+    selected, so the unknown people may join it, and no group beside it is within."""
     sample, hidden = target.sample, np.zeros(len(target.sample.prediction), dtype=bool)
+    decided = sample.counted & ~np.isnan(sample.prediction)
     while True:
-        decided, before = ~np.isnan(sample.prediction) & sample.counted & ~hidden, hidden.sum()
-        for groups in _groupings(sample.groups).values():
-            people = _people(sample, groups.codes + 1, decided, len(groups) + 1)
-            hidden |= (groups.codes >= 0) & (people < target.table.options.min_cell)[groups.codes + 1]
+        before = hidden.sum()
+        for groups, rows in product(_groupings(sample.groups).values(), (decided, sample.counted)):
+            people = _people(sample, groups.codes + 1, rows & ~hidden, len(groups) + 1)
+            hidden |= rows & (groups.codes >= 0) & (people < target.table.options.min_cell)[groups.codes + 1]
         if hidden.sum() == before:
             break
-    if (hidden & sample.counted).any() and (sample.grouped & sample.counted & ~hidden).any():
+    if hidden.any():
         yield from _tables(target, hidden)
 
 
@@ -83,7 +86,13 @@ def _tables(target: Target, hidden: np.ndarray | None) -> Iterator[Block]:
         as_it_is = at is None and hidden is None and target.table.options.headline != "complete_case"
         own = target if as_it_is else _regrouped(target, attributes, groups, hidden)
         present = own.sample.n_rows > 0
+        if hidden is not None and present.sum() < 2:
+            continue
         block = _table(own, present) | {"level": np.array(groups.names, dtype=object)}
+        if hidden is not None and not present.all():
+            unsettled = block["verdict"] == WITHIN
+            block["verdict"] = np.where(unsettled, UNDETERMINED, block["verdict"])
+            block["note"] = joined(block["note"], np.where(unsettled, _OTHERS_LACK, ""))
         keys = {"target": target.name, "attribute": JOIN.join(map(str, attributes))}
         yield keys | {name: np.broadcast_to(values, len(groups))[present] for name, values in block.items()}
 
@@ -109,7 +118,7 @@ def _table(target: Target, present: np.ndarray) -> dict[str, np.ndarray]:
     small = people[1:].sum(axis=1) < SMALL_SHARE * people.sum()
     ratios = Ratio.compare(rates, np.fmax.reduce(rates))
     to_large = Ratio.compare(rates, np.fmax.reduce(rates[~small], initial=np.nan))
-    low, high, on_range = _worst_case(sample, masses, decisions, present)
+    low, high, on_range = _worst_case(sample, masses, decisions)
     population = _in_population(target.judgement(target.table.options.headline, Ratio), present)
     nobody = np.where(np.isnan(ratios) & ~np.isnan(rates), _NOBODY, "")
     return population | {
@@ -128,9 +137,7 @@ def _table(target: Target, present: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def _worst_case(
-    sample: Sample, masses: np.ndarray, decisions: np.ndarray, present: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _worst_case(sample: Sample, masses: np.ndarray, decisions: np.ndarray) -> tuple[np.ndarray, ...]:
     """The people of unknown group may also form a combination of levels that no other row has."""
     groups, loose = sample.groups, ~sample.grouped
     sizes, combinations = [len(part.names) for part in groups.parts], groups.combinations
@@ -144,8 +151,7 @@ def _worst_case(
     unplaced = np.bincount(3 * patterns + decisions[loose], sample.design.weights[loose], 3 * len(allowed))
     known = np.pad(masses, ((0, n_absent), (0, 0)))
     applicants = Applicants(known, unplaced.reshape(-1, 3), allowed, whole=not sample.design.weighted)
-    comparators = np.append(present, np.ones(n_absent, dtype=bool))
-    low, high, exact = (each[: len(groups)] for each in impact_range(applicants, comparators))
+    low, high, exact = (each[: len(groups)] for each in impact_range(applicants))
     # Weighted people are shared out, where an assignment moves them whole.
     return low, high, np.where(exact & (applicants.whole or not loose.any()), "", _INEXACT)
 

@@ -43,9 +43,9 @@ class Predictions:
         return self.rule.threshold if isinstance(self.rule, ByThreshold) else None
 
     @property
-    def positive_name(self) -> str | None:
-        """The levels that are positive, as in "Medium or High". None for scores."""
-        return self.rule.positive_name if isinstance(self.rule, ByLevel) else None
+    def level_names(self) -> tuple[str | None, str | None]:
+        """The levels that are positive, as in "Medium or High", and the others. None for scores."""
+        return (self.rule.positive_name, self.rule.negative_name) if isinstance(self.rule, ByLevel) else (None, None)
 
     def on(self, table: Table, rows: np.ndarray) -> "Predictions":
         """The same model's `complete_data` predictions for a table that holds these rows, with other holes."""

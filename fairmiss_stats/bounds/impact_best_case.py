@@ -39,11 +39,10 @@ _INFEASIBLE = 2  # a status of scipy.optimize.milp
 
 @dataclass(frozen=True)
 class Contest:
-    """One group against the other comparators, its rivals."""
+    """One group against the others, its rivals."""
 
     selected: float
     rejected: float
-    ceiling: float  # 1 if the group is itself a comparator
     rival_selected: np.ndarray
     rival_size: np.ndarray
     allowed: np.ndarray  # patterns x rivals
@@ -114,11 +113,11 @@ _Placer = Callable[[Fraction], tuple[int, Fraction] | None]
 def best_case(contest: Contest, whole: bool) -> tuple[float, bool]:
     """The highest ratio, and whether it is exact. If not, it is that of divisible people, which is no lower."""
     if not contest.rival_selected.any() and not contest.loose_selected.any():
-        return contest.ceiling, True
+        return 1.0, True
     network = _Network.of(contest)
     taken, threshold, least = _divisible_optimum(contest, network)
-    bound = min(contest.rate(taken) / threshold, contest.ceiling)
-    if not whole or (bound == contest.ceiling and _leads_after_rounding(contest, network, floor(taken))):
+    bound = min(contest.rate(taken) / threshold, 1.0)
+    if not whole or (bound == 1.0 and _leads_after_rounding(contest, network, floor(taken))):
         return bound, True
     try:
         placer = _by_programme(contest) if contest.loose_selected.any() else _by_flow(contest, network)
@@ -207,7 +206,7 @@ def _whole_optimum(contest: Contest, place: _Placer, start: float, least: float)
     best = rate(first[0]) / first[1]
     # Each entry: thresholds from `low` up to but not including `high`, at which the group takes at most `taken`.
     pending = [(Fraction(least * (1 - 1e-12)), Fraction(2), most)]
-    while pending and best < contest.ceiling:
+    while pending and best < 1.0:
         low, high, taken = pending.pop()
         high = min(high, rate(taken) / best)
         if high <= low or (threshold := _fraction_below(high, largest)) < low:
@@ -220,7 +219,7 @@ def _whole_optimum(contest: Contest, place: _Placer, start: float, least: float)
             middle = (low + high) / 2
             if low < high:
                 pending += [(middle, high, taken), (low, middle, taken)]
-    return min(float(best), contest.ceiling)
+    return min(float(best), 1.0)
 
 
 def _fraction_below(value: Fraction, largest: int) -> Fraction:

@@ -48,14 +48,15 @@ def _without_separators(cell: Any) -> Any:
     return re.sub(r"\D", "", cell) if isinstance(cell, str) and _THOUSANDS.fullmatch(cell) else cell
 
 
-def refuse_totals(groups: Sequence[pd.Series], counts: np.ndarray, kept: Collection[str]) -> None:
+def refuse_totals(columns: Sequence[pd.Series], counts: np.ndarray, kept: Collection[str]) -> None:
     """A margin of a published table would count its people twice. It has a level with a name such as "Total", and as
-    many people as the body of the table, with or without those of unknown group.
+    many people as the body of the table, with or without those of unknown group. Where the margins of two attributes
+    are stacked there is no body, and every row has such a name.
 
     `kept` are the folded names of levels that the user wants audited as groups.
     """
-    named, unknown = np.zeros((2, len(counts), len(groups)), dtype=bool)
-    for at, column in enumerate(groups):
+    named, unknown = np.zeros((2, len(counts), len(columns)), dtype=bool)
+    for at, column in enumerate(columns):
         codes, levels = factorized(column)
         if column.dtype.kind == "O":
             texts = [folded(level) for level in levels]
@@ -66,11 +67,12 @@ def refuse_totals(groups: Sequence[pd.Series], counts: np.ndarray, kept: Collect
     for margin in np.unique(named[~body], axis=0):
         rows = (named == margin).all(axis=1)
         wholes = (body, body & ~unknown[:, margin].any(axis=1), body & ~unknown.any(axis=1))
-        if counts[rows].sum() in [counts[whole].sum() for whole in wholes]:
-            column = groups[margin.argmax()]
+        stacked = not body.any() and not rows.all()
+        if stacked or counts[rows].sum() in [counts[whole].sum() for whole in wholes]:
+            column = columns[margin.argmax()]
             name, level = str(column.name), str(column.iloc[rows.argmax()])
             raise FairmissError(
-                f"In {name!r}, the count of {level!r} is the sum of the others, so it is a total, and counts people "
+                f"In {name!r}, the count of {level!r} is a total of other levels, so it counts people "
                 f"twice. Leave it out with --where \"{name} IS DISTINCT FROM '{level}'\", or if it is a group, name it "
                 "with --keep-level."
             )

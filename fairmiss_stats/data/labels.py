@@ -47,7 +47,7 @@ def indicator(column: pd.Series, positive: Collection[str]) -> np.ndarray:
 
 def any_of(names: Sequence[str]) -> str:
     """As in "1, 2 or 3"."""
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} or {names[-1]}"
+    return "".join(names) if len(names) <= 1 else f"{', '.join(names[:-1])} or {names[-1]}"
 
 
 def finite_numbers(column: pd.Series, role: str) -> np.ndarray:

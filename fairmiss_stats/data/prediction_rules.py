@@ -51,6 +51,10 @@ class ByLevel:
     def positive_name(self) -> str:
         return any_of([self.levels.get(key, key) for key in self.positive])
 
+    @property
+    def negative_name(self) -> str:
+        return any_of([name for key, name in self.levels.items() if key not in self.positive])
+
     def apply(self, column: pd.Series) -> np.ndarray:
         return indicator(column, self.positive)
 

@@ -117,7 +117,8 @@ def _fit_rows(matrix: np.ndarray, response: np.ndarray) -> np.ndarray | None:
             return -weighted_gram(self.exog, probabilities * (1 - probabilities))
 
     def maximum(stride: int, start: np.ndarray | None) -> np.ndarray | None:
-        with warnings.catch_warnings():
+        # Another thread can undo a filter of warnings, but not NumPy's own setting.
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
             try:
                 model = SlicedLogit(response[::stride], matrix[::stride], check_rank=False, hasconst=False)

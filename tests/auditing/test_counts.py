@@ -234,6 +234,6 @@ def test_subtotals_are_refused_beside_a_grand_total_but_a_mere_name_is_not():
     body = counts(1000, 4, 0, 0).drop(columns="y")
     roles = HIRING | {"group": ["sex", "race"]}
     margins = [body.assign(race="Total"), body.assign(race="Total", sex="Total")]
-    with pytest.raises(FairmissError, match="'Total' is the sum of the others"):
+    with pytest.raises(FairmissError, match="'Total' is a total of other levels"):
         fm.audit(pd.concat([body, *margins]), **roles)
     assert len(fm.audit(body.replace({"B": "Both"}), **roles).run.facts["levels"]) == 4

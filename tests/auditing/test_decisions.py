@@ -214,5 +214,5 @@ def test_several_positive_classes_are_as_one():
 def test_the_band_is_named_and_stays_a_covariate():
     frame = FULL.assign(y=FULL.y.where(FULL.x < 1))
     result = decisions(frame, outcome="y", prediction="band", predicted_positive=["medium", "HIGH"])
-    assert predictions(result).positive_name == "Medium or High"
+    assert predictions(result).level_names == ("Medium or High", "Low")
     assert "band" in result.run.facts["targets"]["complete_data"]["covariates"]

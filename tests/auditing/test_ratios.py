@@ -214,3 +214,50 @@ def test_a_report_gives_no_way_back_to_a_small_group(tmp_path):
     for min_cell, n_shown in ((1, len(result.impact)), (50, 0)):
         again = fm.load_run(run_id, tmp_path / "s.duckdb", min_cell=min_cell)
         assert len(json.loads(again.to_json())["tables"]["impact"]) == n_shown and again.to_html()
+
+
+def published(*cells):
+    table = pd.DataFrame(cells, columns=["sex", "hired", "n"])
+    return decisions(table, count="n")
+
+
+LARGE = [("M", 1, 3000), ("M", 0, 7000), ("F", 1, 1500), ("F", 0, 3500)]
+
+
+@pytest.mark.parametrize("rest", [[("X", 1, 1), ("X", 0, 2), (None, 1, 30)], [("X", 0, 3), ("X", None, 2000)]])
+def test_hiding_a_group_does_not_pass_the_others(rest):
+    result = published(*LARGE, *rest)
+    shown = pd.DataFrame(json.loads(result.to_json())["tables"]["impact"])
+    assert "within" not in set(shown.verdict) and one(shown, level="M").worst_low < 0.35
+    assert "0.8 or more" not in repr(result) and "never under" not in repr(result)
+
+
+def test_one_group_that_can_be_shown_gives_no_ratio():
+    assert "No gap can be shown" in repr(published(*LARGE[:2], ("X", 1, 1), ("X", 0, 2), (None, 1, 30)))
+
+
+def test_hidden_impact_tables_still_keep_a_small_difference_from_passing(tmp_path):
+    result = published(("M", 1, 300), ("M", 0, 9700), ("F", 1, 100), ("F", 0, 9900), ("X", 1, 3), ("X", 0, 4))
+    text = " ".join(repr(fm.load_run(result.save(tmp_path / "s.duckdb"), tmp_path / "s.duckdb", min_cell=10)).split())
+    assert "is within" not in text and "under 0.8 times" in text and "hidden whole" in text and "None" not in text
+
+
+@pytest.mark.parametrize(
+    ("lines", "options", "message"),
+    [
+        ("sex,hired,n/M,yes,3/M,no,7/M,Total,10/F,yes,2/F,no,3/F,Total,5", {"predicted_positive": "yes"}, "is a total"),
+        ("sex,race,hired,n/M,All,1,9/F,All,0,8/All,p,1,9/All,q,0,7", {"group": ["sex", "race"]}, "is a total"),
+        ("sex,n,hired/M,1000,300/F,500,80/X,300,90", {}, "looks like the number selected"),
+    ],
+)
+def test_tables_that_count_people_twice_are_refused(lines, options, message, tmp_path):
+    (tmp_path / "t.csv").write_text(lines.replace("/", "\n"))
+    with pytest.raises(fm.FairmissError, match=message):
+        decisions(tmp_path / "t.csv", count="n", **options)
+
+
+def test_named_covariates_cannot_hide_that_only_the_approved_have_outcomes():
+    frame = holey()[1]
+    frame["y"] = frame.y.where(frame.yhat == 1)
+    rates = rows(audit(frame, covariates=["z"]).rates, metric="tpr").query("estimator != 'complete_case'")
+    assert rates.conf_low.isna().all() and len(rates) == 4

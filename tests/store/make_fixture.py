@@ -43,9 +43,10 @@ def fill(db):
     roles = {"outcome": "y", "prediction": "yhat", "group": "sex", "reference": "M", "db": db}
     fm.audit("clean", rehearse=2, **roles).save(db)
     fm.audit("holey", features=["score"], estimators=["mi"], imputations=2, **roles).save(db)
-    fm.audit("clean", unseen_rate="lower", min_cell=110, **roles).save(db)
+    fm.audit("clean", unseen_rate="lower", **roles).save(db)
+    fm.audit("clean", "y", ["sex", "age"], "yhat", cuts={"age": [30]}, min_cell=30, db=db).save(db)
     probable = fm.read("clean", db=db).assign(p=lambda rows: rows.score.rank(pct=True))
-    fm.audit(probable, group_probabilities={"F": "p"}, **roles).save(db)
+    fm.audit(probable, group_probabilities={"F": "p"}, **roles | {"reference": "F"}).save(db)
     mechanism = {"rate": 0.3, "coefficients": {"x1": 1}, "columns": ["x6"]}
     design = {"population": "classification", "pool": 2000, "learner": "logistic", "mechanisms": [mechanism]}
     fm.simulate(design | {"sizes": [200, 400, 800], "replicates": 2}, db=db)

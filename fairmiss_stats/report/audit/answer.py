@@ -4,12 +4,13 @@ from math import isnan
 
 from fairmiss_stats.bounds.sensitivity import LARGEST_GAMMA
 from fairmiss_stats.inference.estimate import Status
+from fairmiss_stats.metrics import Role
 from fairmiss_stats.report.audit.cautions import cautions, left_out, suspect_codes, unadjusted
 from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.audit.parity import parity_table
 from fairmiss_stats.report.audit.selection import ratio_lead, ratio_point
 from fairmiss_stats.report.audit.selective import assumed_point, selective_point
-from fairmiss_stats.report.audit.vocabulary import gamma_text, tally, tolerance_words
+from fairmiss_stats.report.audit.vocabulary import gamma_text, selected_means, tally, tolerance_words
 from fairmiss_stats.report.document import Block, Bullets, Paragraph, Span, Text, spans
 from fairmiss_stats.report.words import counted, percent
 
@@ -130,7 +131,8 @@ def _verdict(found: Findings, gap: Row) -> Text:
     if status > Status.WORST_CASE:
         return ""
     if found.verdict(gap) != gap.verdict:
-        label, reason = "A small difference can be a large ratio. ", f"This gap is no more than {allowed}."
+        label, reason = "A small difference can be a large ratio. ", f"This gap is no more than {allowed}"
+        reason += f", but some group is selected at under {found.facts.min_ratio:g} times another’s rate."
     elif gap.verdict == "undetermined":
         label, reason = "The verdict is undetermined. ", f"The data cannot tell whether this gap exceeds {allowed}."
         if status is Status.MULTIPLICITY:
@@ -212,6 +214,8 @@ def _hidden_dependence(found: Findings, gap: Row) -> Text:
     if point is None or point.status == "undefined":
         return ""
     strongest = next((row for row in found.rows("gamma_scale") if not isnan(row.gamma)), None)
+    if Role.OUTCOME not in found.metric(gap.metric).needs and found.rows("ledger", reason="outcome unknown"):
+        strongest = None  # The scale is that of rows with every value, and this gap needs fewer.
     gamma = LARGEST_GAMMA if point.status == "never" else point.gamma
     if changes == "sign":
         label = "Sampling error already leaves the sign open. "
@@ -269,7 +273,8 @@ def _other_target(found: Findings, gap: Row) -> Text:
 def _choice(found: Findings) -> str:
     gap = found.lead
     meaning = f"The {found.label(gap.metric)} is {found.metric(gap.metric).meaning}"
-    meaning += "." if found.regression else f"; positive means {found.facts.outcome} is {found.facts.positive}."
+    positive = f"{found.facts.outcome} is {found.facts.positive}" if found.has_outcome else selected_means(found)
+    meaning += "." if found.regression else f"; positive means {positive}."
     if len(found.judged) == 1 or not (found.is_sound(gap) or found.n_unusable):
         return meaning
     if not found.is_sound(gap):

@@ -141,9 +141,13 @@ class Findings:
 
     @cached_property
     def ratio_fails(self) -> bool:
-        """Whether that ratio is under the least allowed, as counted or as estimated, clearly or not."""
+        """Whether that ratio is under the least allowed, as counted or as estimated, clearly or not. Where the impact
+        tables are hidden, the selection rates that are shown decide."""
         row, least = self.lowest_ratio, self.facts.min_ratio
-        return row is not None and (row.verdict == "outside" or row.ratio < least or row.estimate < least)
+        if row is not None:
+            return row.verdict == "outside" or row.ratio < least or row.estimate < least
+        rates = [rate.estimate for rate in self.rows("rates", metric="selection_rate", estimator=self.headline)]
+        return any(one < least * other for one in rates for other in rates)
 
     @property
     def leads_with_ratio(self) -> bool:

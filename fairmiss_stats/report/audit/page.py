@@ -23,12 +23,12 @@ def document(run: Run, brief: bool) -> Document:
         else prediction.name
     )
     source = name + ", scored out of fold" * (prediction.source == "learner")
-    size = counted(facts.n_rows, "row")
-    if "count" in run.options:
-        size = f"{counted(facts.n_rows, 'person', 'people')}, each taken as a row"
+    size = counted(facts.n_rows, "person", "people") if "count" in run.options else counted(facts.n_rows, "row")
+    if run.facts["hidden"]["uncounted"]:
+        size += " counted"
     subtitle = [
         facts.data,
-        size + " counted" * bool(run.facts["hidden"]["uncounted"]),
+        size,
         counted(len(facts.levels), "group"),
         f"{'predictions' if found.has_outcome else 'decisions'}: {source}",
     ]
@@ -38,12 +38,20 @@ def document(run: Run, brief: bool) -> Document:
     if not found.has_outcome and found.lowest_ratio is not None:
         summary, body = decisions_answer(found, found.lowest_ratio), _body
     elif found.lead.status == HIDDEN:
-        opening: Block = Paragraph(Span("No gap can be shown, because the groups have too few people."), "lead")
+        opening: Block = Paragraph(
+            [Span("No gap can be shown, because the groups have too few people."), _remedy(run)], "lead"
+        )
         summary, body = [opening, *(Paragraph(slip, "warning") for slip in facts.slips)], _body_without_gaps
     else:
         summary, body = answer(found, brief), _body
     summary += proxy.calibration_finding(found)
     return Document(title, " · ".join(filter(None, subtitle)), summary + _hidden(found), [] if brief else body(found))
+
+
+def _remedy(run: Run) -> str:
+    if "group_probabilities" in run.options:
+        return " To use the probabilities alone, leave out --group."
+    return "" if "count" in run.options else " If a row stands for many people, give --count."
 
 
 def _hidden(found: Findings) -> list[Block]:
@@ -55,6 +63,8 @@ def _hidden(found: Findings) -> list[Block]:
         "would give such figures back. "
     )
     text += f"No count or total includes the rows of {joined(uncounted, 4)}. " * bool(uncounted)
+    if "impact" in found.run.tables and not found.rows("impact"):
+        text += "The impact tables are hidden whole. "
     return [Paragraph([Span("Some figures are hidden. "), text, Span("--min-cell 1", "code"), " shows all."], "note")]
 
 

@@ -18,9 +18,9 @@ def decisions_answer(found: Findings, row: Row) -> list[Block]:
     if found.facts.slips:
         slips = Paragraph([Span("No verdict can be given. "), " ".join(found.facts.slips)], "lead")
         opening = [slips, Paragraph(ratio_lead(found, row))]
-    closing = " ".join(
-        filter(None, [f"Selected means {selected_means(found)}.", _choice(found, row), suspect_codes(found)])
-    )
+    others = found.facts.prediction.negative
+    meaning = f"Selected means {selected_means(found)}" + (f", and not {others}." if others else ".")
+    closing = " ".join(filter(None, [meaning, _choice(found, row), suspect_codes(found)]))
     return [
         *opening,
         Bullets([point for point in points if point]),
@@ -81,7 +81,8 @@ def _verdict(found: Findings, row: Row) -> Text:
     if found.facts.slips:
         return ""
     compared = [each.verdict for each in found.rows("impact") if each.level != each.comparator]
-    return [*_judged(found, row), tally(compared, "impact ratios")]
+    lacks = found.is_sound(row) and row.verdict == "undetermined" and row.note
+    return [*_judged(found, row), f" {row.note}" if lacks else "", tally(compared, "ratios to a higher rate")]
 
 
 def _unknown_people(found: Findings, row: Row) -> Text:

@@ -82,10 +82,16 @@ def _few(people: pd.Series, min_cell: int) -> _Keys:
 
 
 def _hidden_rates(run: Run, facts: AuditFacts, small: set[str], min_cell: int) -> _Keys:
-    """A group's rates are ratios of the same four counts, so any that uses the outcome helps to solve for the rest."""
+    """A group's rates are ratios of the same four counts, so any that uses the outcome helps to solve for the rest.
+    Only the two predictive values share no count, and stay apart given the selection rate."""
     sizes, usable = denominators(run), counts(run, "n_usable")
     few = _few(sizes, min_cell)
-    solvable = {(target, level) for target, level, _ in few}
+    solving = {
+        (target, level, other)
+        for target, level, metric in few
+        for other in FAMILIES[facts.task].names
+        if {metric, other} != {"ppv", "npv"}
+    }
     # Where two targets differ by a few rows, the difference of their rates is those rows' own.
     extra = (usable - usable[facts.leading_target].reindex(usable.index, level="level")).abs()
     twins = _few(extra, min_cell)
@@ -93,7 +99,7 @@ def _hidden_rates(run: Run, facts: AuditFacts, small: set[str], min_cell: int) -
     return few | {
         (target, level, metric)
         for target, level, metric in sizes.index
-        if level in small or (target, level) in twins or ((target, level) in solvable and metric in uses_outcome)
+        if level in small or (target, level) in twins or ((target, level, metric) in solving and metric in uses_outcome)
     }
 
 
@@ -162,7 +168,7 @@ def _impact(whole: pd.DataFrame, shown: pd.DataFrame, facts: AuditFacts, min_cel
     kept = {}
     for target in dict.fromkeys([facts.leading_target, *facts.targets]):
         versions = (table[table["target"] == target] for table in (whole, shown))
-        safe = (rows for rows in versions if len(rows) and (min_cell == 1 or rows["n_rows"].min() >= min_cell))
+        safe = (rows for rows in versions if len(rows) and not _has_small_group(rows, min_cell))
         kept[target] = next(safe, whole[:0])
     leading, *others = (rows.set_index(["attribute", "level"])["n_rows"] for rows in kept.values())
     # Where two targets differ by a few rows, the difference of their counts is those rows' own.
@@ -172,6 +178,11 @@ def _impact(whole: pd.DataFrame, shown: pd.DataFrame, facts: AuditFacts, min_cel
     telling = (people > 0) & (people < min_cell)
     ends = {name: table[name].mask(telling) for name in ("worst_low", "worst_high")}
     return table.assign(**ends, note=table["note"].mask(telling, f"The worst case: {note}"))
+
+
+def _has_small_group(impact: pd.DataFrame, min_cell: int) -> bool:
+    decided = impact["n_rows"]
+    return bool((decided.between(1, min_cell - 1) | (decided + impact["n_undecided"] < min_cell)).any())
 
 
 def _holes(run: Run, small: set[str], min_cell: int) -> dict[str, pd.DataFrame]:
