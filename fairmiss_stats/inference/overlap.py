@@ -74,11 +74,15 @@ def measure_overlap(sample: Sample, lacking: np.ndarray, chances: np.ndarray) ->
     counts, n_lacking = total(people), sample.design.tally(codes, n_groups + 1, rows)
     typical = np.append(1, 1 - n_lacking[1:] / np.maximum(sample.n_rows, 1)) * (1 - n_lacking[0] / n_people)
     small = chances <= np.minimum(SMALL_PROPENSITY, _SMALL_BESIDE_TYPICAL * typical)[codes]
-    others = sample.totals(sample.usable_people * ~lacking[sample.usable_rows]) @ (family.denominators > 0).T
+    usable = sample.totals(sample.usable_people * ~lacking[sample.usable_rows])
+    others = usable @ (family.denominators > 0).T
     at_stake = np.maximum(counts @ in_metric + others, 1e-300)
     could_be, total_chance = counts @ has_term, total(people * chances) @ has_term
     # The harmonic mean of the odds, which a few tiny chances cannot inflate.
-    odds = np.minimum(could_be / np.maximum(total_chance, 1e-300) - 1, could_be)
+    odds = could_be / np.maximum(total_chance, 1e-300) - 1
+    # A row that was lost early has no chances for later stages, so its own is too high. Plain counts have no such flaw.
+    plain_odds = (counts / np.maximum(usable @ has_term.T, 1)) @ has_term
+    odds = np.minimum(np.maximum(odds, plain_odds), could_be)
     poor, never = (total(people * flags) @ in_metric / at_stake for flags in (small, chances == 0))
     weights = sample.design.weights[rows]
     unsupported = np.where(

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 import fairmiss_stats as fm
 from benchmarks import hard_cases, ordinary
 from benchmarks.random_worlds import random_worlds, summary
+from benchmarks.worlds import draw_world
 from tests.auditing.helpers import one, rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairmiss_stats.base.errors.FairmissWarning")
@@ -171,3 +172,10 @@ def test_mi_has_the_covariates_of_the_default():
 def test_a_learner_moves_less_with_the_seed_than_its_interval_allows():
     found = hard_cases.fold_noise(seeds=4, n=1500)
     assert (found.between_seeds / found.std_error).mean() < 0.4
+
+
+def test_a_cell_that_drew_no_row_widens_the_interval_when_clusters_are_lost_too():
+    world = draw_world(510014, real=False, selection_rate=0.02)
+    assert {"rare outcome, sparse verification", "whole clusters unobserved"} <= set(world.traits)
+    rates = fm.audit(world.table, **world.roles).rates.query("metric == 'tpr' and estimator == 'aipw'")
+    assert (rates.conf_low.to_numpy() < world.rates["tpr"]).all()
