@@ -2,7 +2,7 @@
 PYTHON ?= python3
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 R_PACKAGES = r-base rpy2 r-mice r-reticulate r-duckdb r-survey r-missforest r-pmcmrplus r-testthat \
-	r-haven r-tibble r-generics r-rpart r-bit64 r-nnet r-ranger r-parsnip r-workflows r-recipes
+	r-haven r-tibble r-generics r-rpart r-bit64 r-nnet r-ranger r-parsnip r-workflows r-recipes r-survival r-proc r-riskregression
 IN_TEST_ENV = PATH="$(CURDIR)/.venv-test/bin:$$PATH"
 
 .PHONY: report test lint bench

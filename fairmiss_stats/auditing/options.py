@@ -47,6 +47,9 @@ class AuditOptions:
     predicted_positive: list[Hashable] = field(default_factory=list)
     threshold: float | Literal["median"] | None = None
     lower_is_positive: bool | None = None
+    baseline: Column | None = None
+    time: Column | None = None
+    horizon: float | None = None
     model: Model | None = None
     learner: str | Learner | None = None
     imputer: str | None = None
@@ -66,6 +69,7 @@ class AuditOptions:
     strata: Column | None = None
     cluster: Column | None = None
     tolerance: float | None = None
+    tolerances: Mapping[str, float] = field(default_factory=dict)
     min_ratio: float = 0.8
     unseen_rate: str | None = None
     conf_level: float = 0.95
@@ -84,6 +88,8 @@ class AuditOptions:
             raise FairmissError('Give cuts as a mapping from a column to its cut points, such as {"age": [25, 45]}.')
         if not isinstance(options.group_probabilities, Mapping):
             raise FairmissError('Give group_probabilities as a mapping from a level to its column: {"Black": "p"}.')
+        if not isinstance(options.tolerances, Mapping):
+            raise FairmissError('Give tolerances as a mapping from a metric to a number, such as {"brier": 0.02}.')
         default = ESTIMATORS[:3] if options.completions is None else ESTIMATORS
         estimators = as_list(default if given.get("estimators") is None else options.estimators)
         if options.group_probabilities:
@@ -103,6 +109,8 @@ class AuditOptions:
             outcome_range=None if options.outcome_range is None else _numbers("outcome range", options.outcome_range),
             threshold=_threshold(options.threshold),
             tolerance=_number("tolerance", options.tolerance, 0, inf),
+            tolerances={name: _number("tolerance", each, 0, inf) for name, each in options.tolerances.items()},
+            horizon=_number("horizon", options.horizon, 0, inf),
             min_ratio=_number("least ratio", options.min_ratio, _LEAST_MIN_RATIO, 1),
             conf_level=_number("confidence level", options.conf_level, 0.5, 0.9999),
             total_variation=_number("total variation", options.total_variation, 0, 1),

@@ -172,7 +172,7 @@ def with_names_resolved(frame: pd.DataFrame, options: AuditOptions) -> AuditOpti
         return None if name is None else resolve_column(name, frame.columns)
 
     changes: dict[str, Any] = {role: find(getattr(options, role)) for role in ("outcome", "prediction", *_DESIGN_ROLES)}
-    changes["count"] = find(options.count)
+    changes |= {role: find(getattr(options, role)) for role in ("count", "baseline", "time")}
     features = options.features
     if features is None and options.model is not None:
         features = model_features(options.model)
@@ -196,6 +196,7 @@ def with_names_resolved(frame: pd.DataFrame, options: AuditOptions) -> AuditOpti
 def _roles(options: AuditOptions) -> dict[Any, str]:
     named = [("outcome", options.outcome), ("prediction", options.prediction), ("count", options.count)]
     named += [*(("group", name) for name in options.group), ("propensity", _propensity_column(options))]
+    named += [("baseline", options.baseline), ("time", options.time)]
     named += [(PROBABILITY_ROLE, name) for name in options.group_probabilities.values()]
     roles: dict[Any, str] = {}
     for role, name in named:

@@ -6,7 +6,8 @@ fm_audit <- function(data, outcome = NULL, group = NULL, prediction = NULL, thre
                      total_variation = 0, rehearse = FALSE, seed = 0, where = NULL, query = NULL, na = NULL,
                      db = NULL, lower_is_positive = NULL, keep_levels = NULL, min_cell = 5, encoding = NULL,
                      skip = NULL, names = NULL, predicted_positive = NULL, group_probabilities = NULL, count = NULL,
-                     min_ratio = 0.8, unseen_rate = NULL) {
+                     min_ratio = 0.8, unseen_rate = NULL, baseline = NULL, time = NULL, horizon = NULL,
+                     tolerances = NULL) {
   arguments <- given()
   if (inherits(data, c("survey.design", "svyrep.design"))) arguments <- with_design(arguments)
   if (inherits(data, "mids")) {

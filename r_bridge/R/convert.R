@@ -1,7 +1,7 @@
 # Values to and from Python. A column crosses as a plain array, and fairmiss_stats/reading/r_columns.py is the other end.
 
 # Elsewhere a vector's names are incidental, as those of quantile() or fitted() are.
-named_arguments <- c("coefficients", "cuts", "group_probabilities", "na")
+named_arguments <- c("coefficients", "cuts", "group_probabilities", "na", "tolerances")
 
 to_python <- function(x, name = "") {
   if (is.null(x) || inherits(x, "python.builtin.object")) return(x)

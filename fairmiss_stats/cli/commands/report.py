@@ -20,12 +20,12 @@ def _cuts(_context: click.Context, _option: click.Parameter, values: tuple[str, 
     return cuts
 
 
-def _probabilities(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+def _pairs(_context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
     pairs = [value.rpartition("=") for value in values]
-    columns = {level: column for level, _, column in pairs if level and column}
-    if len(columns) < len(pairs):
-        raise click.BadParameter("give each level once, with its column, such as Black=p_black")
-    return columns
+    named = {name: value for name, _, value in pairs if name and value}
+    if len(named) < len(pairs):
+        raise click.BadParameter(f"give each name once, as {option.metavar}")
+    return named
 
 
 @click.command("report")
@@ -42,7 +42,7 @@ def _probabilities(_context: click.Context, _option: click.Parameter, values: tu
     "--group-probability",
     "group_probabilities",
     multiple=True,
-    callback=_probabilities,
+    callback=_pairs,
     metavar="LEVEL=COL",
     help="The column of each row's probability of being in that group. May be repeated.",
 )
@@ -60,6 +60,9 @@ def _probabilities(_context: click.Context, _option: click.Parameter, values: tu
     default=None,
     help="Whether scores under the threshold are the positive ones.  [default: higher, checked against the outcome]",
 )
+@click.option("--baseline", metavar="COL", help="An earlier model's predictions, in the same form, to compare with.")
+@click.option("--time", metavar="COL", help="Time to the event or to censoring. The outcome is then 0 where censored.")
+@click.option("--horizon", type=float, metavar="T", help="With --time: the model predicts the event by this time.")
 @click.option("--learner", metavar="NAME", help="Without --prediction: xgboost (default), forest, logistic or svm.")
 @click.option("--imputer", metavar="NAME", help="What fills holes for the deployed learner.  [default: mean-mode]")
 @click.option("--features", type=COMMA_LIST, help="The model's inputs.  [default for a learner: all other columns]")
@@ -88,6 +91,14 @@ def _probabilities(_context: click.Context, _option: click.Parameter, values: tu
 @click.option("--strata", metavar="COL", help="Survey strata.")
 @click.option("--cluster", metavar="COL", help="Clusters, or primary sampling units.")
 @click.option("--tolerance", type=float, help="The largest gap that counts as fair.  [default for rates: 0.05]")
+@click.option(
+    "--tolerance-for",
+    "tolerances",
+    multiple=True,
+    callback=_pairs,
+    metavar="METRIC=GAP",
+    help="The tolerance for a metric of scores, on its own scale. May be repeated.",
+)
 @click.option("--min-ratio", type=float, default=0.8, show_default=True, help="The least ratio that counts as fair.")
 @click.option(
     "--unseen-rate",

@@ -11,6 +11,7 @@ from fairmiss_stats.report.words import joined
 
 _LINE = 92
 _OBJECTS = ("model", "learner", "propensity", "completions")
+_PAIRED = {"group_probabilities": "--group-probability", "tolerances": "--tolerance-for"}
 _REPEATED = {"keep_levels": "--keep-level", "positive": "--positive", "predicted_positive": "--predicted-positive"}
 
 
@@ -47,8 +48,8 @@ def _flags(name: str, value: Any) -> Iterator[list[str]]:
         yield from (["--na", str(each)] for each in as_list(value))
     elif name in _REPEATED:
         yield from ([_REPEATED[name], str(each)] for each in as_list(value))
-    elif name == "group_probabilities":
-        yield from (["--group-probability", f"{level}={column}"] for level, column in value.items())
+    elif name in _PAIRED:
+        yield from ([_PAIRED[name], f"{key}={each}"] for key, each in value.items())
     elif name == "lower_is_positive":
         yield ["--lower-is-positive" if value else "--higher-is-positive"]
     else:
