@@ -50,6 +50,8 @@ class Audit(Result):
             self._analysis = Analysis(source.frame, options, source.unmasked, unsliced, keep_rows=bool(replicates))
         self._asked = dict(asked) | ({"rehearse": replicates} if replicates else {})
         predictions = self._analysis.predictions
+        if replicates and not predictions.has_classes:
+            raise FairmissError("A rehearsal is of predicted classes. Give --threshold, or leave out --rehearse.")
         for note in (*source.notes, *self._analysis.roles.notes, *predictions.notes, *predictions.slips):
             warnings.warn(note, FairmissWarning, stacklevel=3)
         if options.covariates and not any(target.sample.needs_adjusting for target in self._analysis.targets):

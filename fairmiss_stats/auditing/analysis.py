@@ -1,14 +1,15 @@
 """An audit of one table. Roles are checked at once; each table is computed when it is first read."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
+from math import isnan
 
 import pandas as pd
 
 from fairmiss_stats.auditing import bounds, diagnostics, estimates, holes, impact
 from fairmiss_stats.auditing.counts import choose_tables
-from fairmiss_stats.auditing.facts import AuditFacts, DesignFacts, PredictionFacts, TargetFacts
+from fairmiss_stats.auditing.facts import AuditFacts, DesignFacts, PredictionFacts, ScoreFacts, TargetFacts
 from fairmiss_stats.auditing.full_data import errors
 from fairmiss_stats.auditing.one_sided import check_unseen_rate, one_sided
 from fairmiss_stats.auditing.options import AuditOptions
@@ -19,6 +20,7 @@ from fairmiss_stats.auditing.predictions import (
     Predictions,
     predict_in_splits,
 )
+from fairmiss_stats.auditing.score_target import check_score_options
 from fairmiss_stats.auditing.selective import find_selective_labels
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block, layout, tidy
@@ -76,6 +78,9 @@ _BY_TABLE: dict[str, _Recipe] = {
     "patterns": (holes.patterns, layout("pattern level", n_rows="count")),
     "suspects": (holes.suspects, layout("column role value", n_rows="count")),
 }
+_OF_SCORES: dict[str, Callable[..., Iterable[Block]]] = {"rates": estimates.rates, "gaps": estimates.gaps}
+"""What the metrics of a score add to a table."""
+_NEED_NO_CLASSES = ("gamma_scale", "ledger", "diagnostics", "overlap", "balance", "traces")
 _OF_EVERY_COLUMN = ("missingness", "suspects")
 
 
@@ -102,7 +107,9 @@ class Analysis:
 
     @cached_property
     def splits(self) -> list[Predictions]:
-        return predict_in_splits(self.roles)
+        splits = predict_in_splits(self.roles)
+        check_score_options(self.roles.options, splits[0])
+        return splits
 
     @property
     def predictions(self) -> Predictions:
@@ -117,12 +124,20 @@ class Analysis:
 
     def table(self, name: str) -> pd.DataFrame:
         if name not in self._tables:
-            build, columns = self._recipes[name]
-            table = self._recorded if name in _OF_EVERY_COLUMN else self.roles
-            subjects = [table] if name in _BY_TABLE else self.targets
             with one_blas_thread():
-                self._tables[name] = tidy(columns, (block for subject in subjects for block in build(subject)))
+                self._tables[name] = tidy(self._recipes[name][1], self._blocks(name))
         return self._tables[name]
+
+    def _blocks(self, name: str) -> Iterator[Block]:
+        build = self._recipes[name][0]
+        if name in _BY_TABLE:
+            yield from build(self._recorded if name in _OF_EVERY_COLUMN else self.roles)
+            return
+        for target in self.targets:
+            if self.predictions.has_classes or name in _NEED_NO_CLASSES:
+                yield from build(target)
+            if name in _OF_SCORES and target.scores and target.sample.grouped.any():
+                yield from _OF_SCORES[name](target.scores)
 
     def facts(self) -> AuditFacts:
         table, options, predictions = self.roles, self.roles.options, self.predictions
@@ -157,7 +172,17 @@ class Analysis:
             unknown_levels=table.unknown_level_notes,
             min_cell=options.min_cell,
             min_ratio=options.min_ratio,
+            scores=self._score_facts(),
         )
+
+    def _score_facts(self) -> ScoreFacts | None:
+        if (target := self.targets[0].scores) is None:
+            return None
+        names, scale = target.metrics.names, target.sample.scale
+        tolerances = {
+            name: each for name, each in zip(names, target.tolerances.tolist(), strict=True) if not isnan(each)
+        }
+        return ScoreFacts(names, tolerances, scale.threshold, self.predictions.has_classes, target.withheld)
 
     def _leading_target(self) -> str:
         """Predictions that were given for every row are the ones that people met. `deployed` also leads where

@@ -20,6 +20,7 @@ from fairmiss_stats.nuisance.ridge import logit
 
 TRACE_COLUMNS = ["stratum", "column", "chain", "iteration", "mean", "sd"]
 _OUTCOME, _GROUP, _ERROR = "(outcome)", "(group)", "(absolute error)"
+_SCORE = "(its score)"
 _LOG_ODDS = "(log odds of being seen)"
 _ROLES = (_GROUP, _OUTCOME, PREDICTED)
 _POOLED = "all rows"
@@ -48,6 +49,10 @@ def draw_samples(
                 again = _with_roles(filled, each).assign(**{name: frame[name]})
                 (redrawn,), _ = _complete(again, sample, options, 1, derive_seed(seed, at, name))
                 each = _as_sample(each, redrawn)
+            if each.scored and np.isnan(each.scores).any():
+                with_score = _with_roles(filled, each).assign(**{_SCORE: each.scores})
+                (drawn,), _ = _complete(with_score, sample, options, 1, derive_seed(seed, at, _SCORE))
+                each = each.with_scores(as_numbers(drawn[_SCORE]))
             yield each
 
     pooled = sample.grouped.all() and (traces["stratum"] == _POOLED).any()
@@ -57,7 +62,11 @@ def draw_samples(
 
 def rescored(sample: Sample, scorer: Scorer, features: pd.DataFrame) -> Sample:
     rows, values = np.flatnonzero(np.isnan(sample.prediction)), sample.prediction.copy()
-    values[rows] = scorer.predict(features.iloc[rows], rows)
+    values[rows], new_scores = scorer.evaluate(features.iloc[rows], rows)
+    if sample.scored:
+        scores = sample.scores.copy()
+        scores[rows] = sample.scale.turned(new_scores)
+        sample = sample.with_scores(scores)
     return replace(sample, prediction=values)
 
 

@@ -1,6 +1,7 @@
 """The tables of estimates: `rates`, `gaps`, `ratios` and `parity`; and for `mi`, `pooling` and `traces`."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -29,8 +30,8 @@ def rates(target: Target) -> Iterator[Block]:
             "estimator": name,
             "estimate": estimate.values,
             "std_error": estimate.std_errors,
-            "conf_low": np.maximum(limits.low - limits.slack, target.table.family.limits[0]),
-            "conf_high": np.minimum(limits.high + limits.slack, target.table.family.limits[1]),
+            "conf_low": np.maximum(limits.low - limits.slack, target.metrics.limits[0]),
+            "conf_high": np.minimum(limits.high + limits.slack, target.metrics.limits[1]),
             "note": _rate_notes(target, name),
             "status": notes.status_codes(estimate.status),
         }
@@ -59,17 +60,20 @@ def gaps(target: Target, kind: type[Contrast] = Difference) -> Iterator[Block]:
         }
 
 
-def _why_no_verdicts(judgement: Judgement) -> str:
+def _why_no_verdicts(judgement: Judgement) -> Any:
     if judgement.withheld:
         return notes.WITHHELD
-    return notes.NO_TOLERANCE if judgement.tolerance is None else ""
+    return np.where(np.isnan(np.array(judgement.tolerance, dtype=float)), notes.NO_TOLERANCE, "")[()]
 
 
 def _rate_notes(target: Target, estimator: str) -> np.ndarray:
     on_weights = np.full(target.estimate(estimator).values.shape, "", dtype=object)
     for part in target.fit.parts if estimator in ("ipw", "aipw") else ():
         for group, note in part.propensity(estimator).notes if part.adjusts(estimator) else ():
-            on_weights[slice(None) if group is None else group, part.metrics] = note
+            # The metrics of a score need every role, as the first part's do.
+            own = part.metrics if target.metrics is target.table.family else part is target.fit.main
+            groups = slice(None) if group is None else group
+            on_weights[groups] = np.where(own, note, on_weights[groups])
     held = np.where(target.held(estimator), notes.HELD, "")
     return joined(notes.status_notes(target.estimate(estimator)), held, on_weights)
 

@@ -23,6 +23,17 @@ class PredictionFacts:
 
 
 @dataclass(frozen=True)
+class ScoreFacts:
+    """`threshold` is that of the net benefit. Without `has_classes`, the audit has no other metrics than these."""
+
+    metrics: list[str]
+    tolerances: dict[str, float]
+    threshold: float | None
+    has_classes: bool
+    withheld: bool
+
+
+@dataclass(frozen=True)
 class DesignFacts:
     weights: str | None
     strata: str | None
@@ -92,6 +103,7 @@ class AuditFacts:
     unknown_levels: list[str] = field(default_factory=list)
     min_cell: int = 5
     min_ratio: float = 0.8
+    scores: ScoreFacts | None = None
     data: str = ""
     credit: str | None = None
 
@@ -99,6 +111,7 @@ class AuditFacts:
     def from_json(cls, stored: Mapping[str, Any]) -> "AuditFacts":
         parts = {
             "prediction": _record(PredictionFacts, stored["prediction"]),
+            "scores": stored.get("scores") and _record(ScoreFacts, stored["scores"]),
             "design": _record(DesignFacts, stored["design"]),
             "targets": {name: _target(each) for name, each in stored["targets"].items()},
         }

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from fairmiss_stats.auditing.adjustment import Adjustment, choose_adjustment
 from fairmiss_stats.auditing.predictions import COMPLETE_DATA, Predictions
 from fairmiss_stats.auditing.roles import Table
+from fairmiss_stats.auditing.score_covariates import adjustment_with_score, plan_with_score
 from fairmiss_stats.auditing.staging import Plan, default_plan, plain_plan
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.bounds.sensitivity import tilt_effects
@@ -19,13 +20,16 @@ from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference import estimators
 from fairmiss_stats.inference.augmentation import Augmented, augment
 from fairmiss_stats.inference.estimate import Estimate, Status
+from fairmiss_stats.inference.masses import at_own_scores, augmented_masses, weighted_masses
 from fairmiss_stats.inference.overlap import Overlap, effective_sizes, measure_overlap
+from fairmiss_stats.inference.score_estimates import Weighing, plain_weighing, score_estimate
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.clusters import cluster_covariates, cluster_stage, fold_units
 from fairmiss_stats.nuisance.crossfit import CrossFit
 from fairmiss_stats.nuisance.expectations import expected_terms, group_probabilities
 from fairmiss_stats.nuisance.fillings import Fillings, fill_features
 from fairmiss_stats.nuisance.hazards import Propensity, adaptive_hazard, fitted_propensity
+from fairmiss_stats.nuisance.likely_scores import likely_scores
 from fairmiss_stats.nuisance.ordering import dependence
 from fairmiss_stats.nuisance.saturated import Saturated
 from fairmiss_stats.nuisance.stages import Stage, Step
@@ -44,11 +48,14 @@ class Fit:
     def sample(self) -> Sample:
         table = self.table
         values = self.predictions.by_target[self.target]
-        return Sample(table.family, table.outcome.values, values, table.groups, table.design)
+        scale = self.predictions.scale
+        scored = None if scale is None else (self.predictions.scores[self.target], scale)
+        return Sample(table.family, table.outcome.values, values, table.groups, table.design, scored=scored)
 
     @cached_property
     def adjustment(self) -> Adjustment:
-        return choose_adjustment(self.table, self.sample, needs_features=self.target == COMPLETE_DATA)
+        adjustment = choose_adjustment(self.table, self.sample, needs_features=self.target == COMPLETE_DATA)
+        return adjustment_with_score(adjustment, self.table, self.sample)
 
     @cached_property
     def plain_plan(self) -> Plan:
@@ -59,7 +66,8 @@ class Fit:
         """That of `aipw`."""
         if self.table.options.propensity is not None or not self.adjustment.features:
             return self.plain_plan
-        return default_plan(self.table, self.sample, self.adjustment, self.predictions, self._dependence)
+        plan = default_plan(self.table, self.sample, self.adjustment, self.predictions, self._dependence)
+        return plan_with_score(plan, self.table, self.predictions)
 
     def _dependence(self, stages: Sequence[Stage], before: Sequence[Stage] = ()) -> np.ndarray:
         covariates = (*self.adjustment.covariates, *self.clusters, *(x for each in before for x in each.as_seen))
@@ -96,6 +104,15 @@ class Fit:
         for part in self.parts[1:]:
             estimate = estimate.with_metrics(part.metrics, part.estimate(estimator))
         return estimate
+
+    def weighing(self, estimator: str) -> Weighing:
+        """For a sample with scores. It is as large as the table, so it is made again when it is wanted."""
+        return self.main.weighing(estimator) if self.main.adjusts(estimator) else plain_weighing(self.sample)
+
+    def score_estimate(self, estimator: str) -> Estimate:
+        if (key := ("scores", estimator)) not in self._models:
+            self._models[key] = score_estimate(self.weighing(estimator))
+        return self._models[key]
 
     def tilt_effects(self) -> np.ndarray:
         found = (
@@ -142,6 +159,7 @@ class Part:
     fit: Fit
     needs: frozenset[Role]
     metrics: np.ndarray
+    _models: dict[Any, Any] = field(default_factory=dict)
 
     @cached_property
     def sample(self) -> Sample:
@@ -185,6 +203,11 @@ class Part:
         return bool(self.sample.usable.any() or (estimator == "aipw" and self._weighted.usable.any()))
 
     def estimate(self, estimator: str) -> Estimate:
+        if estimator not in self._models:
+            self._models[estimator] = self._estimate(estimator)
+        return self._models[estimator]
+
+    def _estimate(self, estimator: str) -> Estimate:
         if not self.adjusts(estimator):
             return estimators.complete_case(self.sample)
         if estimator == "ipw":
@@ -194,6 +217,25 @@ class Part:
             chances = self._chances(self.propensity("aipw"))
             estimate = estimators.aipw(self._weighted, chances, self._overlap(), self.augmented)
         return replace(estimate, status=np.maximum(estimate.status, Status.AMBIGUOUS)) if self.doubts else estimate
+
+    def weighing(self, estimator: str) -> Weighing:
+        like, propensity = self.estimate(estimator), self.propensity(estimator)
+        if estimator == "ipw":
+            sample = self.sample.among(propensity.steps[-1].passed)
+            masses = weighted_masses(sample, estimators.usable_weights(sample, propensity.chances))
+            net_of_fitting = partial(estimators.net_of_fitting, sample, propensity)
+            return Weighing(sample, masses, like, self._overlap_of(sample, propensity), net_of_fitting)
+        sample = self._weighted
+        if self._fillings is None and all(Role.PREDICTION in step.known for step in propensity.steps):
+            masses = at_own_scores(sample, self.augmented.contributions())
+        else:
+            masses = augmented_masses(sample, propensity, self._expectations, self._likely_scores, self._fillings)
+        return Weighing(sample, masses, like, self._overlap())
+
+    def _likely_scores(self, step: Step) -> np.ndarray:
+        if (key := ("scores", step)) not in self._models:
+            self._models[key] = likely_scores(self._weighted, step, self.fit.crossfit(step.stage.whole_clusters))
+        return self._models[key]
 
     def propensity(self, estimator: str) -> Propensity:
         return self._adaptive if estimator == "aipw" and self.fit.table.options.propensity is None else self._chosen
@@ -246,27 +288,26 @@ class Part:
 
     @cached_property
     def augmented(self) -> Augmented:
-        sample, propensity, found = self._weighted, self.propensity("aipw"), {}
-        codes, n_groups = sample.groups.codes, len(sample.groups)
-        pooled = [step for step in propensity.steps if Role.GROUP not in step.known]
+        sample = self.sample.among(self._weighted.usable)
+        return augment(sample, self.propensity("aipw"), self._expectations, self._fillings)
+
+    def _expectations(self, step: Step) -> tuple[Membership, np.ndarray]:
+        sample, steps = self._weighted, self.propensity("aipw").steps
+        codes, pooled = sample.groups.codes, [each for each in steps if Role.GROUP not in each.known]
 
         def names(step: Step) -> tuple[str, ...]:
             return tuple(each.name for each in step.given if each.role is not Role.GROUP)
 
-        def expectations(step: Step) -> tuple[Membership, np.ndarray]:
-            in_every_group = names(step) in map(names, pooled)
-            if names(step) not in found:
-                steps = propensity.steps[propensity.steps.index(step) :]
-                models = self.fit.saturated or self.fit.crossfit(step.stage.whole_clusters)
-                groups: list[int | None] = [*range(n_groups)] if in_every_group else [None]
-                found[names(step)] = expected_terms(sample, steps, models, groups, self.needs)
-            terms = found[names(step)]
-            if step in pooled:
-                members = self.fit.membership(step)
-                return members, terms.reshape(len(members.rows), -1) * members.shares[:, None]
-            return Membership.known(codes), terms[codes, np.arange(len(codes))] if in_every_group else terms[0]
-
-        return augment(self.sample.among(sample.usable), propensity, expectations, self._fillings)
+        in_every_group = names(step) in map(names, pooled)
+        if (key := ("terms", names(step))) not in self._models:
+            models = self.fit.saturated or self.fit.crossfit(step.stage.whole_clusters)
+            groups: list[int | None] = [*range(len(sample.groups))] if in_every_group else [None]
+            self._models[key] = expected_terms(sample, steps[steps.index(step) :], models, groups, self.needs)
+        terms = self._models[key]
+        if step in pooled:
+            members = self.fit.membership(step)
+            return members, terms.reshape(len(members.rows), -1) * members.shares[:, None]
+        return Membership.known(codes), terms[codes, np.arange(len(codes))] if in_every_group else terms[0]
 
     def _overlap_of(self, sample: Sample, propensity: Propensity) -> Overlap:
         return measure_overlap(sample, sample.counted & ~sample.usable, self._chances(propensity))

@@ -1,6 +1,5 @@
 """A model that the user fitted: which columns it reads, and its output as predictions of the outcome."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,12 +9,13 @@ import pandas as pd
 from fairmiss_stats.auditing.fairlearn_models import predict_arguments, sensitive_columns, unwrapped
 from fairmiss_stats.auditing.label_options import positive_levels
 from fairmiss_stats.auditing.options import MEDIAN, AuditOptions
+from fairmiss_stats.auditing.scorer import Output, Scorer
 from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.data.labels import class_key, class_names, is_yes_or_no
 from fairmiss_stats.data.outcomes import Outcome, named_classes
 from fairmiss_stats.data.prediction_rules import AsNumbers, ByLevel, ByThreshold, Rule, choose_rule, require_median
 from fairmiss_stats.learners.given import ModelError
-from fairmiss_stats.learners.models import learner_name
+from fairmiss_stats.learners.models import learner_name, scoring_method
 
 _NO_CLASSES = "The model gives one score and names no classes. Without an outcome, leave out positive=."
 
@@ -33,22 +33,42 @@ def model_features(model: Any) -> list[Any]:
     return [name for at, name in enumerate(names) if name not in dropped and at not in dropped]
 
 
-def read_model(
-    options: AuditOptions, outcome: Outcome, features: pd.DataFrame
-) -> tuple[Callable[[pd.DataFrame], pd.Series], Rule]:
-    """The model's output for any rows, and the rule to read it by. For a median the rule leaves scores as they are."""
-    model, lower = options.model, options.lower_is_positive
-    classes = list(getattr(unwrapped(model), "classes_", ()))
-    method = next((name for name in ("predict_proba", "decision_function") if hasattr(model, name)), None)
+def model_scorer(options: AuditOptions, outcome: Outcome, features: pd.DataFrame, folds: np.ndarray) -> Scorer:
+    """For a median, its rule leaves the scores as they are."""
+    model, lower, names = options.model, options.lower_is_positive, list(features.columns)
+    classes, method = list(getattr(unwrapped(model), "classes_", ())), scoring_method(model)
     if options.threshold is None and lower:
         raise FairmissError("With a model, lower_is_positive needs a threshold.")
     if options.threshold is None or method is None:
-        return partial(_predictions, options), _rule_for_predict(options, outcome, classes, features)
+        rule, models = _rule_for_predict(options, outcome, classes, features), (partial(_predictions, options),)
+        is_score = isinstance(rule, ByThreshold) or options.threshold == MEDIAN
+        scoring = models if is_score else _scoring_beside_classes(options, outcome, classes, features)
+        return Scorer(names, folds, models, rule, scoring)
+    models = (_scoring(options, outcome, classes, method),)
+    rule = AsNumbers() if options.threshold == MEDIAN else ByThreshold(float(options.threshold), bool(lower))
+    return Scorer(names, folds, models, rule, models)
+
+
+def _scoring(options: AuditOptions, outcome: Outcome, classes: list[Any], method: str) -> partial[pd.Series]:
     columns = _positive_columns(options, outcome, classes)
     if len(columns) > 1 and method != "predict_proba":
         raise FairmissError("The model has no probabilities to add up over the positive classes. Leave out threshold=.")
-    rule = AsNumbers() if options.threshold == MEDIAN else ByThreshold(float(options.threshold), bool(lower))
-    return partial(_scores, options, method, columns), rule
+    return partial(_scores, options, method, columns)
+
+
+def _scoring_beside_classes(
+    options: AuditOptions, outcome: Outcome, classes: list[Any], features: pd.DataFrame
+) -> tuple[Output, ...]:
+    """A model that decides for itself is audited without scores if it cannot give those of the positive class."""
+    method = scoring_method(options.model)
+    if method is None or outcome.task != "classification" or options.predicted_positive:
+        return ()
+    try:
+        scoring = _scoring(options, outcome, classes, method)
+        scoring(features.dropna().head())
+    except FairmissError:
+        return ()
+    return (scoring,)
 
 
 def _rule_for_predict(options: AuditOptions, outcome: Outcome, classes: list[Any], features: pd.DataFrame) -> Rule:

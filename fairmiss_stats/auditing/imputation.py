@@ -13,13 +13,14 @@ from fairmiss_stats.auditing.roles import Table, assign_roles
 from fairmiss_stats.auditing.scorer import Scorer
 from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.data.codebook import as_numbers, is_numeric, with_plain_types
-from fairmiss_stats.data.labels import class_key
+from fairmiss_stats.data.labels import class_key, finite_numbers
 from fairmiss_stats.data.prediction_rules import ByLevel
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference.contrasts import Difference
 from fairmiss_stats.inference.estimate import Estimate
 from fairmiss_stats.inference.estimators import complete_case
 from fairmiss_stats.inference.pooling import Pooled, pool, pool_estimates, with_gravest_status
+from fairmiss_stats.inference.score_estimates import plain_weighing, score_estimate
 
 _ROUNDING = 1e-6
 """What a number may lose on its way through a text file or single precision."""
@@ -28,6 +29,8 @@ _ROUNDING = 1e-6
 @dataclass(frozen=True)
 class Imputed:
     estimate: Estimate
+    scores: Estimate | None
+    """The metrics of the score, if there is one."""
     rates: Pooled
     gaps: Pooled
     traces: pd.DataFrame
@@ -41,6 +44,7 @@ def impute_and_pool(fits: Sequence[Fit]) -> Imputed:
     if m < 2:
         raise FairmissError("Pooling needs at least two completed tables.")
     estimates: list[Estimate] = []
+    of_scores: list[Estimate] = []
     traces: list[pd.DataFrame] = []
     notes: list[str] = []
     for fit, chains in zip(fits, np.array_split(np.arange(m), min(m, len(fits))), strict=False):
@@ -54,20 +58,25 @@ def impute_and_pool(fits: Sequence[Fit]) -> Imputed:
             completed = _given(
                 fit.table, fit.sample, fit.predictions, scorer, [options.completions[at] for at in chains.tolist()]
             )
-        estimates += map(complete_case, completed)
-    # Imputation cannot see where no usable row speaks for the rest, so it takes its overlap from the weights.
-    weighted = fits[0].estimate("aipw")
-    total = with_gravest_status(pool_estimates(estimates), weighted)
-    total = replace(
-        total,
-        **{name: getattr(weighted, name) for name in ("sizes", "unvaried", "unseen_shift", "unseen_variance", "slack")},
-    )
+        for sample in completed:
+            estimates.append(complete_case(sample))
+            of_scores += [score_estimate(plain_weighing(sample))] if sample.scored else []
+    total = _pooled_like(estimates, fits[0].estimate("aipw"))
+    scores = _pooled_like(of_scores, fits[0].score_estimate("aipw")) if of_scores else None
     draws = np.where(np.isnan(total.values), np.nan, [each.values for each in estimates])
     within, df = (np.mean([getattr(each, name) for each in estimates], axis=0) for name in ("covariance", "df"))
     gap = Difference.from_reference(fits[0].sample.groups)
     rates = pool(draws, np.einsum("ggm->gm", within), df)
     gaps = pool(gap.of(draws), gap.variances(within), np.minimum(*gap.sides(df)))
-    return Imputed(total, rates, gaps, pd.concat(traces or [pd.DataFrame(columns=TRACE_COLUMNS)]), tuple(notes))
+    return Imputed(total, scores, rates, gaps, pd.concat(traces or [pd.DataFrame(columns=TRACE_COLUMNS)]), tuple(notes))
+
+
+def _pooled_like(estimates: Sequence[Estimate], weighted: Estimate) -> Estimate:
+    """Imputation cannot see where no usable row speaks for the rest, so it takes its overlap from the weights."""
+    taken = {
+        name: getattr(weighted, name) for name in ("sizes", "unvaried", "unseen_shift", "unseen_variance", "slack")
+    }
+    return replace(with_gravest_status(pool_estimates(estimates), weighted), **taken)
 
 
 def _given(
@@ -94,6 +103,8 @@ def _given(
                 )
             prediction = rule.apply(column)
         each = replace(sample, outcome=filled.outcome.values, prediction=prediction)
+        if sample.scored and options.prediction is not None:
+            each = each.with_scores(sample.scale.turned(finite_numbers(column, "prediction")))
         if filled.groups.names == sample.groups.names:
             each = replace(each, groups=replace(sample.groups, codes=filled.groups.codes))
         lacking = np.isnan(each.outcome) | ~each.grouped

@@ -15,6 +15,7 @@ from fairmiss_stats.inference.contrasts import (
     UNDETERMINED,
     WITHIN,
     Contrast,
+    Tolerance,
     simultaneous_level,
 )
 from fairmiss_stats.inference.estimate import Estimate, Status
@@ -32,7 +33,7 @@ class Judgement:
     estimate: Estimate
     gap: Contrast
     conf_level: float
-    tolerance: float | None
+    tolerance: Tolerance
     ends: tuple[Estimate, Estimate] | None
     withheld: bool
 

@@ -45,6 +45,8 @@ def _sentence(estimate: Estimate, group: int, at: int) -> str:
         case Status.AMBIGUOUS:
             return "No interval: the data leave open how the values went missing."
         case Status.UNSTABLE:
+            if estimate.family.names[at] == "calibration_slope":
+                return f"Undefined: no finite slope fits the scores of {level}."
             return "Undefined: the weights are too unstable to estimate it."
         case Status.SINGLE_UNIT:
             return f"The usable rows of {level} are a single sampling unit, so their variance is unknown."

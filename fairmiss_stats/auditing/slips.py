@@ -31,6 +31,10 @@ def find_slips(table: Table, predictions: np.ndarray, rule: Rule) -> tuple[str, 
     return (slip,) if slip else ()
 
 
+def flags_one_class(table: Table, predictions: np.ndarray, rule: Rule) -> bool:
+    return bool(_one_class(table, predictions, rule))
+
+
 def _people(table: Table) -> np.ndarray:
     """How many each row stands for. Survey weights add nobody to the evidence."""
     return np.ones(len(table.frame)) if table.options.count is None else table.design.weights

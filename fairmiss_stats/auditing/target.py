@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,7 +21,10 @@ from fairmiss_stats.inference.contrasts import Contrast, Difference, Ratio
 from fairmiss_stats.inference.estimate import Estimate
 from fairmiss_stats.inference.estimators import usable_weights
 from fairmiss_stats.inference.pooling import pool_estimates
-from fairmiss_stats.metrics import Span
+from fairmiss_stats.metrics import MetricSet, Span
+
+if TYPE_CHECKING:
+    from fairmiss_stats.auditing.score_target import ScoreTarget
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,13 @@ class Target:
     _curves: dict[type[Contrast], Curves] = field(default_factory=dict)
 
     @cached_property
+    def scores(self) -> "ScoreTarget | None":
+        """The same target, for the metrics of its score."""
+        from fairmiss_stats.auditing.score_target import ScoreTarget
+
+        return ScoreTarget.of(self) if self.splits[0].scale else None
+
+    @cached_property
     def fits(self) -> list[Fit]:
         return [Fit(self.name, self.table, each) for each in self.splits]
 
@@ -45,6 +56,10 @@ class Target:
     @property
     def sample(self) -> Sample:
         return self.fit.sample
+
+    @property
+    def metrics(self) -> MetricSet:
+        return self.table.family
 
     @cached_property
     def gap(self) -> Difference:
@@ -73,11 +88,14 @@ class Target:
 
     def _pooled(self, estimator: str) -> Estimate:
         estimator = estimator if self.adjusted else "complete_case"
+        if estimator not in self._estimates:
+            self._estimates[estimator] = self._computed(estimator)
+        return self._estimates[estimator]
+
+    def _computed(self, estimator: str) -> Estimate:
         if estimator == "mi":
             return self.imputed.estimate
-        if estimator not in self._estimates:
-            self._estimates[estimator] = pool_estimates([fit.estimate(estimator) for fit in self.fits])
-        return self._estimates[estimator]
+        return pool_estimates([fit.estimate(estimator) for fit in self.fits])
 
     @cached_property
     def _held_aipw(self) -> Estimate:

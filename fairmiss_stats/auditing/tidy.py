@@ -15,7 +15,7 @@ Block = Mapping[str, Any]
 def by_rate(target: Target, groups: Sequence[int] | None = None) -> dict[str, Any]:
     """The key columns of a groups x metrics array."""
     names = np.array(target.sample.groups.names, dtype=object)
-    metrics = np.array(target.table.family.names, dtype=object)
+    metrics = np.array(target.metrics.names, dtype=object)
     return {
         "target": target.name,
         "metric": metrics,

@@ -12,7 +12,7 @@ from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.base.threads import thread_map
 from fairmiss_stats.data.prediction_rules import AsNumbers, ByThreshold, Rule
 from fairmiss_stats.learners.fitting import FittedLearner, fit_learner
-from fairmiss_stats.learners.models import in_users_coding, is_users, learner_name
+from fairmiss_stats.learners.models import in_users_coding, is_users, learner_name, scoring_method
 
 DEFAULT_LEARNER = "xgboost"
 _FEWEST_TRAINING_ROWS = 10
@@ -26,7 +26,7 @@ def learner_rule(table: Table) -> Rule:
         return AsNumbers() if is_users(learner) or default is None else ByThreshold(default)
     if threshold != MEDIAN and not 0 < float(threshold) < 1:
         raise FairmissError("A learner's threshold is a probability. Give one between 0 and 1, or median.")
-    if is_users(learner) and not (hasattr(learner, "predict_proba") or hasattr(learner, "decision_function")):
+    if is_users(learner) and not scoring_method(learner):
         raise FairmissError(f"{learner_name(learner)} gives no scores, so a threshold does not apply. Leave it out.")
     return AsNumbers() if threshold == MEDIAN else ByThreshold(float(threshold))
 
@@ -47,8 +47,15 @@ def trained_scorer(table: Table, labelled: np.ndarray, folds: np.ndarray) -> Sco
         return fit_learner(learner, features, outcome.values[rows], task=outcome.task, seed=seed, sources=sources)
 
     fitted = thread_map(train, range(folds.max() + 1), "Training the learner")
-    decides = is_users(learner) and options.threshold is None
-    return Scorer(columns, folds, tuple(each.predict if decides else each.score for each in fitted))
+    scoring = tuple(each.score for each in fitted)
+    if not is_users(learner) or options.threshold is not None:
+        return Scorer(columns, folds, scoring, scoring=scoring)
+    deciding = tuple(each.predict for each in fitted)
+    return Scorer(columns, folds, deciding, scoring=scoring if scoring_method(_learner(table)) else ())
+
+
+def learner_gives_probabilities(table: Table) -> bool:
+    return not is_users(_learner(table)) or scoring_method(_learner(table)) == "predict_proba"
 
 
 def _learner(table: Table) -> Any:

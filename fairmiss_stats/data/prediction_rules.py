@@ -28,6 +28,7 @@ from fairmiss_stats.data.outcomes import Outcome, named_classes
 from fairmiss_stats.data.unknown_levels import means_unknown
 from fairmiss_stats.metrics.confusion import PROBABILITY_THRESHOLD
 
+_MOST_CODES = 3
 _A_REFUSAL = re.compile(r"(declin|refus|withh)(?!.*\bto\b)")
 """As a group, "Declined" is unknown. As a decision it is a no, unlike "Declined to state"."""
 
@@ -100,6 +101,12 @@ def choose_rule(
     if threshold is None:
         _require_probabilities(column)
     return ByThreshold(PROBABILITY_THRESHOLD if threshold is None else threshold, bool(lower_is_positive))
+
+
+def is_plain_score(column: pd.Series) -> bool:
+    """Whether it is surely a score and no probability. A few values outside 0 to 1 could be classes, or codes for
+    missing."""
+    return column.dtype.kind in "iuf" and column[~column.between(0, 1)].iloc[:100_000].nunique() > _MOST_CODES
 
 
 def median_rule(scores: np.ndarray, weights: np.ndarray, lower_is_positive: bool | None) -> ByThreshold:

@@ -8,6 +8,7 @@ import numpy as np
 from fairmiss_stats.data.design import Design
 from fairmiss_stats.data.groups import Groups
 from fairmiss_stats.metrics import Family, Role
+from fairmiss_stats.metrics.scores import Scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,22 @@ class Sample:
     design: Design
     set_aside: np.ndarray | None = None
     """Rows that are not usable, whatever they have."""
+    scored: tuple[np.ndarray, Scale] | None = None
+    """Where the prediction comes from a score: each row's, known wherever its prediction is, and how to read them."""
+
+    @property
+    def scores(self) -> np.ndarray:
+        """A higher one predicts the positive class."""
+        assert self.scored is not None
+        return self.scored[0]
+
+    @property
+    def scale(self) -> Scale:
+        assert self.scored is not None
+        return self.scored[1]
+
+    def with_scores(self, scores: np.ndarray) -> "Sample":
+        return self if self.scored is None else replace(self, scored=(scores, self.scale))
 
     @cached_property
     def counted(self) -> np.ndarray:

@@ -22,6 +22,8 @@ from fairmiss_stats.metrics import Family, Span
 
 WITHIN, OUTSIDE, UNDETERMINED = "within", "outside", "undetermined"
 _LARGEST_RATIO = 1e12
+Tolerance = float | np.ndarray | None
+"""One for all metrics, or one for each, which is NaN where it has none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,7 @@ class Contrast(ABC):
         low = self.lower_limit(least[0], falls[0], most[1], rises[1], correlation)
         return low, self.inverse(self.lower_limit(least[1], falls[1], most[0], rises[0], correlation))
 
-    def verdicts(self, low: np.ndarray, high: np.ndarray, tolerance: float | None) -> np.ndarray:
+    def verdicts(self, low: np.ndarray, high: np.ndarray, tolerance: Tolerance) -> np.ndarray:
         """The tolerance is on the `centred` scale."""
         return verdicts(self.centred(low), self.centred(high), tolerance)
 
@@ -167,7 +169,7 @@ def simultaneous_level(conf_level: float, n_groups: int, n_metrics: int = 1) -> 
     return 1 - (1 - conf_level) / (n_metrics * n_groups * (n_groups - 1) / 2)
 
 
-def verdicts(low: np.ndarray, high: np.ndarray, tolerance: float | None) -> np.ndarray:
+def verdicts(low: np.ndarray, high: np.ndarray, tolerance: Tolerance) -> np.ndarray:
     if tolerance is None:
         return np.full(np.shape(low), UNDETERMINED)
     within, outside = (low >= -tolerance) & (high <= tolerance), (low > tolerance) | (high < -tolerance)

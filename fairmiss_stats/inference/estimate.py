@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fairmiss_stats.inference.influence import Influence
-from fairmiss_stats.metrics import Family
+from fairmiss_stats.metrics import MetricSet
 
 
 class Status(IntEnum):
@@ -46,7 +46,7 @@ class Status(IntEnum):
 class Estimate:
     """Arrays are groups x metrics, and `covariance` is groups x groups x metrics. A value that is undefined is NaN."""
 
-    family: Family
+    family: MetricSet
     levels: tuple[str, ...]
     values: np.ndarray
     covariance: np.ndarray

@@ -37,9 +37,9 @@ from fairmiss_stats.inference.overlap import (
 from fairmiss_stats.metrics import Family
 from fairmiss_stats.nuisance.hazards import Propensity
 
-_FEWEST_WEIGHT_DF = 10
+FEWEST_WEIGHT_DF = 10
 """Where one weight or one loss dominates, it has widened the standard error already."""
-_PSEUDO_EVENTS = 0.5
+PSEUDO_EVENTS = 0.5
 _ROUNDING = 1e-9
 
 
@@ -61,7 +61,10 @@ def complete_case(sample: Sample) -> Estimate:
 
 def ipw(sample: Sample, propensity: Propensity, overlap: Overlap) -> Estimate:
     chances = propensity.chances
-    contributions = partial(_net_of_fitting, sample, propensity)
+
+    def contributions() -> Contributions:
+        return net_of_fitting(sample, propensity, _weighted_terms(sample, chances))
+
     covariance = totals_covariance(sample.design, contributions(), len(sample.groups))
     return _ratios(sample, chances, overlap, contributions, sample.totals(usable_weights(sample, chances)), covariance)
 
@@ -82,9 +85,8 @@ def _moments(sample: Sample, contributions: Contributions) -> tuple[np.ndarray, 
     return totals, totals_covariance(sample.design, contributions, len(sample.groups))
 
 
-def _net_of_fitting(sample: Sample, propensity: Propensity) -> Contributions:
+def net_of_fitting(sample: Sample, propensity: Propensity, weighted: Contributions) -> Contributions:
     """Less the part that the logistic fits explain, on all of the rows that those used."""
-    weighted = _weighted_terms(sample, propensity.chances)
     if not propensity.fits:
         return weighted
     codes, n_groups = sample.groups.codes, len(sample.groups)
@@ -137,7 +139,7 @@ def _ratios(
     skewness, tail_df = np.zeros((2, *values.shape))
     for at in np.flatnonzero(~family.proportions):
         skewness[:, at], tail_df[:, at] = influence[at].shape()
-    df = np.where(family.proportions, df, np.minimum(df, np.clip(tail_df, _FEWEST_WEIGHT_DF, np.maximum(sizes - 1, 1))))
+    df = np.where(family.proportions, df, np.minimum(df, np.clip(tail_df, FEWEST_WEIGHT_DF, np.maximum(sizes - 1, 1))))
 
     status, shortfall = _statuses(family, overlap, values, sizes, slack, df, unvaried)
     return Estimate(
@@ -194,17 +196,21 @@ def _slopes(family: Family, values: np.ndarray, totals: np.ndarray) -> np.ndarra
     return (family.numerators - np.nan_to_num(values)[:, :, None] * family.denominators) / sizes[:, :, None]
 
 
+def unseen_weights(sample: Sample, overlap: Overlap) -> np.ndarray:
+    """Groups x terms, with the design weight of a typical row."""
+    if not sample.design.weighted:
+        return overlap.unseen_weights
+    sums = np.bincount(sample.groups.codes + 1, sample.design.weights, len(sample.groups) + 1)[1:]
+    return overlap.unseen_weights * (sums / np.maximum(sample.n_rows, 1))[:, None]
+
+
 def _pseudo_events(sample: Sample, overlap: Overlap, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A cell that could hold heavily weighted rows, but drew none, still has variance. As in Jeffreys' prior, each
     cell gets half a row, at the weight that such a row would carry for unusable ones. Gives the shift and variance."""
-    family, codes = sample.family, sample.groups.codes
-    weights = overlap.unseen_weights
-    if sample.design.weighted:
-        mean_weights = np.bincount(codes + 1, sample.design.weights, len(totals) + 1)[1:] / np.maximum(sample.n_rows, 1)
-        weights = weights * mean_weights[:, None]
-    padded = totals + _PSEUDO_EVENTS * weights
+    family, weights = sample.family, unseen_weights(sample, overlap)
+    padded = totals + PSEUDO_EVENTS * weights
     rates = np.clip(family.rates(padded), *family.limits)
-    variances = _PSEUDO_EVENTS * np.einsum("gmt,gt->gm", _slopes(family, rates, padded) ** 2, weights**2)
+    variances = PSEUDO_EVENTS * np.einsum("gmt,gt->gm", _slopes(family, rates, padded) ** 2, weights**2)
     shifts = np.nan_to_num(rates - np.clip(family.rates(totals), *family.limits))
     return shifts * family.proportions, variances * family.proportions
 
@@ -221,5 +227,5 @@ def degrees_of_freedom(sample: Sample, chances: np.ndarray | None) -> np.ndarray
         people = sample.usable_people
         own = effective_sizes(sample.usable_groups, usable_weights(sample, chances) ** 2 / people, n_groups, people)
         weighted = sample.partly_usable | ~sample.grouped.all()
-        df = np.where(weighted, np.minimum(df, np.maximum(own, _FEWEST_WEIGHT_DF)), df)
+        df = np.where(weighted, np.minimum(df, np.maximum(own, FEWEST_WEIGHT_DF)), df)
     return df

@@ -63,6 +63,10 @@ def make_estimator(learner: Any, task: Task, seed: int) -> Any:
     return (KernelSvmClassifier if classify else KernelSvmRegressor)(random_state=seed)
 
 
+def scoring_method(estimator: Any) -> str | None:
+    return next((name for name in ("predict_proba", "decision_function") if hasattr(estimator, name)), None)
+
+
 def estimator_scores(estimator: Any, inputs: Any, task: Task) -> np.ndarray:
     """The probability of class 1, or the predicted value."""
     if task == "classification" and hasattr(estimator, "predict_proba"):

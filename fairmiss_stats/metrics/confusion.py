@@ -130,8 +130,8 @@ def _cells(positive: np.ndarray, if_negative: np.ndarray, if_positive: np.ndarra
 
 
 CONFUSION = Confusion(
-    "classification",
     _METRICS,
+    "classification",
     _CRITERIA,
     error=(0, 1, 1, 0),
     n_classes=2,

@@ -1,4 +1,4 @@
-"""Every metric is a ratio within a group, E[N | group] / E[D | group].
+"""Every metric of predicted classes or values is a ratio within a group, E[N | group] / E[D | group].
 
 A row is reduced to a few *terms*, such as the indicators of its confusion cell, and N and D are linear in them. The
 estimators work on totals of terms, so a new metric is one definition.
@@ -29,8 +29,9 @@ class Metric:
     name: str
     label: str
     meaning: str
-    numerator: tuple[float, ...]
-    denominator: tuple[float, ...]
+    numerator: tuple[float, ...] = ()
+    denominator: tuple[float, ...] = ()
+    """Both are empty for a metric of scores, which `scores` defines."""
     among: str = "rows"
     """The rows in its denominator."""
     needs: frozenset[Role] = frozenset(Role)
@@ -55,11 +56,28 @@ class Regression(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Family(ABC):
+class MetricSet:
+    metrics: tuple[Metric, ...]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [metric.name for metric in self.metrics]
+
+    @cached_property
+    def limits(self) -> Span:
+        low, high = np.array([metric.limits for metric in self.metrics]).T
+        return low, high
+
+    @cached_property
+    def proportions(self) -> np.ndarray:
+        return np.array([metric.is_proportion for metric in self.metrics])
+
+
+@dataclass(frozen=True, eq=False)
+class Family(MetricSet, ABC):
     """Metrics that share their terms. A criterion is the largest difference between two groups in its metrics."""
 
     task: Task
-    metrics: tuple[Metric, ...]
     criteria: dict[str, tuple[str, ...]]
     error: tuple[float, ...]
     """A row's error, as a combination of its terms."""
@@ -107,10 +125,6 @@ class Family(ABC):
         return np.column_stack([np.bincount(groups, t if weights is None else t * weights, n_groups) for t in terms])
 
     @cached_property
-    def names(self) -> list[str]:
-        return [metric.name for metric in self.metrics]
-
-    @cached_property
     def numerators(self) -> np.ndarray:
         """Metrics x terms."""
         return np.array([metric.numerator for metric in self.metrics], dtype=float)
@@ -118,15 +132,6 @@ class Family(ABC):
     @cached_property
     def denominators(self) -> np.ndarray:
         return np.array([metric.denominator for metric in self.metrics], dtype=float)
-
-    @cached_property
-    def limits(self) -> Span:
-        low, high = np.array([metric.limits for metric in self.metrics]).T
-        return low, high
-
-    @cached_property
-    def proportions(self) -> np.ndarray:
-        return np.array([metric.is_proportion for metric in self.metrics])
 
     def rates(self, totals: np.ndarray) -> np.ndarray:
         """... x metrics, from ... x terms. A metric with no denominator is NaN, never 0."""

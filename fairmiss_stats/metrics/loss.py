@@ -66,8 +66,8 @@ def _of_residuals(residuals: np.ndarray) -> np.ndarray:
 
 
 LOSS = Loss(
-    "regression",
     _METRICS,
+    "regression",
     {"accuracy_parity": ("mae",)},
     error=(1, 0, 0, 0),
     n_classes=0,

@@ -15,7 +15,7 @@ order: what remains is the product of its errors in two batches, in the rows tha
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,7 +38,7 @@ _ROWS_FOR_TWO_FOLDS = 3000
 _UNSEEN_DRAWS = 0.25
 
 Score = Callable[[np.ndarray, dict[Any, np.ndarray]], np.ndarray]
-"""The model's predictions for some rows, with the named features taken from other rows."""
+"""The model's predictions and scores (2 x rows) for some rows, with the named features taken from other rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,15 @@ class IncompleteFeatures:
     score: Score
     rough_prediction: np.ndarray
     """Made after a simple fill, so known for every row."""
+
+
+class Draws(NamedTuple):
+    """The same `values`, as each row's shares at the scores that it drew. Empty where the model has no score."""
+
+    rows: np.ndarray
+    predictions: np.ndarray
+    scores: np.ndarray
+    shares: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +75,7 @@ class Fillings:
     expected: np.ndarray
     chances: np.ndarray
     batches: list[tuple[np.ndarray, np.ndarray]]
+    draws: "Draws"
 
 
 def fill_features(
@@ -99,6 +109,7 @@ def fill_features(
     n_draws = int(np.clip(_SCORED_CELLS / max(work * features.n_features, 1), *_DRAWS_RANGE))
     values, means, expected = np.zeros((3, len(sample.family.error), n_rows)).transpose(0, 2, 1)
     chances, size = np.ones((len(batches), n_rows)), max(_CELLS_AT_ONCE // (n_draws * len(block_of)), 100)
+    drawn = [Draws(np.empty(0, dtype=np.intp), *np.empty((3, 0)))]
     for fold, (imputer, hazards) in enumerate(thread_map(fit, range(n_folds), "Modelling the features")):
         held = np.flatnonzero(reached & (folds == fold))
         for rows in (held[start : start + size] for start in range(0, len(held), size)):
@@ -111,11 +122,19 @@ def fill_features(
                 # As at any stage, a row's chance runs only as far as its first hole.
                 beyond = holes[rows][:, batch].cumsum(axis=1) > holes[rows][:, batch]
                 chances[at, rows] = np.where(beyond, 1, own[:, batch]).prod(axis=1)
-                errors, masked, terms = draws.errors(complete[at][rows], batch, hazards, own, np.isnan(fixed))
-                values[rows] += errors / np.where(complete[at][rows], chances[at, rows], 1)[:, None]
+                weights_of = 1 / np.where(complete[at][rows], chances[at, rows], 1)
+                errors, masked, terms = draws.errors(
+                    complete[at][rows], weights_of, batch, hazards, own, np.isnan(fixed)
+                )
+                values[rows] += errors
                 whole = ~holes[rows[masked]].any(axis=1)
                 expected[rows[masked[whole]]] = terms[whole]
-    return Fillings(values, means, expected, chances.prod(axis=0), list(zip(complete, chances, strict=True)))
+            drawn += draws.shares() if sample.scored else []
+    by_batch, all_drawn = (
+        list(zip(complete, chances, strict=True)),
+        Draws(*map(np.concatenate, zip(*drawn, strict=True))),
+    )
+    return Fillings(values, means, expected, chances.prod(axis=0), by_batch, all_drawn)
 
 
 def batches_of(holes: np.ndarray) -> list[np.ndarray]:
@@ -153,15 +172,26 @@ class _Draws:
         self._means, self._noise = imputer.means(rows), imputer.normal.noise(len(rows) * n_draws, rng)
         self._terms = np.repeat(sample.terms(rows), n_draws, axis=0)
         incomplete = np.flatnonzero(np.repeat(holes.any(axis=1), n_draws))
-        self._terms[incomplete] = self._scored(incomplete, holes[incomplete // n_draws])
+        own_scores = sample.scores[rows] if sample.scored else np.nan
+        self._outputs = np.repeat(np.stack(np.broadcast_arrays(sample.prediction[rows], own_scores)), n_draws, axis=1)
+        self._terms[incomplete], self._outputs[:, incomplete] = self._scored(incomplete, holes[incomplete // n_draws])
+        self._shares, self._masked = np.full(len(rows) * n_draws, 1 / n_draws), list[Draws]()
         self.mean_terms = self._terms.reshape(len(rows), n_draws, -1).mean(axis=1)
 
-    def _scored(self, draws: np.ndarray, holes: np.ndarray) -> np.ndarray:
+    def _scored(self, draws: np.ndarray, holes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         at = draws // self._n_draws
         rows = self._rows[at]
         sources = self._imputer.draw(rows, self._means[at], holes[:, self._block_of], self._noise[draws])
-        prediction = self._features.score(rows, dict(zip(self._features.columns, sources.T, strict=True)))
-        return self._sample.family.terms(self._sample.outcome[rows], prediction)
+        outputs = self._features.score(rows, dict(zip(self._features.columns, sources.T, strict=True)))
+        return self._sample.family.terms(self._sample.outcome[rows], outputs[0]), outputs
+
+    def shares(self) -> list[Draws]:
+        """A complete row's draws are all alike, so they count as one."""
+        shares, complete = self._shares.reshape(-1, self._n_draws).copy(), ~self._holes.any(axis=1)
+        shares[complete, 0], shares[complete, 1:] = shares[complete].sum(axis=1), 0
+        kept = np.flatnonzero(shares)
+        predictions, scores = self._outputs[:, kept]
+        return [Draws(self._rows[kept // self._n_draws], predictions, scores, shares.ravel()[kept]), *self._masked]
 
     def smoothed_terms(self) -> np.ndarray:
         """A few draws that all agree do not show that no other prediction is possible, so a part of one more is
@@ -175,13 +205,14 @@ class _Draws:
     def errors(
         self,
         complete: np.ndarray,
+        weights: np.ndarray,
         batch: np.ndarray,
         hazards: Sequence[BlockHazard],
         chances: np.ndarray,
         modelled: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Masks the rows that are `complete` in the batch, block by block. Gives each row's mean of terms less masked
-        terms; and for each draw that hid something, its row's position and its terms."""
+        terms, times its weight; and for each draw that hid something, its row's position and its terms."""
         draws = np.flatnonzero(np.repeat(complete, self._n_draws))
         at = draws // self._n_draws
         hidden = np.zeros((len(draws), self._holes.shape[1]), dtype=bool, order="F")
@@ -192,6 +223,8 @@ class _Draws:
             hidden[:, block] = self._rng.random(len(draws)) >= chance
         masked = hidden.any(axis=1)
         draws, at = draws[masked], at[masked]
-        terms = self._scored(draws, self._holes[at] | hidden[masked])
+        terms, outputs = self._scored(draws, self._holes[at] | hidden[masked])
+        self._shares[draws] += weights[at] / self._n_draws
+        self._masked.append(Draws(self._rows[at], outputs[0], outputs[1], -weights[at] / self._n_draws))
         sums = [np.bincount(at, each, len(self._rows)) for each in (self._terms[draws] - terms).T]
-        return np.column_stack(sums) / self._n_draws, at, terms
+        return np.column_stack(sums) * (weights / self._n_draws)[:, None], at, terms

@@ -1,0 +1,69 @@
+"""A target's metrics of the score. It shares the target's fits, and answers the same questions for the tables."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairmiss_stats.auditing.fit import Fit
+from fairmiss_stats.auditing.judgement import Judgement
+from fairmiss_stats.auditing.options import AuditOptions
+from fairmiss_stats.auditing.predictions import Predictions
+from fairmiss_stats.auditing.target import Target
+from fairmiss_stats.base.errors import FairmissError, require_known
+from fairmiss_stats.inference.contrasts import Contrast, Difference
+from fairmiss_stats.inference.estimate import Estimate
+from fairmiss_stats.inference.pooling import pool_estimates
+from fairmiss_stats.metrics import MetricSet
+
+
+def check_score_options(options: AuditOptions, predictions: Predictions) -> None:
+    if options.tolerances and predictions.scale is None:
+        raise FairmissError("--tolerance-for is for the metrics of a score, and there is none. Give --tolerance.")
+    if predictions.scale is not None:
+        require_known("metric of this score called", options.tolerances, predictions.scale.metrics.names)
+    for flag, given in (("--group-probability", options.group_probabilities), ("--unseen-rate", options.unseen_rate)):
+        if given and not predictions.has_classes:
+            raise FairmissError(f"{flag} bounds the rates of predicted classes. Give --threshold: a number, or median.")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ScoreTarget(Target):
+    of_classes: Target
+    """The same target, for the confusion metrics."""
+
+    @classmethod
+    def of(cls, target: Target) -> "ScoreTarget":
+        return cls(target.name, target.table, target.splits, of_classes=target)
+
+    @property
+    def fits(self) -> list[Fit]:  # type: ignore[override]
+        return self.of_classes.fits
+
+    @property
+    def metrics(self) -> MetricSet:
+        return self.sample.scale.metrics
+
+    @property
+    def withheld(self) -> bool:
+        """A threshold that flags nobody is no fault of the score."""
+        return super().withheld and not self.splits[0].flags_one_class
+
+    @property
+    def tolerances(self) -> np.ndarray:
+        """NaN where there is none. Only the AUC is a proportion that does not move with the outcome's prevalence."""
+        given = {"auc": self.table.tolerance, **self.table.options.tolerances}
+        return np.array([given.get(name) for name in self.metrics.names], dtype=float)
+
+    def estimate(self, estimator: str) -> Estimate:
+        return self._pooled(estimator)
+
+    def _computed(self, estimator: str) -> Estimate:
+        if estimator == "mi" and self.of_classes.imputed.scores is not None:
+            return self.of_classes.imputed.scores
+        return pool_estimates([fit.score_estimate(estimator) for fit in self.fits])
+
+    def judgement(self, estimator: str, kind: type[Contrast] = Difference) -> Judgement:
+        tolerances = None if self.withheld else self.tolerances
+        return Judgement(
+            self.estimate(estimator), self.gap, self.table.options.conf_level, tolerances, None, self.withheld
+        )

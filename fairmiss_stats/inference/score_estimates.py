@@ -1,0 +1,154 @@
+"""The metrics of a score from an estimator's masses. A row's influence is the sum over its points of mass times
+derivative, so designs, unknown groups and contrasts work as for any other metric.
+
+Sizes, overlap and degrees of freedom are those of the same estimator's confusion metrics, which use the same rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fairmiss_stats.data.sample import Sample
+from fairmiss_stats.inference.estimate import Estimate, Status
+from fairmiss_stats.inference.estimators import (
+    FEWEST_WEIGHT_DF,
+    PSEUDO_EVENTS,
+    complete_case,
+    unseen_weights,
+    usable_weights,
+)
+from fairmiss_stats.inference.influence import Contributions, Influence, totals_covariance
+from fairmiss_stats.inference.masses import Masses, weighted_masses
+from fairmiss_stats.inference.overlap import FEWEST_IN_DENOMINATOR, Overlap
+from fairmiss_stats.metrics.scores import FUNCTIONS, Linearised, Points
+
+_SYMMETRIC_FROM = 20_000
+"""With so many effective rows of each outcome, skewness no longer moves an interval."""
+_NEED_BOTH_CLASSES = ("auc", "calibration_slope")
+
+
+@dataclass(frozen=True, eq=False)
+class Weighing:
+    """All that one estimator makes of a sample with scores. `like` holds its confusion metrics. `net_of_fitting` takes
+    influence values to those that allow for the fit of its weights."""
+
+    sample: Sample
+    masses: Masses
+    like: Estimate
+    overlap: Overlap
+    net_of_fitting: Callable[[Contributions], Contributions] = lambda contributions: contributions
+
+    def by_row(self, values: np.ndarray) -> Contributions:
+        """Points x columns, summed so that a row has at most one entry in each group."""
+        rows, groups, n_rows = self.masses.rows, self.masses.groups, len(self.sample.usable)
+        if (rows[1:] > rows[:-1]).all():
+            return Contributions(rows, groups, values)
+        codes = np.maximum(self.sample.groups.codes, 0)
+        spread = (groups != codes[rows]).any()
+        keys, n_keys = (groups * n_rows + rows, len(self.sample.groups) * n_rows) if spread else (rows, n_rows)
+        sums, entries = np.column_stack([np.bincount(keys, each, n_keys) for each in values.T]), np.arange(n_keys)
+        return Contributions(entries % n_rows, entries // n_rows if spread else codes, sums)
+
+    def points(self) -> list[tuple[np.ndarray, Points]]:
+        """For each group, the places of its points among the masses, and those points."""
+        masses, n_groups = self.masses, len(self.sample.groups)
+        _, groups, totals = self.by_row(np.column_stack([masses.negative, masses.positive]))
+        own_pairs = np.bincount(groups, totals[:, 0] * totals[:, 1], n_groups)
+        order = np.argsort(masses.groups.astype(np.int16), kind="stable")
+        found = []
+        for group, own in enumerate(np.split(order, np.cumsum(np.bincount(masses.groups, minlength=n_groups))[:-1])):
+            own = own[np.argsort(masses.scores[own])]
+            scores, flagged, negative, positive = (each[own] for each in masses[2:])
+            found.append((own, Points(scores, flagged, negative, positive, own_pairs[group])))
+        return found
+
+
+def plain_weighing(sample: Sample) -> Weighing:
+    """That of `complete_case`."""
+    masses = weighted_masses(sample, usable_weights(sample, None))
+    return Weighing(sample, masses, complete_case(sample), Overlap.perfect(sample))
+
+
+def score_estimate(weighing: Weighing) -> Estimate:
+    sample, like = weighing.sample, weighing.like
+    metrics, shape = sample.scale.metrics, (len(sample.groups), len(sample.scale.metrics.names))
+    values, slack, unseen_variance = np.zeros((3, *shape))
+    influence = np.zeros((len(weighing.masses.rows), shape[1]), order="F")
+    unseen, unsupported = unseen_weights(sample, weighing.overlap), weighing.overlap.unsupported[:, 0]
+    class_sizes = like.sizes[:, [like.family.names.index(name) for name in ("fpr", "tpr")]]
+    for group, (places, points) in enumerate(weighing.points()):
+        for at, name in enumerate(metrics.names):
+            found = FUNCTIONS[name](points, sample.scale)
+            # As in DeLong's variance, each class has lost one degree of freedom to its mean.
+            negative, positive = np.sqrt(1 + (name == "auc") / np.maximum(class_sizes[group] - 1, 1))
+            influence[places, at] = (
+                negative * points.negative * found.by_negative + positive * points.positive * found.by_positive
+            )
+            values[group, at] = found.value
+            if unseen[group].any():
+                unseen_variance[group, at] = _pseudo_events(points, found, unseen[group])
+            if unsupported[group] and len(places):
+                slack[group, at] = unsupported[group] * np.ptp([found.by_negative, found.by_positive])
+
+    contributions = weighing.net_of_fitting(weighing.by_row(influence))
+    covariance = np.empty((shape[0], *shape))
+    influences = []
+    for at in range(shape[1]):
+        own = contributions._replace(values=contributions.values[:, at : at + 1])
+        covariance[:, :, at] = totals_covariance(sample.design, own, shape[0])[:, 0, :, 0]
+        influences.append(Influence(sample.design, partial(Contributions, *own), np.ones((shape[0], 1))))
+
+    unvaried = np.einsum("ggm->gm", covariance) < 1e-24
+    status, shortfall, sizes = _statuses(like, metrics.names, class_sizes, values, unvaried & ~metrics.proportions)
+    df, skewness = np.repeat(like.df[:, :1], shape[1], axis=1), np.zeros(shape)
+    if class_sizes.min() < _SYMMETRIC_FROM and sample.design.counts is None:
+        skewness, tail_df = np.stack([each.shape() for each in influences], axis=-1)
+        df = np.minimum(df, np.maximum(tail_df, FEWEST_WEIGHT_DF))
+    values = np.clip(np.where(status >= Status.UNSTABLE, np.nan, values), *metrics.limits)
+    return Estimate(
+        metrics,
+        like.levels,
+        values,
+        covariance,
+        status,
+        df,
+        sizes,
+        unvaried,
+        np.zeros(shape),
+        unseen_variance,
+        slack,
+        skewness,
+        shortfall,
+        tuple(influences),
+        like.pads_errors,
+    )
+
+
+def _pseudo_events(points: Points, found: Linearised, weights: np.ndarray) -> float:
+    """The variance of half an unseen row in each confusion cell, at a score like those of its predicted class."""
+    variance, masses = 0.0, np.abs(points.negative + points.positive)
+    for flagged in (0, 1):
+        if (size := (own := masses * (points.flagged == flagged)).sum()) > 0:
+            variance += weights[flagged] ** 2 * (own @ found.by_negative / size) ** 2
+            variance += weights[2 + flagged] ** 2 * (own @ found.by_positive / size) ** 2
+    return PSEUDO_EVENTS * variance
+
+
+def _statuses(
+    like: Estimate, names: list[str], class_sizes: np.ndarray, values: np.ndarray, unvaried: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """With the figure behind each, and the effective sizes. A metric takes the gravest status of the rates that
+    count the same rows."""
+    status, shortfall, sizes = np.zeros(values.shape, np.intp), np.zeros(values.shape), np.zeros(values.shape)
+    groups = np.arange(len(values))
+    for at, name in enumerate(names):
+        rates = ("accuracy", "tpr", "fpr") if name in _NEED_BOTH_CLASSES else ("accuracy",)
+        columns = np.array([like.family.names.index(each) for each in rates])
+        gravest = columns[like.status[:, columns].argmax(axis=1)]
+        status[:, at], shortfall[:, at] = like.status[groups, gravest], like.shortfall[groups, gravest]
+        sizes[:, at] = class_sizes[:, 1] if name == "observed_expected" else like.sizes[:, columns].min(axis=1)
+    few = (sizes < FEWEST_IN_DENOMINATOR) & (status < Status.THIN)
+    own = np.select([np.isnan(values), unvaried, few], [Status.UNSTABLE, Status.NO_VARIATION, Status.THIN], Status.OK)
+    return np.maximum(status, own), np.where(few, sizes, shortfall), sizes
