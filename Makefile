@@ -1,7 +1,7 @@
-# Needs only Python 3.11+ and make. `make test` also provides R when micromamba, mamba or conda is on the PATH.
+# Needs only Python 3.15+ and make. `make test` also provides R when micromamba, mamba or conda is on the PATH.
 PYTHON ?= python3
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
-R_PACKAGES = r-base rpy2 r-mice r-reticulate r-duckdb r-survey r-missforest r-pmcmrplus r-testthat \
+R_PACKAGES = r-base r-mice r-reticulate r-duckdb r-survey r-missforest r-pmcmrplus r-testthat \
 	r-haven r-tibble r-generics r-rpart r-bit64 r-nnet r-ranger r-parsnip r-workflows r-recipes r-survival r-proc r-riskregression
 IN_TEST_ENV = PATH="$(CURDIR)/.venv-test/bin:$$PATH"
 
@@ -28,10 +28,10 @@ bench: .venv-test/ready
 	rm -rf .venv-test
 ifneq ($(CONDA),)
 	$(CONDA) create --yes --quiet --prefix "$(CURDIR)/.venv-test" --override-channels --channel conda-forge \
-		python=3.12 pip $(R_PACKAGES)
+		python=3.15 pip $(R_PACKAGES)
 else
 	$(PYTHON) -m venv .venv-test
-	if Rscript -e 'library(mice)' >/dev/null 2>&1; then .venv-test/bin/python -m pip install --quiet rpy2; fi
 endif
+	$(IN_TEST_ENV) sh -c 'if Rscript -e "library(mice)" >/dev/null 2>&1; then python -m pip install --quiet rpy2; fi'
 	.venv-test/bin/python -m pip install --quiet --editable '.[dev]'
 	touch $@

@@ -64,7 +64,7 @@ class Audit(Result):
         return (self._rehearsal.table if name == "rehearsal" else self._analysis.table(name)).copy()
 
     @cached_property
-    def _rehearsal(self) -> "Rehearsal":
+    def _rehearsal(self) -> Rehearsal:
         from fairmiss_stats.studies.simulation.rehearsal import rehearse
 
         return rehearse(self._analysis.targets[0], self._replicates)

@@ -1,7 +1,5 @@
 """What audits, comparisons and simulations have in common: tables, a store and a report."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from fairmiss_stats.metrics import Task
-
-Record = TypeVar("Record")
 
 
 @dataclass(frozen=True)
@@ -108,7 +106,7 @@ class AuditFacts:
     credit: str | None = None
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "AuditFacts":
+    def from_json(cls, stored: Mapping[str, Any]) -> AuditFacts:
         parts = {
             "prediction": _record(PredictionFacts, stored["prediction"]),
             "scores": stored.get("scores") and _record(ScoreFacts, stored["scores"]),
@@ -123,6 +121,6 @@ def _target(stored: Mapping[str, Any]) -> TargetFacts:
     return _record(TargetFacts, {**stored, "selective": selective and _record(SelectiveLabels, selective)})
 
 
-def _record(kind: type[Record], stored: Mapping[str, Any]) -> Record:
+def _record[Record](kind: type[Record], stored: Mapping[str, Any]) -> Record:
     names = {each.name for each in fields(kind)}  # type: ignore[arg-type]
     return kind(**{name: value for name, value in stored.items() if name in names})

@@ -86,14 +86,14 @@ class Fit:
         return cluster_covariates(self.sample.design) if self.table.options.covariates is None else ()
 
     @cached_property
-    def parts(self) -> list["Part"]:
+    def parts(self) -> list[Part]:
         """Metrics whose needs differ only in roles without holes share a part. The first needs every role."""
         whole = frozenset(role for role in Role if self.sample.seen(role).all())
         needs = [metric.needs | whole for metric in self.sample.family.metrics]
         return [Part(self, each, np.array(needs) == each) for each in dict.fromkeys([_ALL_ROLES, *needs])]
 
     @property
-    def main(self) -> "Part":
+    def main(self) -> Part:
         return self.parts[0]
 
     def estimate(self, estimator: str) -> Estimate:

@@ -89,7 +89,7 @@ class Judgement:
         return UNDETERMINED, max(Status(statuses.max()), self._least_status)
 
 
-def judge(target: "Target", estimate: Estimate, kind: type[Contrast]) -> Judgement:
+def judge(target: Target, estimate: Estimate, kind: type[Contrast]) -> Judgement:
     table, sample, unsound, ends = target.table, target.sample, ~estimate.sound, None
     tolerance = None if target.withheld else target.tolerance(kind)
     if tolerance is not None and sample.needs_adjusting and unsound.any():

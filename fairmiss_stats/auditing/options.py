@@ -80,7 +80,7 @@ class AuditOptions:
     seed: int = 0
 
     @classmethod
-    def of(cls, **given: Any) -> "AuditOptions":
+    def of(cls, **given: Any) -> AuditOptions:
         """Lists may be given as one value and whole numbers as floats, which is how R passes them."""
         require_known("option", given, [each.name for each in fields(cls)])
         options = cls(**{name: value for name, value in given.items() if value is not None})
@@ -180,7 +180,7 @@ def _number(what: str, value: Any, low: float, high: float) -> Any:
     try:
         if value is None or (isfinite(float(value)) and low <= float(value) <= high):
             return value if value is None else float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     limits = "" if low == -inf else f" of {low:g} or more" if high == inf else f" from {low:g} to {high:g}"
     raise FairmissError(f"The {what} must be a number{limits}, not {value!r}.")

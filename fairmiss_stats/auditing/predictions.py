@@ -75,7 +75,7 @@ class Predictions:
         values, scores = self.scorer.evaluate_filled(frame, rows, donors)
         return np.stack([values, scores if self.scale is None else self.scale.turned(scores)])
 
-    def on(self, table: Table, rows: np.ndarray) -> "Predictions":
+    def on(self, table: Table, rows: np.ndarray) -> Predictions:
         """The same model's `complete_data` predictions for a table that holds these rows, with other holes."""
         if self.scorer is None:
             return _from_column(table, self.rule)

@@ -32,7 +32,7 @@ class ScoreTarget(Target):
     """The same target, for the confusion metrics."""
 
     @classmethod
-    def of(cls, target: Target) -> "ScoreTarget":
+    def of(cls, target: Target) -> ScoreTarget:
         return cls(target.name, target.table, target.splits, of_classes=target)
 
     @property

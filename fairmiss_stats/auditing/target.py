@@ -39,7 +39,7 @@ class Target:
     _curves: dict[type[Contrast], Curves] = field(default_factory=dict)
 
     @cached_property
-    def scores(self) -> "ScoreTarget | None":
+    def scores(self) -> ScoreTarget | None:
         """The same target, for the metrics of its score."""
         from fairmiss_stats.auditing.score_target import ScoreTarget
 

@@ -1,7 +1,5 @@
 """The record of a finished job: all that the store keeps and all that a report may use."""
 
-from __future__ import annotations
-
 import platform
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -7,14 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from fairmiss_stats.base.progress import progress
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 _MOST_THREADS = 8
 _NAME = "fairmiss"
@@ -33,7 +29,7 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def thread_map(step: Callable[[T], U], items: Sequence[T], label: str) -> list[U]:
+def thread_map[T, U](step: Callable[[T], U], items: Sequence[T], label: str) -> list[U]:
     if threading.current_thread().name.startswith(_NAME):
         return [step(item) for item in items]
     # joblib and Dask set this variable in their workers, so a study's workers do not oversubscribe.
@@ -49,7 +45,7 @@ def thread_map(step: Callable[[T], U], items: Sequence[T], label: str) -> list[U
             pool.shutdown(cancel_futures=True)
 
 
-def _result(future: Future[U]) -> U:
+def _result[U](future: Future[U]) -> U:
     # Under RStudio a step that prints needs the main thread, which serves it only between waits.
     while not wait([future], timeout=0.1).done:
         pass

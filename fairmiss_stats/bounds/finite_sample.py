@@ -21,7 +21,7 @@ class WeightedRows:
     products: np.ndarray
 
     @classmethod
-    def of(cls, sample: Sample, weights: np.ndarray) -> "WeightedRows":
+    def of(cls, sample: Sample, weights: np.ndarray) -> WeightedRows:
         groups, n_groups, people = sample.usable_groups, len(sample.groups), sample.usable_people
         sums = np.bincount(groups, weights, n_groups)
         n = np.where(sums > 0, sample.n_usable, np.nan)

@@ -77,7 +77,7 @@ class _Network:
     links: list[list[int]]
 
     @classmethod
-    def of(cls, contest: Contest) -> "_Network":
+    def of(cls, contest: Contest) -> _Network:
         numbers: dict[bytes, int] = {}
         kind = np.array([numbers.setdefault(column.tobytes(), len(numbers)) for column in contest.allowed.T])
         allowed = contest.allowed[:, np.unique(kind, return_index=True)[1]]

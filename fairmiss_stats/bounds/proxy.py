@@ -146,7 +146,7 @@ class _Strata:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, groups: ProbableGroups, group: int, states: np.ndarray) -> "_Strata":
+    def of(cls, groups: ProbableGroups, group: int, states: np.ndarray) -> _Strata:
         given, weights, b = groups.given.given, groups.design.weights, groups.given.values[group]
         probable, codes, odds = given & (groups.codes < 0), _MOST_BANDS * states, np.zeros(len(given))
         if groups.recalibration is None:

@@ -29,13 +29,13 @@ class Ranges:
     """The low ends, then the high ones, which may be infinite. Only proportions have them."""
 
     @classmethod
-    def of(cls, ends: np.ndarray, exact: np.ndarray, ratios: np.ndarray | None = None) -> "Ranges":
+    def of(cls, ends: np.ndarray, exact: np.ndarray, ratios: np.ndarray | None = None) -> Ranges:
         # Adding 0 turns a negative zero into a plain one.
         rate_low, rate_high, gap_low, gap_high = np.where(np.isfinite(ends), ends + 0.0, np.nan)
         return cls(rate_low, rate_high, gap_low, gap_high, exact, ratios)
 
     @classmethod
-    def mean(cls, ranges: Sequence["Ranges"]) -> "Ranges":
+    def mean(cls, ranges: Sequence[Ranges]) -> Ranges:
         """Holds the means of rates that each lie in one of the `ranges`. A ratio of means lies among the ratios."""
         ends = np.mean([[each.rate_low, each.rate_high, each.gap_low, each.gap_high] for each in ranges], axis=0)
         if ranges[0].ratios is None:

@@ -23,7 +23,7 @@ def check_report_path(out: Path | None, inputs: Iterable[str | Path | None]) -> 
             raise FairmissError(f"Cannot tell a report's format from {out.name!r}. End it in .html, .md or .json.")
 
 
-def publish(result: "Result", out: Path | None, db: Path) -> None:
+def publish(result: Result, out: Path | None, db: Path) -> None:
     """A store that fails does not cost the user the report."""
     try:
         if result.run.run_id is None:
@@ -32,7 +32,7 @@ def publish(result: "Result", out: Path | None, db: Path) -> None:
         _report(result, out or _unused_path(f"fairmiss-{result.run.run_id or 'unsaved'}"))
 
 
-def _report(result: "Result", out: Path) -> None:
+def _report(result: Result, out: Path) -> None:
     """Neither the file nor the terminal, if it fails, costs the user the other."""
     try:
         click.echo(repr(result))

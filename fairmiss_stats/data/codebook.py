@@ -52,7 +52,7 @@ class Codebook:
     levels: tuple[pd.Index | None, ...]
 
     @classmethod
-    def learn(cls, frame: pd.DataFrame) -> "Codebook":
+    def learn(cls, frame: pd.DataFrame) -> Codebook:
         levels = (None if is_numeric(column) else _seen_levels(column) for _, column in frame.items())
         return cls(tuple(frame.columns), tuple(levels))
 

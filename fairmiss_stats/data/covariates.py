@@ -81,7 +81,7 @@ class Covariate:
         distinct = np.sort(pd.unique(self.values))
         return distinct if len(distinct) >= _FEWEST_SHRUNKEN_LEVELS else None
 
-    def held_at(self, value: int) -> "Covariate":
+    def held_at(self, value: int) -> Covariate:
         return replace(self, values=np.broadcast_to(value, len(self.values)))
 
 

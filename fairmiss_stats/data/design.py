@@ -27,7 +27,7 @@ class Design:
     weight, like all that it contributes, is the sum over its people."""
 
     @classmethod
-    def of_counts(cls, counts: np.ndarray) -> "Design":
+    def of_counts(cls, counts: np.ndarray) -> Design:
         return cls(counts.astype(float), counts=counts)
 
     @property

@@ -25,7 +25,7 @@ class Standardised:
     width = 1
 
     @classmethod
-    def learn(cls, values: np.ndarray) -> "Standardised":
+    def learn(cls, values: np.ndarray) -> Standardised:
         return cls(float(values.mean()), float(values.std()) or 1.0)
 
     def fill(self, out: np.ndarray, values: np.ndarray) -> None:
@@ -39,7 +39,7 @@ class Indicators:
     levels: np.ndarray
 
     @classmethod
-    def learn(cls, codes: np.ndarray, most: int, fewest_rows: int = 1) -> "Indicators":
+    def learn(cls, codes: np.ndarray, most: int, fewest_rows: int = 1) -> Indicators:
         """For the commonest levels."""
         counts = np.bincount(codes.astype(np.intp))
         order = np.argsort(-counts, kind="stable")[:most]
@@ -66,7 +66,7 @@ class Spline:
     rotation: np.ndarray
 
     @classmethod
-    def learn(cls, values: np.ndarray) -> "Spline":
+    def learn(cls, values: np.ndarray) -> Spline:
         some = values
         if len(values) > _ROWS_FOR_KNOTS:
             some = values[np.random.default_rng(0).integers(len(values), size=_ROWS_FOR_KNOTS)]

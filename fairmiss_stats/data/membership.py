@@ -14,12 +14,12 @@ class Membership:
     shares: np.ndarray
 
     @classmethod
-    def known(cls, codes: np.ndarray) -> "Membership":
+    def known(cls, codes: np.ndarray) -> Membership:
         """One entry for each row. A row of unknown group (code -1) has no share."""
         return cls(np.arange(len(codes)), np.maximum(codes, 0), codes >= 0)
 
     @classmethod
-    def probable(cls, probabilities: np.ndarray) -> "Membership":
+    def probable(cls, probabilities: np.ndarray) -> Membership:
         """From groups x rows. Row i's entry for group g is at g * n_rows + i."""
         n_groups, n_rows = probabilities.shape
         return cls(np.tile(np.arange(n_rows), n_groups), np.repeat(np.arange(n_groups), n_rows), probabilities.ravel())

@@ -2,11 +2,9 @@
 
 import unicodedata
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from fairmiss_stats.base.errors import FairmissError, listed, unknown
-
-Name = TypeVar("Name")
 
 
 def folded(name: object) -> str:
@@ -18,7 +16,7 @@ def _words(name: object) -> str:
     return folded(name).replace("_", " ")
 
 
-def resolve_column(name: object, known: Iterable[Name]) -> Name:
+def resolve_column[Name](name: object, known: Iterable[Name]) -> Name:
     """The known column that `name` means: itself, else the only one that differs in case, spaces or _ alone."""
     choices = list(known)
     matches = [choice for choice in choices if str(choice) == str(name)]

@@ -36,7 +36,7 @@ class Sample:
         assert self.scored is not None
         return self.scored[1]
 
-    def with_scores(self, scores: np.ndarray) -> "Sample":
+    def with_scores(self, scores: np.ndarray) -> Sample:
         return self if self.scored is None else replace(self, scored=(scores, self.scale))
 
     @cached_property
@@ -97,11 +97,11 @@ class Sample:
             return self.grouped
         return ~np.isnan(self.outcome if role is Role.OUTCOME else self.prediction)
 
-    def needing(self, needs: frozenset[Role]) -> "Sample":
+    def needing(self, needs: frozenset[Role]) -> Sample:
         """For the metrics that need only these roles. Any outcome gives them the same value, so all are set to 0."""
         return self if Role.OUTCOME in needs else replace(self, outcome=np.zeros(len(self.outcome)))
 
-    def among(self, passed: np.ndarray) -> "Sample":
+    def among(self, passed: np.ndarray) -> Sample:
         return replace(self, set_aside=~passed) if (self.usable & ~passed).any() else self
 
     def terms(self, rows: np.ndarray) -> np.ndarray:

@@ -47,7 +47,7 @@ class _Bins:
     tables: tuple[np.ndarray, ...]
 
     @classmethod
-    def learn(cls, matrix: np.ndarray, sizes: np.ndarray) -> "_Bins":
+    def learn(cls, matrix: np.ndarray, sizes: np.ndarray) -> _Bins:
         tables = []
         for column, size in zip(matrix.T, sizes, strict=True):
             observed = column[~np.isnan(column)]

@@ -29,7 +29,7 @@ class _Sent:
     scale: float = 1.0
 
     @classmethod
-    def of(cls, observed: np.ndarray, size: int) -> "_Sent":
+    def of(cls, observed: np.ndarray, size: int) -> _Sent:
         if not size:
             line = Standardised.learn(observed)
             return cls(observed, (observed - line.centre) / line.scale, 0, line.centre, line.scale)

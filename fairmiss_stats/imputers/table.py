@@ -23,7 +23,7 @@ class Layout:
     whole_days: frozenset[Any]
 
     @classmethod
-    def learn(cls, frame: pd.DataFrame) -> "Layout":
+    def learn(cls, frame: pd.DataFrame) -> Layout:
         _require_unique_names(frame)
         if not len(frame):
             raise FairmissError("There are no rows to learn from. Check the table, and any filter on its rows.")

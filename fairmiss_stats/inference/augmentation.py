@@ -41,7 +41,7 @@ class Augmentation:
     imputed: np.ndarray
     inverse_odds: np.ndarray
 
-    def take(self, entries: np.ndarray) -> "Augmentation":
+    def take(self, entries: np.ndarray) -> Augmentation:
         return Augmentation(*(getattr(self, each.name)[entries] for each in fields(self)))
 
 

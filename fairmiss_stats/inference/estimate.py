@@ -97,7 +97,7 @@ class Estimate:
         scale = deviations[:, None] * deviations[None]
         return np.clip(np.divide(self.covariance, scale, out=np.zeros_like(scale), where=scale > 0), -1, 1)
 
-    def with_metrics(self, chosen: np.ndarray, other: "Estimate") -> "Estimate":
+    def with_metrics(self, chosen: np.ndarray, other: Estimate) -> Estimate:
         """With the `chosen` metrics taken from the other."""
         names = (each.name for each in fields(self) if isinstance(getattr(self, each.name), np.ndarray))
         arrays = {name: np.where(chosen, getattr(other, name), getattr(self, name)) for name in names}

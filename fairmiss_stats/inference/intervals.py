@@ -34,7 +34,7 @@ class Limits:
     high: np.ndarray
     slack: np.ndarray
 
-    def where(self, kept: np.ndarray, other: "Limits") -> "Limits":
+    def where(self, kept: np.ndarray, other: Limits) -> Limits:
         return Limits(
             *(
                 np.where(kept, own, theirs)

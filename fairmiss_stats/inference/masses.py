@@ -33,11 +33,11 @@ class Masses(NamedTuple):
     negative: np.ndarray
     positive: np.ndarray
 
-    def take(self, points: np.ndarray) -> "Masses":
+    def take(self, points: np.ndarray) -> Masses:
         return Masses(*(each[points] for each in self))
 
     @classmethod
-    def joined(cls, parts: Sequence["Masses"]) -> "Masses":
+    def joined(cls, parts: Sequence[Masses]) -> Masses:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 

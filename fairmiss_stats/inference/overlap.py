@@ -35,12 +35,12 @@ class Overlap:
     most_rows: np.ndarray
 
     @classmethod
-    def perfect(cls, sample: Sample) -> "Overlap":
+    def perfect(cls, sample: Sample) -> Overlap:
         n_groups, (n_metrics, n_terms) = len(sample.groups), sample.family.numerators.shape
         none = np.zeros((n_groups, n_metrics))
         return cls(none, none, none, np.zeros((n_groups, n_terms)), np.full(n_groups, np.inf))
 
-    def beside(self, other: "Overlap", most_rows: np.ndarray) -> "Overlap":
+    def beside(self, other: Overlap, most_rows: np.ndarray) -> Overlap:
         """With a further requirement, whose weights multiply corrections and not whole rows."""
         poor, never = np.maximum(self.poor, other.poor), np.maximum(self.never, other.never)
         return Overlap(

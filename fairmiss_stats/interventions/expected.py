@@ -21,7 +21,7 @@ class Expected:
     shares: np.ndarray | None = None
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, patterns: Any, deployment: pd.DataFrame | None) -> "Expected":
+    def of(cls, frame: pd.DataFrame, patterns: Any, deployment: pd.DataFrame | None) -> Expected:
         if patterns is not None and deployment is not None:
             raise FairmissError("Give either the patterns or a deployment sample to learn them from, not both.")
         if patterns is None:
@@ -37,7 +37,7 @@ class Expected:
         return cls(np.array([frame.columns.isin(names) for names in sets]))
 
     @classmethod
-    def _learned(cls, sample: pd.DataFrame, columns: pd.Index) -> "Expected":
+    def _learned(cls, sample: pd.DataFrame, columns: pd.Index) -> Expected:
         require_known("column in the deployment sample", columns, sample.columns)
         holes = sample[columns].isna().to_numpy()
         if not holes.any():

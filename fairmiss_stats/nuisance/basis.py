@@ -15,7 +15,7 @@ class Basis:
     codings: tuple[Coding, ...]
 
     @classmethod
-    def of(cls, covariates: Sequence[Covariate]) -> "Basis":
+    def of(cls, covariates: Sequence[Covariate]) -> Basis:
         return cls(tuple(each.smooth for each in covariates))
 
     @cached_property

@@ -24,7 +24,7 @@ class CrossFit:
     seed: int
 
     @classmethod
-    def of(cls, sample: Sample, covariates: Sequence[Covariate], seed: int, together: np.ndarray | None) -> "CrossFit":
+    def of(cls, sample: Sample, covariates: Sequence[Covariate], seed: int, together: np.ndarray | None) -> CrossFit:
         """Rows with the same code in `together` share a fold."""
         n_rows, n_usable = len(sample.usable), len(sample.usable_rows)
         n_levels = max((len(each.levels) for each in covariates if each.levels is not None), default=0)

@@ -30,7 +30,7 @@ class Normal:
     precision: np.ndarray
 
     @classmethod
-    def of(cls, covariance: np.ndarray) -> "Normal":
+    def of(cls, covariance: np.ndarray) -> Normal:
         variances, axes = np.linalg.eigh(covariance)
         variances = np.maximum(variances, 0.01)
         return cls((axes * np.sqrt(variances)).T.astype(np.float32), (axes / variances @ axes.T).astype(np.float32))
@@ -64,7 +64,7 @@ class Donors:
     rows: np.ndarray
 
     @classmethod
-    def of(cls, rows: np.ndarray, means: np.ndarray, scores: np.ndarray) -> "Donors":
+    def of(cls, rows: np.ndarray, means: np.ndarray, scores: np.ndarray) -> Donors:
         n_bands = int(np.clip(len(rows) // _DONORS_PER_BAND, 1, _MOST_BANDS))
         ordered = np.sort(means)
         edges = np.unique(ordered[len(rows) * np.arange(1, n_bands) // n_bands])

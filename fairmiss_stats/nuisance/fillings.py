@@ -75,7 +75,7 @@ class Fillings:
     expected: np.ndarray
     chances: np.ndarray
     batches: list[tuple[np.ndarray, np.ndarray]]
-    draws: "Draws"
+    draws: Draws
 
 
 def fill_features(

@@ -124,7 +124,7 @@ def _fit_rows(matrix: np.ndarray, response: np.ndarray) -> np.ndarray | None:
                 model = SlicedLogit(response[::stride], matrix[::stride], check_rank=False, hasconst=False)
                 model.raise_on_perfect_prediction = True
                 fit = model.fit(start, maxiter=_MOST_STEPS, disp=False, tol=_SMALLEST_STEP, skip_hessian=True)
-            except (np.linalg.LinAlgError, PerfectSeparationError):
+            except np.linalg.LinAlgError, PerfectSeparationError:
                 return None
         return fit.params if fit.mle_retvals["converged"] and np.isfinite(fit.params).all() else None
 

@@ -73,7 +73,7 @@ def read_file(path: Path, part: str | None, selection: Selection, options: TextO
             source = read_r_file(path, part, selection)
         else:
             source = _read_text(path, selection, options)
-    except (FairmissError, MemoryError):
+    except FairmissError, MemoryError:
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
         raise FairmissError(

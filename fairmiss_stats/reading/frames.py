@@ -69,7 +69,7 @@ def _as_array(column: pd.Series) -> pa.Array:
         return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), levels, ordered=column.cat.ordered)
     try:
         return pa.array(column.astype("float32") if column.dtype == "float16" else column, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # an object column of mixed types
+    except pa.ArrowException, OverflowError:  # an object column of mixed types
         return pa.array(column.astype(str), from_pandas=True)
 
 

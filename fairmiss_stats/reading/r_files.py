@@ -33,7 +33,7 @@ class _Value:
     parsed: RObject
 
     @cached_property
-    def attributes(self) -> dict[str, "_Value"]:
+    def attributes(self) -> dict[str, _Value]:
         return _pairs(self.parsed.attributes)
 
     @property
@@ -41,7 +41,7 @@ class _Value:
         return convert(replace(self.parsed, attributes=None), {}, default_encoding="utf-8")
 
     @property
-    def items(self) -> list["_Value"]:
+    def items(self) -> list[_Value]:
         return [_Value(item) for item in self.parsed.value]
 
     def attribute(self, name: str) -> list[Any]:

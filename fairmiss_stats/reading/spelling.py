@@ -129,7 +129,7 @@ class Numerals:
     fits_either_mark: bool
 
     @classmethod
-    def of(cls, text: pd.Series, mark: str | None) -> "Numerals":
+    def of(cls, text: pd.Series, mark: str | None) -> Numerals:
         bare, scale = (text, 1) if text.str.fullmatch(PLAIN_NUMBER["."]).all() else _undecorated(text)
         fits = {each: bare.str.fullmatch(_NUMBER[each]) for each in ".,"}
         best = max(".,", key=lambda each: (fits[each].sum(), each == mark))

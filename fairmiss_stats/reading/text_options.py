@@ -19,7 +19,7 @@ class TextOptions:
     def codec(self) -> str:
         try:
             "".encode(name := codecs.lookup(self.encoding or "utf-8").name)  # base64 and the like are codecs too
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise FairmissError(
                 f"There is no encoding {self.encoding!r}. Common ones are utf-8, utf-16, cp1252 and cp932."
             ) from None

@@ -75,7 +75,7 @@ class Details:
     """Blocks for look-up, folded away in HTML."""
 
     title: str
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
 
 
 Block = Heading | Paragraph | Bullets | Code | Table | Figure | Details

@@ -19,7 +19,7 @@ def newest_format() -> int:
 def is_store(con: duckdb.DuckDBPyConnection) -> bool:
     try:
         con.execute("SELECT version FROM meta.fairmiss_format LIMIT 0")
-    except (duckdb.CatalogException, duckdb.BinderException):
+    except duckdb.CatalogException, duckdb.BinderException:
         return False
     return True
 

@@ -6,11 +6,10 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from fairmiss_stats.base.errors import FairmissError
 
-R = TypeVar("R")
 Tasks = Sequence[tuple[Any, str | None]]
 """Each task's argument, and the name of its payload."""
 
@@ -19,7 +18,7 @@ _WORKER_SECONDS = 300
 _received: dict[str, Any] = {}
 
 
-def run_tasks(
+def run_tasks[R](
     function: Callable[[Any, Any], R],
     tasks: Tasks,
     payloads: Mapping[str, Any],
@@ -27,7 +26,7 @@ def run_tasks(
     jobs: int,
     scheduler: str | None,
     lost: Callable[[Any], R],
-) -> Generator[R, None, None]:
+) -> Generator[R]:
     """`function(argument, payload)` of each task, as it ends. `lost(argument)` stands in if it kills Dask's workers."""
     if jobs < 1 and jobs != -1:
         raise FairmissError(f"The number of jobs must be 1 or more, or -1 for all cores, not {jobs}.")
@@ -52,7 +51,7 @@ def _pickled(payload: Any) -> bytes:
     return cloudpickle.dumps(payload)
 
 
-def _on_joblib(
+def _on_joblib[R](
     function: Callable[[Any, Any], R], tasks: Tasks, payloads: Mapping[str, Any], workers: int
 ) -> Iterator[R]:
     from concurrent.futures import BrokenExecutor
@@ -85,11 +84,11 @@ def _start_worker(payloads: bytes, parent: int) -> None:
     _received.update(pickle.loads(payloads))
 
 
-def _call(function: Callable[[Any, Any], R], argument: Any, name: str | None) -> R:
+def _call[R](function: Callable[[Any, Any], R], argument: Any, name: str | None) -> R:
     return function(argument, None if name is None else _received[name])
 
 
-def _on_dask(
+def _on_dask[R](
     function: Callable[[Any, Any], R], tasks: Tasks, payloads: Mapping[str, Any], address: str, lost: Callable[[Any], R]
 ) -> Iterator[R]:
     try:

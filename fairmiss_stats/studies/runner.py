@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
@@ -18,7 +18,6 @@ from fairmiss_stats.base.limits import MAX_STUDY_CELLS, require_within
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.studies.backends import run_tasks
 
-T = TypeVar("T")
 _SAVE_EVERY_SECONDS = 2.0
 
 

@@ -7,11 +7,10 @@ from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 from fairmiss_stats.base.errors import FairmissError, require_known
 
-T = TypeVar("T")
 _KINDS = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false", dict: "a table"}
 _ACCEPTED = {int: Integral, float: Real, dict: Mapping}
 
@@ -36,7 +35,7 @@ def read_study(study: str | PathLike[str] | Mapping[str, Any]) -> tuple[Mapping[
         ) from error
 
 
-def build(schema: type[T], table: Mapping[str, Any], where: str = "the study") -> T:
+def build[T](schema: type[T], table: Mapping[str, Any], where: str = "the study") -> T:
     """An instance of the dataclass `schema`, whose `__post_init__` checks whatever types cannot.
 
     Annotations may be str, int, float, bool, dict, Any, a dataclass, a union of those with each other or None, or

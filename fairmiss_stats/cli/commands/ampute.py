@@ -89,7 +89,7 @@ def _coefficient(text: str) -> tuple[str, float]:
         raise FairmissError(f"Cannot read the coefficient {text!r}. Write it as age=0.05 or sex=F=-1.") from None
 
 
-def _summary(mask: "Mask") -> str:
+def _summary(mask: Mask) -> str:
     rates = mask.rates
     labels = rates["column_name"].fillna(rates["unit"].map({"row": "(rows with a loss)", "cell": "(all these cells)"}))
     levels = rates["level"].fillna("(all)").unique()

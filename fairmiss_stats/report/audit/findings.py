@@ -66,7 +66,7 @@ class Findings:
         return found[0].value if found else float("nan")
 
     @cached_property
-    def other(self) -> "Findings | None":
+    def other(self) -> Findings | None:
         """The target that does not lead."""
         return next((Findings(self.run, name) for name in self.facts.targets if name != self.target), None)
 

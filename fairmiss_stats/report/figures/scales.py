@@ -24,7 +24,7 @@ class Axis:
     def can_show(self, value: float) -> bool:
         return isfinite(value) and (value > 0 or not self.log)
 
-    def scale(self, values: Iterable[float], start: float, end: float) -> "Scale":
+    def scale(self, values: Iterable[float], start: float, end: float) -> Scale:
         """A range that holds the values, laid from pixel `start` to pixel `end`."""
         shown = self.limits or [*filter(self.can_show, values), *self.include, *self.rules, *(self.shade or ())] or [1]
         low, high = (log10(each) if self.log else each for each in (min(shown), max(shown)))
@@ -66,7 +66,7 @@ class Scale:
         decimals = [_decimals(value) for value in values]
         if not self.axis.log:
             decimals = [max(decimals, default=0)] * len(values)
-        labels = map(self.axis.format, values) if self.axis.format else map(number, values, decimals)
+        labels = map(self.axis.format, values) if self.axis.format else map(number, values, decimals, strict=True)
         return list(zip(map(self, values), labels, strict=True))
 
     def _log_ticks(self, most: int) -> list[float]:

@@ -61,7 +61,7 @@ class Method:
                 raise FairmissError(f"{self.estimator!r} uses no propensity. Leave {self.propensity!r} out.")
 
     @classmethod
-    def of(cls, given: "str | Method") -> "Method":
+    def of(cls, given: str | Method) -> Method:
         """From a table, or from text such as "ipw:forest"."""
         if isinstance(given, Method):
             return given

@@ -70,7 +70,7 @@ class Population:
         """With replacement, so that the rows are independent and the frame's own gap is the exact truth."""
         return self.frame.take(self._rows(counts, rng, again=True)).reset_index(drop=True)
 
-    def split(self, counts: list[int], rng: np.random.Generator) -> tuple[pd.DataFrame, "Population"]:
+    def split(self, counts: list[int], rng: np.random.Generator) -> tuple[pd.DataFrame, Population]:
         """A sample, and a population that has none of its rows."""
         if self.generate is not None:
             return self.generate(np.repeat(np.arange(len(counts)), counts), rng), self
