@@ -4,12 +4,13 @@ from collections import defaultdict
 from functools import cached_property
 from math import inf, isfinite, isnan
 from statistics import median
-from typing import Any
+from typing import Any, Self
 
 from fairmiss_stats.auditing.facts import AuditFacts
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.metrics import FAMILIES, Metric
+from fairmiss_stats.metrics.scores import SCORES
 from fairmiss_stats.report.audit.small_cells import HIDDEN
 from fairmiss_stats.report.figures.drawing import shortened
 from fairmiss_stats.report.words import UNDEFINED, decimals_for, number
@@ -21,6 +22,10 @@ _LONGEST_NAME = 440
 
 
 class Findings:
+    """Of the confusion or loss metrics. Those of a score are in `scores`."""
+
+    of_scores = False
+
     def __init__(self, run: Run, target: str | None = None) -> None:
         self.run, self.facts = run, (facts := AuditFacts.from_json(run.facts))
         self.target = target or facts.leading_target
@@ -31,7 +36,7 @@ class Findings:
         self.has_outcome = facts.outcome is not None
         self.factor = 1 if self.regression else 100
         # A stored run has the metrics of the release that made it.
-        self.metrics: list[str] = list(run.tables["rates"]["metric"].unique())
+        self.metrics: list[str] = list(filter(self._covers, run.tables["rates"]["metric"].unique()))
         self.criteria = self.family.criteria
         self.n_unusable, self.adjusted = facts.n_rows - self.own.n_usable, self.own.adjusted
         # Where there is nothing to adjust, all estimators agree, and one stands for them.
@@ -47,10 +52,15 @@ class Findings:
                 index[tuple(getattr(row, name) for name in keys)].append(row)
         return self._indexes[table, *keys].get(tuple(keys.values()), [])
 
+    def _covers(self, metric: str) -> bool:
+        return (metric in SCORES.names) == self.of_scores
+
     def _records(self, table: str) -> list[Row]:
         if (frame := self.run.tables.get(table)) is None:
             return []
         texts = {name: "" for name, dtype in frame.dtypes.items() if dtype.kind == "O"}
+        if "metric" in frame:
+            frame = frame[frame["metric"].map(self._covers).astype(bool)]
         rows = frame.fillna(texts).itertuples(index=False)
         return [row for row in rows if getattr(row, "target", self.target) == self.target]
 
@@ -66,9 +76,15 @@ class Findings:
         return found[0].value if found else float("nan")
 
     @cached_property
-    def other(self) -> Findings | None:
+    def scores(self) -> ScoreFindings | None:
+        """The same target, for the metrics of its score."""
+        found = ScoreFindings(self.run, self.target) if self.facts.scores else None
+        return found if found and found.metrics else None
+
+    @cached_property
+    def other(self) -> Self | None:
         """The target that does not lead."""
-        return next((Findings(self.run, name) for name in self.facts.targets if name != self.target), None)
+        return next((type(self)(self.run, name) for name in self.facts.targets if name != self.target), None)
 
     @property
     def as_deployed(self) -> bool:
@@ -216,3 +232,41 @@ class Findings:
     @property
     def units(self) -> str:
         return f"units of {self.facts.outcome}" if self.regression else "percentage points"
+
+
+class ScoreFindings(Findings):
+    """Each metric is a plain number on its own scale, with its own tolerance or none. The gap in AUC leads."""
+
+    of_scores = True
+
+    def __init__(self, run: Run, target: str | None = None) -> None:
+        super().__init__(run, target)
+        assert self.facts.scores is not None
+        self.score_facts = self.facts.scores
+        self.tolerances = self.score_facts.tolerances
+        self.factor, self.criteria, self.tolerance = 1, {}, self.tolerances.get("auc")
+
+    def metric(self, name: str) -> Metric:
+        return SCORES.metrics[SCORES.names.index(name)]
+
+    @cached_property
+    def judged(self) -> list[Row]:
+        return self.rows("gaps", metric="auc", estimator=self.headline)
+
+    @cached_property
+    def _decimals(self) -> dict[str, int]:
+        """Three, unless the ends of a typical interval would look alike."""
+
+        def enough(metric: str) -> int:
+            widths = (gap.conf_high - gap.conf_low for gap in self.rows("gaps", metric=metric))
+            return decimals_for(median([width for width in widths if isfinite(width)] or [0.1]), 1)
+
+        return {metric: max(3, enough(metric)) for metric in self.metrics}
+
+    @property
+    def points(self) -> str:
+        return ""
+
+    @property
+    def units(self) -> str:
+        return "each metric’s own units" if len(self.metrics) > 1 else "units of AUC"

@@ -87,7 +87,7 @@ def _forest(
 
 def rates(found: Findings) -> list[Block]:
     levels = found.shown_levels(_LISTED_GROUPS)
-    unit = f"In {found.units}" if found.regression else "In percent"
+    unit = f"In {found.units}" if found.regression or found.of_scores else "In percent"
     unit += f", by {found.headline}" * found.adjusted
     meanings = "; ".join(f"{found.label(metric)}, {found.metric(metric).meaning}" for metric in found.metrics)
     glossary = Details("What the metrics mean", [Paragraph(f"Within a group: {meanings}.", "note")])

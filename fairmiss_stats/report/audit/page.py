@@ -15,6 +15,8 @@ from fairmiss_stats.report.words import counted, joined
 
 def document(run: Run, brief: bool) -> Document:
     found = Findings(run)
+    if found.scores and not found.scores.score_facts.has_classes:
+        found = found.scores
     facts = found.facts
     prediction = facts.prediction
     name = (
@@ -42,6 +44,8 @@ def document(run: Run, brief: bool) -> Document:
             [Span("No gap can be shown, because the groups have too few people."), _remedy(run)], "lead"
         )
         summary, body = [opening, *(Paragraph(slip, "warning") for slip in facts.slips)], _body_without_gaps
+    elif found.of_scores:
+        summary, body = gaps.rates(found), _body_without_gaps
     else:
         summary, body = answer(found, brief), _body
     summary += proxy.calibration_finding(found)
@@ -63,7 +67,7 @@ def _hidden(found: Findings) -> list[Block]:
         "would give such figures back. "
     )
     text += f"No count or total includes the rows of {joined(uncounted, 4)}. " * bool(uncounted)
-    if "impact" in found.run.tables and not found.rows("impact"):
+    if "impact" in found.run.tables and not found.rows("impact") and not found.of_scores:
         text += "The impact tables are hidden whole. "
     return [Paragraph([Span("Some figures are hidden. "), text, Span("--min-cell 1", "code"), " shows all."], "note")]
 

@@ -83,7 +83,8 @@ def _few(people: pd.Series, min_cell: int) -> _Keys:
 
 def _hidden_rates(run: Run, facts: AuditFacts, small: set[str], min_cell: int) -> _Keys:
     """A group's rates are ratios of the same four counts, so any that uses the outcome helps to solve for the rest.
-    Only the two predictive values share no count, and stay apart given the selection rate."""
+    Only the two predictive values share no count, and stay apart given the selection rate. Every metric of a score uses
+    the outcome."""
     sizes, usable = denominators(run), counts(run, "n_usable")
     few = _few(sizes, min_cell)
     solving = {
@@ -96,10 +97,14 @@ def _hidden_rates(run: Run, facts: AuditFacts, small: set[str], min_cell: int) -
     extra = (usable - usable[facts.leading_target].reindex(usable.index, level="level")).abs()
     twins = _few(extra, min_cell)
     uses_outcome = {metric.name for metric in FAMILIES[facts.task].metrics if Role.OUTCOME in metric.needs}
-    return few | {
+    hidden = few | {
         (target, level, metric)
         for target, level, metric in sizes.index
         if level in small or (target, level) in twins or ((target, level, metric) in solving and metric in uses_outcome)
+    }
+    of_scores = facts.scores.metrics if facts.scores else []
+    return hidden | {
+        (target, level, name) for target, level, metric in hidden if metric in uses_outcome for name in of_scores
     }
 
 
