@@ -70,7 +70,7 @@ class Context:
     payload: Any
     _done: dict[Hashable, Any] = field(default_factory=dict)
 
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """The result, or the error, of the first call with this key. It must not depend on which cell asks."""
         if key not in self._done:
             try:
