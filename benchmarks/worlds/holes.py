@@ -4,15 +4,18 @@ They are made in steps. A step reads the sample through a view, which hides what
 every column that this step or a later one can remove.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from benchmarks.worlds.traits import RARE
+from benchmarks.worlds.covariates import standardized
+from benchmarks.worlds.traits import CENSORING, RARE, VERIFIED_BY_BASELINE, VERIFIED_BY_SCORE
 
 LEAST_CHANCE = 0.03
+# The part of the least chance that is left to censoring, where a world has it.
+LEAST_UNCENSORED = 0.15
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,10 @@ class Step:
     decided_by: str | None = None
     lost_with: str | None = None
     """A column whose loss always brings this one."""
+    follows: str | None = None
+    """The column whose score raises the chance smoothly."""
+    shift: float = 0.0
+    """Added to the log odds of a step that follows a score."""
 
 
 @dataclass(frozen=True)
@@ -41,17 +48,19 @@ class View:
     index: np.ndarray
     outcome: np.ndarray
     prediction: np.ndarray
+    scores: dict[str, np.ndarray]
+    """Standardized log odds by column, in a world with scores."""
 
 
 def draw_holes(rng, traits, population, sample):
     """Which values are seen, by column, and the chance with which each complete row came to be complete."""
     steps, n = _plan(rng, traits, population.columns), len(sample.rows)
-    floors = _floors(steps)
+    floors = _floors(steps, LEAST_CHANCE / LEAST_UNCENSORED if CENSORING in traits else LEAST_CHANCE)
     seen = {name: np.ones(n, bool) for step in steps for name in step.hides}
     z, site = population.columns.z.iloc[sample.rows], population.site[sample.rows]
     # Steps share most of their coefficients, or the biases of many steps would cancel.
     intercepts = rng.normal(0.2, 0.7, population.levels + 1)
-    slopes, role_slopes = _slopes(rng, population.levels, 2.5), _slopes(rng, population.levels, 1.5)
+    slopes, role_slopes = group_slopes(rng, population.levels, 2.5), group_slopes(rng, population.levels, 1.5)
     complete_chance = np.ones(n)
 
     for at, (step, floor) in enumerate(zip(steps, floors, strict=True)):
@@ -71,6 +80,8 @@ def draw_holes(rng, traits, population, sample):
                 logits += role_slopes[view.group] * view.outcome
             if "holes depend on prediction" in traits:
                 logits += role_slopes[view.group] * view.prediction
+            if step.follows:
+                logits += step.shift + rng.uniform(1, 3, len(slopes))[view.group] * view.scores[step.follows]
             chance = floor + (step.ceiling - floor) * expit(logits)
         kept = draws < chance
         if step.lost_with:
@@ -82,7 +93,12 @@ def draw_holes(rng, traits, population, sample):
     return seen, complete_chance
 
 
-def _slopes(rng, levels, largest):
+def last_view(population, sample, seen):
+    """What the table shows once these holes are made."""
+    return _view(population, sample, population.columns.z.iloc[sample.rows], seen)
+
+
+def group_slopes(rng, levels, largest):
     """By group, and last for an unknown one. One group stands apart, since a bias that all share leaves no gap."""
     slopes = rng.uniform(0.5, 1, levels + 1)
     slopes[0 if rng.random() < 0.7 else rng.integers(levels)] = rng.uniform(-0.5, 0.2)
@@ -102,19 +118,25 @@ def _view(population, sample, z, visible):
     def signed(values):
         return np.tanh(values) if population.numeric else 2.0 * values - 1
 
+    scores = {}
+    if population.traits & {VERIFIED_BY_SCORE, CENSORING}:
+        scores["prediction"] = standardized(logit(sample.score)) * predicted
+    if VERIFIED_BY_BASELINE in population.traits:
+        scores["baseline"] = standardized(logit(sample.baseline))
     return View(
         z=z,
         group=np.where(visible.get("group", always), sample.group, population.levels),
         index=index,
         outcome=signed(sample.outcome) * visible.get("outcome", always),
         prediction=signed(sample.prediction) * predicted,
+        scores=scores,
     )
 
 
-def _floors(steps):
+def _floors(steps, least_chance):
     """The steps' floors, raised together until every row is complete with at least the least chance."""
     least = np.prod([step.floor for step in steps if step.needed])
-    power = min(1.0, np.log(LEAST_CHANCE) / np.log(least))
+    power = np.log(least_chance) / np.log(least) if least < least_chance else 1.0
     return [step.floor**power if step.needed else step.floor for step in steps]
 
 
@@ -146,6 +168,11 @@ def _outcome_steps(rng, traits, columns):
         steps.append(Step((later, "outcome"), rng.uniform(0.15, 0.5), decided_by=earlier, lost_with=earlier))
     elif "missing outcomes" in traits:
         steps.append(Step(("outcome",), rng.uniform(0.05, 0.25)))
+    if traits & {VERIFIED_BY_SCORE, VERIFIED_BY_BASELINE}:
+        follows = "prediction" if VERIFIED_BY_SCORE in traits else "baseline"
+        steps[-1] = replace(
+            steps[-1], kind="logistic", strength=0.5, follows=follows, shift=-3 if RARE in traits else 0
+        )
     return steps
 
 

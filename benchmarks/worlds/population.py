@@ -37,6 +37,8 @@ class Sample:
     outcome: np.ndarray
     prediction: np.ndarray
     score: np.ndarray | None = None
+    latent: np.ndarray | None = None
+    baseline: np.ndarray | None = None
 
 
 @cache
@@ -54,7 +56,8 @@ def _mean_absolute(errors, shift):
 class Population:
     """One index, the confounder, drives both the model's errors and the holes. So does the site's effect."""
 
-    def __init__(self, rng, traits, n, selection_rate=None):
+    def __init__(self, rng, traits, n, selection_rate=None, skill=1.0):
+        """`skill` multiplies the distance between the latent scores of the two classes."""
         self.traits, self.n, self.size = traits, n, POPULATION_TO_SAMPLE * n
         self.numeric = "numeric outcome" in traits
         self.clustered = bool(traits & {"sites as clusters", "small clusters"})
@@ -63,7 +66,7 @@ class Population:
         self._draw_confounder(rng)
         self._draw_groups(rng)
         self._draw_sites(rng)
-        self._draw_laws(rng)
+        self._draw_laws(rng, skill)
         if selection_rate is not None:
             self._cut = brentq(lambda cut: self._selection_rate_at(cut) - selection_rate, -5, 50, xtol=1e-3)
 
@@ -141,7 +144,7 @@ class Population:
         self.site_sd = rng.uniform(0.5, 1.0)
         self.site_effects = rng.normal(0, self.site_sd, count)
 
-    def _draw_laws(self, rng):
+    def _draw_laws(self, rng, skill):
         features = self.columns.z[self.columns.features].to_numpy()
         slopes = rng.normal(size=features.shape[1])
         slopes[:2] = [2, 1]
@@ -160,7 +163,7 @@ class Population:
             prevalence = rng.uniform(0.01, 0.04) if rare else rng.uniform(0.15, 0.6)
             logits = (self._mean + self._index_slope * (self.index + self.site_effects[self.site]))[:5000]
             self._mean = self._mean + brentq(lambda shift: expit(logits + shift).mean() - prevalence, -20, 20)
-            self._skill = rng.uniform(2.2, 3.0) if rare else rng.uniform(1.3, 2.4)
+            self._skill = skill * (rng.uniform(2.2, 3.0) if rare else rng.uniform(1.3, 2.4))
             self._cut = 0.8 if rare else 0.0
             self.threshold = float(rng.choice([0.2, 0.35, 0.5, 0.7]))
         if "model at hand" in self.traits:
@@ -190,7 +193,7 @@ class Population:
     def _spread(self, rows, effect):
         return np.exp(0.2 * (self.index[rows] + effect) + 0.5 * self._noise_shift[rows])
 
-    def _margin(self, rows, effect, outcome):
+    def margin(self, rows, effect, outcome):
         """The mean of a latent score with standard normal noise, which is positive for a positive prediction."""
         skill = self._skill * np.exp(-0.6 * (self.index[rows] + effect) + 0.5 * self._noise_shift[rows])
         return 0.4 * self.signal[rows] + self._score_shift[rows] + skill * (outcome - 0.5) - self._cut
@@ -211,8 +214,8 @@ class Population:
             group = self._relabelled(rng, rows)
         if self.prediction is not None:
             return Sample(rows, group, outcome, self.prediction[rows])
-        latent = self._margin(rows, self.site_effects[self.site[rows]], outcome) + rng.normal(size=len(rows))
-        return Sample(rows, group, outcome, (latent > 0).astype(int), expit(latent + logit(self.threshold)))
+        latent = self.margin(rows, self.site_effects[self.site[rows]], outcome) + rng.normal(size=len(rows))
+        return Sample(rows, group, outcome, (latent > 0).astype(int), expit(latent + logit(self.threshold)), latent)
 
     def _relabelled(self, rng, rows):
         """Groups drawn apart from all else, so that every gap is exactly 0."""
@@ -229,19 +232,26 @@ class Population:
             return np.array([absolute, bias**2 + spread**2, bias, np.ones(self.size)])
         positive = expit(self._location(rows, effect))
         if self.prediction is None:
-            fpr, tpr = ndtr(self._margin(rows, effect, 0)), ndtr(self._margin(rows, effect, 1))
+            fpr, tpr = ndtr(self.margin(rows, effect, 0)), ndtr(self.margin(rows, effect, 1))
         else:
             fpr = tpr = self.prediction
         return np.array([(1 - positive) * (1 - fpr), (1 - positive) * fpr, positive * (1 - tpr), positive * tpr])
 
-    def rates(self):
-        """By metric, for each group. Undeclared sites are the population's own. Declared clusters stand for new ones,
-        and are integrated out."""
+    def effects(self):
+        """The sites' effects to sum over, each with its weight. Undeclared sites are the population's own. Declared
+        clusters stand for new ones, and are integrated out."""
         if self.clustered:
-            nodes = zip(self.site_sd * _NODES, _NODE_WEIGHTS, strict=True)
-            terms = sum(weight * self._expected_terms(effect) for effect, weight in nodes)
-        else:
-            terms = self._expected_terms(self.site_effects[self.site])
+            return list(zip(self.site_sd * _NODES, _NODE_WEIGHTS, strict=True))
+        return [(self.site_effects[self.site], 1.0)]
+
+    def outcome_masses(self, effect):
+        """Each row's weight, shared between the outcomes 0 and 1."""
+        positive = expit(self._location(slice(None), effect))
+        return self.weight * np.array([1 - positive, positive])
+
+    def rates(self):
+        """By metric, for each group."""
+        terms = sum(weight * self._expected_terms(effect) for effect, weight in self.effects())
         totals = np.array([np.bincount(self.group, self.weight * term) for term in terms])
         if "identical groups" in self.traits:
             totals = np.repeat(totals.sum(axis=1, keepdims=True), self.levels, axis=1)

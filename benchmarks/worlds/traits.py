@@ -3,6 +3,10 @@
 import numpy as np
 
 RARE = "rare outcome, sparse verification"
+CENSORING = "informative censoring"
+BASELINE = "a baseline"
+VERIFIED_BY_SCORE = "verification depends on the score"
+VERIFIED_BY_BASELINE = "verification follows the baseline"
 SIZES = (1_000, 20_000)
 # A smaller table with a rare outcome has groups without one event, even before masking.
 RARE_SIZES = (5_000, 20_000)
@@ -30,6 +34,13 @@ INDEPENDENT = {
     "written after the outcome": 0.15,
     "unknown groups": 0.22,
     "missing outcomes": 0.45,
+}
+NEED_LOST_OUTCOMES = {
+    RARE,
+    "monotone dropout",
+    "whole clusters unobserved",
+    "written after the outcome",
+    "holes depend on prediction",
 }
 
 
@@ -69,18 +80,32 @@ def _with_implied(traits):
     others = {"model at hand", "missing predictions", "unknown groups"}
     if "holes depend on outcome" in traits and not traits & others:
         traits.add("missing predictions")
-    need_lost_outcomes = {
-        RARE,
-        "monotone dropout",
-        "whole clusters unobserved",
-        "written after the outcome",
-        "holes depend on prediction",
-    }
-    if traits & need_lost_outcomes or not traits & others:
+    if traits & NEED_LOST_OUTCOMES or not traits & others:
         traits.add("missing outcomes")
     if {"unknown groups", "missing outcomes"} <= traits:
         traits.add("unknown groups and outcomes")
     return traits
+
+
+def with_scores(rng, traits):
+    """The traits of a world of two classes with a probability score, from those of any world."""
+    traits = traits - {"numeric outcome", "light-tailed errors", "heavy-tailed errors", "scores with a threshold"}
+    traits |= _some_of(rng, {BASELINE: 0.4})
+    # Two decimals would put most scores for a rare outcome at 0.01. Its sparse verification is no censoring.
+    if RARE not in traits:
+        traits |= _some_of(rng, {"rounded scores": 0.3, CENSORING: 0.4})
+
+    if CENSORING in traits:
+        traits |= _some_of(rng, {"competing events": 0.4})
+        traits -= {"holes depend on outcome", "holes depend on prediction", "written after the outcome"}
+        if not traits & NEED_LOST_OUTCOMES and rng.random() < 0.7:
+            traits -= {"missing outcomes", "unknown groups and outcomes"}
+        return traits
+    # Where holes depend on the outcome, it is seen before the score is.
+    if "holes depend on outcome" not in traits and rng.random() < 0.65:
+        by_baseline = BASELINE in traits and rng.random() < 0.6
+        traits |= {VERIFIED_BY_BASELINE if by_baseline else VERIFIED_BY_SCORE, "missing outcomes"}
+    return _with_implied(traits)
 
 
 def draw_size(rng, traits):
