@@ -1,6 +1,7 @@
-# Needs only Python 3.15+ and make. `make test` also provides R when micromamba, mamba or conda is on the PATH.
+# Needs only Python 3.14+ and make. `make test` also provides R when micromamba, mamba or conda is on the PATH.
 PYTHON ?= python3
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+# reticulate needs libpython, which conda-forge does not build for 3.15 yet.
 R_PACKAGES = r-base r-mice r-reticulate r-duckdb r-survey r-missforest r-pmcmrplus r-testthat \
 	r-haven r-tibble r-generics r-rpart r-bit64 r-nnet r-ranger r-parsnip r-workflows r-recipes r-survival r-proc r-riskregression
 IN_TEST_ENV = PATH="$(CURDIR)/.venv-test/bin:$$PATH"
@@ -28,7 +29,7 @@ bench: .venv-test/ready
 	rm -rf .venv-test
 ifneq ($(CONDA),)
 	$(CONDA) create --yes --quiet --prefix "$(CURDIR)/.venv-test" --override-channels --channel conda-forge \
-		python=3.15 pip $(R_PACKAGES)
+		python=3.14 libpython pip $(R_PACKAGES)
 else
 	$(PYTHON) -m venv .venv-test
 endif

@@ -20,8 +20,8 @@ fm_install <- function(source, python = NULL, r_mice = FALSE) {
     fail("'", source, "' is not a wheel, a git URL or a folder with pyproject.toml. Check the path.")
   }
   if (!reticulate::virtualenv_exists(environment_name)) {
-    python <- python %||% reticulate::virtualenv_starter(">=3.15")
-    if (is.null(python)) fail("No Python 3.15 or later was found. Install one, or give its path as `python`.")
+    python <- python %||% reticulate::virtualenv_starter(">=3.14")
+    if (is.null(python)) fail("No Python 3.14 or later was found. Install one, or give its path as `python`.")
     reticulate::virtualenv_create(environment_name, python, packages = FALSE)
   }
   python <- reticulate::virtualenv_python(environment_name)

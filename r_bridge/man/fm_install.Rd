@@ -13,7 +13,7 @@ fm_available()
 }
 \arguments{
 \item{source}{The project's folder, a wheel built from it, or its git URL.}
-\item{python}{The Python, 3.15 or later, to make the environment from. By default reticulate looks for one.}
+\item{python}{The Python, 3.14 or later, to make the environment from. By default reticulate looks for one.}
 \item{r_mice}{Also install rpy2, which the imputer \code{"r-mice"} needs. On Linux that takes a C compiler.}
 }
 \details{
