@@ -6,8 +6,10 @@ from fairmiss_stats.bounds.sensitivity import LARGEST_GAMMA
 from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.report.audit.cautions import cautions, left_out, suspect_codes, unadjusted
-from fairmiss_stats.report.audit.findings import Findings, Row
+from fairmiss_stats.report.audit.findings import Findings, Row, ScoreFindings
+from fairmiss_stats.report.audit.gaps import score_values
 from fairmiss_stats.report.audit.parity import parity_table
+from fairmiss_stats.report.audit.score_point import score_point
 from fairmiss_stats.report.audit.selection import ratio_lead, ratio_point
 from fairmiss_stats.report.audit.selective import assumed_point, selective_point
 from fairmiss_stats.report.audit.vocabulary import gamma_text, selected_means, tally, tolerance_words
@@ -23,14 +25,19 @@ def answer(found: Findings, brief: bool) -> list[Block]:
     sound = found.is_sound(gap)
     verdicts = (ratio_point, _verdict) if found.leads_with_ratio else (_verdict, ratio_point)
     holes = (_missing, _hidden_dependence, selective_point, assumed_point)
-    points = [say(found, gap) for say in (*verdicts, _other_metric, *holes, _other_target, left_out, unadjusted)]
+    metrics = (score_point, _verdict) if found.of_scores else (*verdicts, _other_metric, score_point)
+    points = [say(found, gap) for say in (*metrics, *holes, _other_target, left_out, unadjusted)]
     bullets = Bullets([point for point in points if point])
     bounded = not sound and found.n_unusable and not found.is_exact(gap)
     lead = _bounds_lead(found, gap) if bounded else _estimate_lead(found, gap)
+    table: list[Block] = []
+    if any(_says_something(each) for each in found.judged):
+        table = [score_values(found) if found.of_scores else parity_table(found, brief)]
     return [
         *_opening(found, lead),
         *([bullets, *cautions(found)] if sound else [*cautions(found), bullets]),
-        *([parity_table(found, brief)] if any(_says_something(each) for each in found.judged) else []),
+        *table,
+        *_no_classes(found),
         Paragraph(" ".join(filter(None, [_choice(found), suspect_codes(found)])), "note"),
     ]
 
@@ -42,9 +49,23 @@ def _opening(found: Findings, lead: Text) -> list[Block]:
         whose = "No predictions or fitted model were given, so this audits a model that fairmiss-stats trained itself. "
     if found.leads_with_ratio:
         return [Paragraph([whose, *spans(ratio_lead(found, found.lowest_ratio))], "lead"), Paragraph(lead)]
-    if not found.facts.slips:
+    if not found.withheld:
         return [Paragraph([whose, *spans(lead)], "lead")]
     return [Paragraph([whose, Span("No verdict can be given. "), " ".join(found.facts.slips)], "lead"), Paragraph(lead)]
+
+
+def _no_classes(found: Findings) -> list[Block]:
+    """Why the score leads."""
+    if not isinstance(found, ScoreFindings):
+        return []
+    if found.score_facts.has_classes:
+        return [Paragraph([Span("No verdict can be given on whom it flags. "), *found.facts.slips], "warning")]
+    rest = ", a number or median, adds the gaps in selection and error rates, the parity criteria and impact ratios."
+    return [
+        Paragraph(
+            [Span("The score has no threshold, so only its ranking is audited. "), Span("--threshold", "code"), rest]
+        )
+    ]
 
 
 def _says_something(gap: Row) -> bool:
@@ -77,6 +98,8 @@ def _criteria(found: Findings, gap: Row) -> list[Row]:
 
 def _is_clear(found: Findings, gap: Row) -> bool:
     """Among many groups, some pointwise interval excludes 0 by chance."""
+    if isinstance(found, ScoreFindings):
+        return found.is_clear(gap)
     by_chance = len(found.facts.levels) > 2 and all(row.conf_low <= 0 for row in _criteria(found, gap))
     return (gap.conf_low > 0 or gap.conf_high < 0) and not by_chance
 
@@ -86,9 +109,9 @@ def _estimate_lead(found: Findings, gap: Row) -> Text:
     if isnan(gap.estimate):
         return [Span(f"No gap between {level} and {reference} can be estimated. "), gap.note]
     scope = "Among complete cases" if found.adjusted and not found.corrected else "In the whole population"
-    size = found.value(abs(gap.estimate), metric) + ("" if found.regression else " percentage points")
+    size = found.value(abs(gap.estimate), metric) + (" percentage points" if found.in_percent else "")
     own, other = (
-        found.value(found.rate(metric, each).estimate, metric) + "%" * (not found.regression)
+        found.value(found.rate(metric, each).estimate, metric) + ("%" if found.in_percent else "")
         for each in (gap.level, gap.reference)
     )
     interval = f"{found.confidence} confidence interval {_interval(found, gap)}"
@@ -102,7 +125,7 @@ def _estimate_lead(found: Findings, gap: Row) -> Text:
         return [subject, Span(claim), rest]
     elif gap.conf_low <= 0 <= gap.conf_high:
         opening = "No clear gap was found" + f" from {reference}" * (len(found.facts.levels) > 2)
-        opening += f" in {found.label(metric)}." if found.regression else " in what the parity criteria measure."
+        opening += " in what the parity criteria measure." if found.in_percent else f" in {found.label(metric)}."
     else:
         opening = f"With {len(found.facts.levels):,} groups compared, the clearest gap could be chance."
     return [Span(opening), f" {subject}an estimated {claim}{rest}"]
@@ -123,7 +146,7 @@ def _bounds_lead(found: Findings, gap: Row) -> Text:
 
 
 def _verdict(found: Findings, gap: Row) -> Text:
-    if found.facts.slips:
+    if found.withheld:
         return ""
     if found.tolerance is None:
         return [Span("No verdict. "), f"Give --tolerance, in {found.units}, to have the gap judged."]
@@ -134,13 +157,16 @@ def _verdict(found: Findings, gap: Row) -> Text:
         label, reason = "A small difference can be a large ratio. ", f"This gap is no more than {allowed}"
         reason += f", but some group is selected at under {found.facts.min_ratio:g} times another’s rate."
     elif gap.verdict == "undetermined":
-        label, reason = "The verdict is undetermined. ", f"The data cannot tell whether this gap exceeds {allowed}."
+        label = "The verdict on the AUC is undetermined. " if found.of_scores else "The verdict is undetermined. "
+        reason = f"The data cannot tell whether this gap exceeds {allowed}."
         if status is Status.MULTIPLICITY:
             reason += " By itself it would, but not once the other comparisons are allowed for."
     else:
         interval = "The worst case’s whole confidence interval" if status is Status.WORST_CASE else "Its whole interval"
-        label = f"This gap is {gap.verdict} the tolerance. "
+        label = f"{'The gap in AUC' if found.of_scores else 'This gap'} is {gap.verdict} the tolerance. "
         reason = f"{interval} lies {'beyond' if gap.verdict == 'outside' else 'inside'} {allowed}."
+    if found.of_scores:
+        return [Span(label), reason, tally([each.verdict for each in found.judged], "gaps in AUC")]
     parity = [found.verdict(row) for row in found.rows("parity", estimator=found.headline)]
     return [Span(label), reason, tally(parity, "parity criteria")]
 
@@ -200,7 +226,7 @@ def _missing(found: Findings, gap: Row) -> Text:
 
 
 def _hidden_dependence(found: Findings, gap: Row) -> Text:
-    if not (found.corrected and found.is_sound(gap)) or found.is_exact(gap) or found.facts.slips:
+    if not (found.corrected and found.is_sound(gap)) or found.is_exact(gap) or found.withheld:
         return ""
     if found.verdict(gap) != gap.verdict:
         return ""
@@ -280,10 +306,12 @@ def _choice(found: Findings) -> str:
     if not found.is_sound(gap):
         return f"{meaning} This gap leads because its worst-case bound comes nearest to settling the sign."
     count = sum(map(found.is_sound, found.judged))
+    metrics = "AUC" if found.of_scores else "the criteria’s metrics"
     if count == 1:
-        return f"{meaning} This gap leads because no other in the criteria’s metrics has enough data."
+        return f"{meaning} This gap leads because no other in {metrics} has enough data."
+    counted_gaps = counted(count, "gap") if found.of_scores else f"{count:,}"
     among = " among those outside the tolerance" if gap.verdict == "outside" else ""
     return (
-        f"{meaning} This gap leads because, of the {count:,} in the criteria’s metrics that have enough data, it is "
+        f"{meaning} This gap leads because, of the {counted_gaps} in {metrics} that have enough data, it is "
         f"the most clearly away from 0{among}. Its interval does not allow for that choice."
     )

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from functools import cached_property
-from math import inf, isfinite, isnan
-from statistics import median
+from math import comb, inf, isfinite, isnan
+from statistics import NormalDist, median
 from typing import Any, Self
 
 from fairmiss_stats.auditing.facts import AuditFacts
@@ -18,7 +18,10 @@ from fairmiss_stats.report.words import UNDEFINED, decimals_for, number
 Row = Any
 """A named tuple of a table's columns. Absent text is empty, and an absent number is NaN."""
 
+MISCALIBRATION = {"observed_expected": 0.1, "calibration_slope": 0.2}
+"""How far from 1 a value must be to matter in practice."""
 _LONGEST_NAME = 440
+_SHORT_LABELS = {"auc": "AUC", "observed_expected": "ratio of observed to expected"}
 
 
 class Findings:
@@ -34,7 +37,7 @@ class Findings:
         self.confidence = f"{100 * facts.conf_level:g}%"
         self.regression = facts.task == "regression"
         self.has_outcome = facts.outcome is not None
-        self.factor = 1 if self.regression else 100
+        self.factor, self.withheld = 1 if self.regression else 100, bool(facts.slips)
         # A stored run has the metrics of the release that made it.
         self.metrics: list[str] = list(filter(self._covers, run.tables["rates"]["metric"].unique()))
         self.criteria = self.family.criteria
@@ -176,9 +179,13 @@ class Findings:
             return row.verdict
         return "outside" if self.rows("impact", verdict="outside") else "undetermined"
 
+    @property
+    def _notable_levels(self) -> list[str]:
+        return [gap.level for gap in self.ranked]
+
     def shown_levels(self, most: int) -> list[str]:
         """The reference and the groups that differ most clearly from it, in their own order."""
-        chosen = list(dict.fromkeys([self.reference, *(gap.level for gap in self.ranked)]))[:most]
+        chosen = list(dict.fromkeys([self.reference, *self._notable_levels]))[:most]
         return [level for level in self.facts.levels if level in chosen]
 
     def counted_levels(self, most: int) -> list[str]:
@@ -225,9 +232,13 @@ class Findings:
         return f"{self.value(row.estimate, row.metric, signed)} ({interval})"
 
     @property
+    def in_percent(self) -> bool:
+        return self.factor == 100
+
+    @property
     def points(self) -> str:
         """The unit that follows a gap in a sentence."""
-        return "" if self.regression else " points"
+        return " points" if self.in_percent else ""
 
     @property
     def units(self) -> str:
@@ -243,15 +254,58 @@ class ScoreFindings(Findings):
         super().__init__(run, target)
         assert self.facts.scores is not None
         self.score_facts = self.facts.scores
-        self.tolerances = self.score_facts.tolerances
+        self.tolerances, self.withheld = self.score_facts.tolerances, self.score_facts.withheld
         self.factor, self.criteria, self.tolerance = 1, {}, self.tolerances.get("auc")
 
     def metric(self, name: str) -> Metric:
         return SCORES.metrics[SCORES.names.index(name)]
 
+    def label(self, metric: str) -> str:
+        return _SHORT_LABELS.get(metric, self.metric(metric).label)
+
     @cached_property
     def judged(self) -> list[Row]:
         return self.rows("gaps", metric="auc", estimator=self.headline)
+
+    @cached_property
+    def lacking(self) -> dict[str, list[Row]]:
+        """That a threshold flags nobody has been said already."""
+        lacking = {
+            level: [rate for rate in rates if not (rate.metric == "net_benefit" and self.facts.slips)]
+            for level, rates in super().lacking.items()
+        }
+        return {level: rates for level, rates in lacking.items() if rates}
+
+    @cached_property
+    def lowest_ratio(self) -> None:
+        """Ratios are of predicted classes."""
+
+    def _excludes(self, row: Row, value: float, n_comparisons: int) -> bool:
+        """Whether its interval does, once stretched by the ratio of Bonferroni's normal quantile to the plain one."""
+        tail, quantile = (1 - self.facts.conf_level) / 2, NormalDist().inv_cdf
+        reach = row.conf_high - row.estimate if row.estimate < value else row.estimate - row.conf_low
+        return self.is_sound(row) and abs(row.estimate - value) > reach * quantile(tail / n_comparisons) / quantile(
+            tail
+        )
+
+    def is_clear(self, gap: Row) -> bool:
+        """Whether it differs from 0, allowing for all pairs of groups."""
+        return self._excludes(gap, 0, comb(len(self.facts.levels), 2))
+
+    @cached_property
+    def miscalibrated(self) -> list[Row]:
+        """The values that are off 1 both clearly and by enough to matter, from the furthest off."""
+
+        def excess(rate: Row) -> float:
+            return abs(rate.estimate - 1) / MISCALIBRATION[rate.metric]
+
+        rates = [rate for rate in self.rows("rates", estimator=self.headline) if rate.metric in MISCALIBRATION]
+        off = (rate for rate in rates if excess(rate) > 1 and self._excludes(rate, 1, len(rates)))
+        return sorted(off, key=excess, reverse=True)
+
+    @property
+    def _notable_levels(self) -> list[str]:
+        return [row.level for row in (self.lead, *self.miscalibrated, *self.ranked)]
 
     @cached_property
     def _decimals(self) -> dict[str, int]:
@@ -262,10 +316,6 @@ class ScoreFindings(Findings):
             return decimals_for(median([width for width in widths if isfinite(width)] or [0.1]), 1)
 
         return {metric: max(3, enough(metric)) for metric in self.metrics}
-
-    @property
-    def points(self) -> str:
-        return ""
 
     @property
     def units(self) -> str:

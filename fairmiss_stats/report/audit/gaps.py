@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from math import isnan
 
 from fairmiss_stats.report.audit import selective
-from fairmiss_stats.report.audit.findings import Findings, Row
+from fairmiss_stats.report.audit.findings import MISCALIBRATION, Findings, Row
 from fairmiss_stats.report.audit.small_cells import HIDDEN
 from fairmiss_stats.report.audit.vocabulary import (
     ESTIMATOR_NAMES,
@@ -87,9 +87,9 @@ def _forest(
 
 def rates(found: Findings) -> list[Block]:
     levels = found.shown_levels(_LISTED_GROUPS)
-    unit = f"In {found.units}" if found.regression or found.of_scores else "In percent"
+    unit = "In percent" if found.in_percent else f"In {found.units}"
     unit += f", by {found.headline}" * found.adjusted
-    meanings = "; ".join(f"{found.label(metric)}, {found.metric(metric).meaning}" for metric in found.metrics)
+    meanings = "; ".join(f"{metric.label}, {metric.meaning}" for metric in map(found.metric, found.metrics))
     glossary = Details("What the metrics mean", [Paragraph(f"Within a group: {meanings}.", "note")])
     cells = {(metric, level): found.rate(metric, level) for metric in found.metrics for level in levels}
     if len(levels) <= _GROUPS_AS_COLUMNS:
@@ -118,6 +118,25 @@ def rates(found: Findings) -> list[Block]:
         [[gap_label(found, rate), found.estimate(rate, signed=False)] for rate in cells.values()],
     )
     return [Heading("Each group’s values", 3), table, Details("With confidence intervals", [intervals]), glossary]
+
+
+def score_values(found: Findings) -> Table:
+    """For the first screen, where the score leads it."""
+    metrics = [metric for metric in found.metrics if metric in ("auc", *MISCALIBRATION)]
+    alone = len(metrics) == 1
+
+    def cells(level: str) -> list[Text]:
+        row: list[Text] = [found.name(level), *(found.estimate(found.rate(each, level), False) for each in metrics)]
+        if not alone:
+            return row
+        gap = next((gap for gap in found.judged if gap.level == level), None)
+        return [*row, found.estimate(gap), badge(gap.verdict)] if gap else [*row, Span("reference", "muted"), ""]
+
+    header = ["Group", *(metric_title(found, metric) for metric in metrics), *(["Gap", "Verdict"] if alone else [])]
+    caption = f"With pointwise {found.confidence} confidence intervals"
+    caption += f", by {found.headline}." if found.corrected else "."
+    rows = [cells(level) for level in found.shown_levels(_DRAWN_GROUPS)]
+    return Table(header, rows, caption + found.capped(_DRAWN_GROUPS), "lrrl" if alone else "lr")
 
 
 def _rate(found: Findings, rate: Row) -> str:

@@ -92,10 +92,12 @@ def ladder(found: Findings, gap: Row) -> list[Block]:
         for rung in rungs
         if not isnan(rung.low + rung.high)
     ]
-    meanings = (
-        f"The confidence interval ({found.confidence}) allows for sampling error in large samples. An error bound does "
-        f"so at any sample size, with probability {found.confidence} or more, if the weights are right."
-    )
+    meanings = f"The confidence interval ({found.confidence}) allows for sampling error in large samples."
+    if not found.of_scores:
+        meanings += (
+            f" An error bound does so at any sample size, with probability {found.confidence} or more, if the weights "
+            "are right."
+        )
     if found.n_unusable:
         meanings += (
             " An identification bound is the range of gaps that the missing values leave possible, and makes no "
@@ -169,6 +171,13 @@ def tipping_text(point: Row | None) -> str:
     return {"never": "over 1,000", "already": "already"}.get(point.status) or gamma_text(point.gamma)
 
 
+def worst_text(found: Findings, gap: Row) -> str:
+    bound = found.worst_case(gap)
+    if bound is None or isnan(bound.low + bound.high):
+        return UNDEFINED
+    return found.range(bound.low, bound.high, gap.metric) if bound.informative else "says nothing"
+
+
 def every_gap(found: Findings) -> list[Block]:
     levels = found.shown_levels(_LISTED_GROUPS)
     changes = {"sign": "Γ for sign", "significance": "Γ for significance", "verdict": "Γ for verdict"}
@@ -177,17 +186,11 @@ def every_gap(found: Findings) -> list[Block]:
     if not (found.corrected and found.is_sound(found.lead)):
         changes = {}
 
-    def worst(gap: Row) -> str:
-        bound = found.worst_case(gap)
-        if bound is None or isnan(bound.low + bound.high):
-            return UNDEFINED
-        return found.range(bound.low, bound.high, gap.metric) if bound.informative else "says nothing"
-
     def tipping(gap: Row, change: str) -> str:
         return tipping_text(found.about(gap, "tipping", changes=change) if found.is_sound(gap) else None)
 
     rows = [
-        [gap_label(found, gap), found.value(gap.estimate, gap.metric, True), worst(gap)]
+        [gap_label(found, gap), found.value(gap.estimate, gap.metric, True), worst_text(found, gap)]
         + [tipping(gap, change) for change in changes]
         for gap in found.rows("gaps", estimator=found.headline)
         if gap.level in levels
@@ -204,7 +207,7 @@ def every_gap(found: Findings) -> list[Block]:
 
 
 def error_terms(found: Findings) -> list[Block]:
-    if not found.has_outcome:
+    if not found.has_outcome or found.of_scores:
         return []
     levels = found.shown_levels(_LISTED_GROUPS)
     weighting = found.rows("diagnostics", name="largest_weight")[0].estimator

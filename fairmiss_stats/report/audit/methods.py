@@ -78,6 +78,7 @@ def methods_paragraph(found: Findings) -> Paragraph:
         _predictions(found),
         _estimation(found),
         _inference(found),
+        _scores(found),
         _bounds(found),
         _ratios(found),
     ]
@@ -206,6 +207,8 @@ def _inference(found: Findings) -> str:
     text = "Variances came from influence functions"
     if used:
         text += f", allowing for the {joined(used)}, on {design.degrees_of_freedom:,} design degrees of freedom"
+    if found.of_scores:
+        return f"{text}."
     own = "t intervals corrected for skewness" if found.regression else "Wilson intervals on the effective sample size"
     text += (
         f". The {found.confidence} confidence intervals of gaps combine {own} by Newcombe’s method; those of the "
@@ -219,10 +222,39 @@ def _inference(found: Findings) -> str:
     return text
 
 
+def _scores(found: Findings) -> str:
+    if (scores := found.scores) is None:
+        return ""
+    text = (
+        "We compared the area under the ROC curve (AUC) within groups, with variances from placement values (DeLong, "
+        "DeLong and Clarke-Pearson 1988)"
+    )
+    if found.of_scores:
+        text += f"; {found.confidence} intervals of its gaps combine Wilson intervals by Newcombe’s method"
+    if others := [scores.label(metric) for metric in scores.metrics if metric != "auc"]:
+        text += f", and the {joined(others)}"
+    if "net_benefit" in scores.metrics:
+        text += f" at a threshold of {scores.score_facts.threshold:g} (Vickers and Elkin 2006)"
+    text += "."
+    if found.corrected:
+        text += " The correction for missing values carried over to the pairs of an AUC (Alonzo and Pepe 2005)."
+    if tolerances := [f"{size:g} for the {scores.label(metric)}" for metric, size in scores.tolerances.items()]:
+        text += f" The tolerance for a gap was {joined(tolerances)}."
+    if bins := scores.rows("calibration"):
+        most = max(len(scores.rows("calibration", level=level)) for level in found.facts.levels)
+        text += (
+            f" Calibration curves used up to {counted(most, 'bin')} at each group’s quantiles, with pointwise Wilson "
+            "intervals."
+        )
+        if found.adjusted and bins[0].estimator != found.headline:
+            text += f" Curves were estimated by {_estimator(found, bins[0].estimator)}."
+    return text
+
+
 def _bounds(found: Findings) -> str:
     worst = found.n_unusable and any(row.informative for row in found.rows("bounds", method="worst_case"))
     parts = ["over all ways to fill the missing values"] * bool(worst)
-    if found.corrected:
+    if found.corrected and (not found.of_scores or found.rows("sensitivity")):
         parts.append(
             "over departures from missingness at random by a factor Γ in the odds of a record being usable (Dorn and "
             "Guo 2023; Dorn, Guo and Kallus 2025)"

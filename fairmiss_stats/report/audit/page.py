@@ -1,10 +1,21 @@
 """The order of an audit's report. A section with nothing to say is left out."""
 
 from fairmiss_stats.base.run import Run
-from fairmiss_stats.report.audit import gaps, holes, impact, ladder, methods, proxy, selective, weights
+from fairmiss_stats.report.audit import (
+    gaps,
+    holes,
+    impact,
+    ladder,
+    methods,
+    proxy,
+    scores,
+    selective,
+    thresholds,
+    weights,
+)
 from fairmiss_stats.report.audit.answer import answer
 from fairmiss_stats.report.audit.disagreement import explanation
-from fairmiss_stats.report.audit.findings import Findings
+from fairmiss_stats.report.audit.findings import Findings, ScoreFindings
 from fairmiss_stats.report.audit.parity import parity_table
 from fairmiss_stats.report.audit.repeat import repeat
 from fairmiss_stats.report.audit.selection import decisions_answer
@@ -44,12 +55,16 @@ def document(run: Run, brief: bool) -> Document:
             [Span("No gap can be shown, because the groups have too few people."), _remedy(run)], "lead"
         )
         summary, body = [opening, *(Paragraph(slip, "warning") for slip in facts.slips)], _body_without_gaps
-    elif found.of_scores:
-        summary, body = gaps.rates(found), _body_without_gaps
     else:
-        summary, body = answer(found, brief), _body
+        summary, body = answer(_leading_view(found), brief), _body
     summary += proxy.calibration_finding(found)
     return Document(title, " · ".join(filter(None, subtitle)), summary + _hidden(found), [] if brief else body(found))
+
+
+def _leading_view(found: Findings) -> Findings:
+    """A threshold that flags nobody, or everybody, leaves the score to lead."""
+    score = found.scores
+    return score if score and found.withheld and not score.withheld and score.lead.status != HIDDEN else found
 
 
 def _remedy(run: Run) -> str:
@@ -67,6 +82,8 @@ def _hidden(found: Findings) -> list[Block]:
         "would give such figures back. "
     )
     text += f"No count or total includes the rows of {joined(uncounted, 4)}. " * bool(uncounted)
+    if found.withheld and found.scores and not found.scores.withheld:
+        text += "The metrics of the score go with them, and may show under a --threshold that flags more evenly. "
     if "impact" in found.run.tables and not found.rows("impact") and not found.of_scores:
         text += "The impact tables are hidden whole. "
     return [Paragraph([Span("Some figures are hidden. "), text, Span("--min-cell 1", "code"), " shows all."], "note")]
@@ -85,13 +102,9 @@ def _body_without_gaps(found: Findings) -> list[Block]:
 
 def _body(found: Findings) -> list[Block]:
     missing = bool(found.n_unusable)
-    # With no outcome, the impact tables open the report in place of the parity table.
-    parity = [] if found.has_outcome else [parity_table(found, brief=False)]
     sections: dict[str, list[Block]] = {
-        "Gaps": [*parity, *gaps.by_estimator(found), *explanation(found), *gaps.errors(found), *gaps.rates(found)],
-        "Ratios": [*(impact.impact_tables(found) if found.has_outcome else []), *impact.ratios(found)],
-        "What the unseen outcomes leave open": selective.section(found),
-        "Could the missing data overturn this?" if missing else "Error bounds": _bounds(found),
+        **({"Scores": scores.section(found)} if isinstance(found, ScoreFindings) else _of_predictions(found)),
+        "Could the missing data overturn this?" if missing else "Error bounds": _bounds(_leading_view(found)),
         "Group probabilities": proxy.section(found),
         "Had no feature been missing" if found.as_deployed else "The model as deployed": _other_target(found),
         "Missing data": _holes(found) + holes.suspects(found) if missing else [],
@@ -108,6 +121,18 @@ def _body(found: Findings) -> list[Block]:
     return [*_headed(sections), *_rehearsal(found.run), *_headed(closing)]
 
 
+def _of_predictions(found: Findings) -> dict[str, list[Block]]:
+    # With no outcome, the impact tables open the report in place of the parity table.
+    parity = [] if found.has_outcome else [parity_table(found, brief=False)]
+    sections: dict[str, list[Block]] = {
+        "Gaps": [*parity, *gaps.by_estimator(found), *explanation(found), *gaps.errors(found), *gaps.rates(found)],
+        "Ratios": [*(impact.impact_tables(found) if found.has_outcome else []), *impact.ratios(found)],
+        "Scores": [*scores.section(found.scores), *thresholds.section(found)] if found.scores else [],
+        "What the unseen outcomes leave open": selective.section(found),
+    }
+    return {"Scores": [], **sections} if _leading_view(found).of_scores else sections
+
+
 def _headed(sections: dict[str, list[Block]]) -> list[Block]:
     return [block for title, blocks in sections.items() if blocks for block in (Heading(title), *blocks)]
 
@@ -115,7 +140,7 @@ def _headed(sections: dict[str, list[Block]]) -> list[Block]:
 def _bounds(found: Findings) -> list[Block]:
     gap = found.lead
     if not found.n_unusable:
-        return [*ladder.ladder(found, gap), *ladder.error_terms(found)]
+        return [] if found.of_scores else [*ladder.ladder(found, gap), *ladder.error_terms(found)]
     introduction = Paragraph(
         "Any estimate from incomplete data rests on an assumption that the data cannot confirm. The ladder starts "
         "from the estimate of the leading gap, and ends with what can be said with no such assumption."
@@ -124,7 +149,7 @@ def _bounds(found: Findings) -> list[Block]:
         introduction,
         *ladder.ladder(found, gap),
         *ladder.sensitivity(found, gap),
-        *ladder.every_gap(found),
+        *([] if found.of_scores else ladder.every_gap(found)),
         *ladder.error_terms(found),
     ]
 
@@ -133,7 +158,7 @@ def _holes(found: Findings) -> list[Block]:
     needed = "outcome, group and prediction" if found.has_outcome else "group and decision"
     if found.facts.features and not found.as_deployed:
         needed += ", and all of the model’s features,"
-    less = " A metric that needs less uses more rows." if found.has_outcome else ""
+    less = " A metric that needs less uses more rows." if found.has_outcome and not found.of_scores else ""
     return [
         Paragraph(f"A row is usable if its {needed} are known.{less}"),
         holes.ledger(found),
@@ -146,7 +171,8 @@ def _holes(found: Findings) -> list[Block]:
 def _other_target(found: Findings) -> list[Block]:
     if (other := found.other) is None:
         return []
-    more = [*gaps.rates(other), *impact.impact_tables(other)]
+    more = [] if other.of_scores else [*gaps.rates(other), *impact.impact_tables(other)]
+    more += scores.tables(other.scores) if other.scores else []
     if other.n_unusable:
         gap = other.about(found.lead, "gaps", estimator=found.headline)
         more += [*gaps.by_estimator(other), *explanation(other), *ladder.ladder(other, gap)]

@@ -23,7 +23,7 @@ def _is_affected(found: Findings, name: str) -> bool:
     if labels is None or Role.OUTCOME not in metric.needs:
         return False
     # The cells of a predicted class are every other one.
-    return labels.column is not None or any(metric.denominator[labels.unseen_class :: 2])
+    return labels.column is not None or found.of_scores or any(metric.denominator[labels.unseen_class :: 2])
 
 
 def explains(found: Findings, rate: Row) -> bool:
@@ -60,6 +60,8 @@ def _who(found: Findings) -> str:
     only = "only" if labels.never else "almost only"
     if labels.column is not None:
         return f"Outcomes are seen {only} for people with one value of the column {labels.column}. "
+    if found.facts.scores and not found.facts.scores.has_classes:
+        return f"Outcomes are seen {only} for people at one end of the score. "
     return f"Outcomes are seen {only} for people predicted {'negative' if labels.unseen_class else 'positive'}. "
 
 
@@ -88,7 +90,7 @@ def selective_point(found: Findings, _gap: Row) -> Text:
     text = f"So {'; '.join(clauses)}." if clauses else ""
     if not found.corrected:
         text += " Complete-case figures and verdicts describe only the people whose outcome is seen."
-    if not bounded or found.rows("one_sided"):
+    if not bounded or found.rows("one_sided") or found.of_scores:
         return [Span(_who(found)), text]
     return [Span(_who(found)), text, *_hint(found)]
 

@@ -13,6 +13,7 @@ from fairmiss_stats.inference.contrasts import OUTSIDE, UNDETERMINED, largest_ga
 from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.metrics import FAMILIES, Role
 from fairmiss_stats.report.audit.denominators import RATE, counts, denominators
+from fairmiss_stats.report.audit.small_curves import of_leading_target, telling_curves
 
 HIDDEN = "hidden"
 """The status of a hidden figure, which only a report has."""
@@ -21,7 +22,7 @@ _FIGURES = ("estimate", "std_error", "conf_low", "conf_high", "low", "high")
 _NO_FIGURES = ("n_rows", "n_usable", "pseudo_dimension", "total_variation")
 _BOUNDS = ("bounds", "ratio_bounds")
 _CURVES = ("sensitivity", "tipping", "ratio_sensitivity", "ratio_tipping")
-_Keys = set[tuple[str, ...]]
+_Keys = set[tuple[Any, ...]]
 
 
 def without_small_cells(run: Run, min_cell: int) -> Run:
@@ -37,6 +38,8 @@ def without_small_cells(run: Run, min_cell: int) -> Run:
     note = f"Hidden, to protect the figures of fewer than {min_cell:,} people."
     for name in tables.keys() & {"rates", "gaps", "ratios", *_BOUNDS}:
         tables[name] = blanked(tables[name], about(tables[name], RATE, rates), note)
+    if facts.scores and "thresholds" in tables and min_cell > 1:
+        tables |= _score_curves(run, facts, rates, min_cell, note)
     if rates:
         tables["parity"] = _parity(run, tables, facts, note)
     for name in tables.keys() & {*_CURVES, "pooling", "errors", "rehearsal"}:
@@ -108,6 +111,20 @@ def _hidden_rates(run: Run, facts: AuditFacts, small: set[str], min_cell: int) -
     }
 
 
+def _score_curves(run: Run, facts: AuditFacts, rates: _Keys, min_cell: int, note: str) -> dict[str, pd.DataFrame]:
+    hidden = {level for target, level, metric in rates if (target, metric) == (facts.leading_target, "auc")}
+    bins, pairs = telling_curves(run, facts, hidden, min_cell)
+    tables = {"calibration": blanked(run.tables["calibration"], bins, note, "score", "observed", "n_rows")}
+    for name in ("thresholds", "threshold_gaps"):
+        table = run.tables[name]
+        rows = about(table, ["level", "threshold"], pairs) | about(table, RATE, rates)
+        tables[name] = blanked(table, rows, note)
+    shown = tables["thresholds"]
+    uncounted = (shown["status"] == HIDDEN) | shown["level"].isin(hidden)
+    tables["thresholds"] = shown.assign(n_flagged=shown["n_flagged"].mask(uncounted))
+    return {name: of_leading_target(table, facts) for name, table in tables.items()}
+
+
 def _spans_few_rows(table: pd.DataFrame, run: Run, min_cell: int) -> np.ndarray:
     """The gaps on which few incomplete rows bear. Which of their bounds have width tells what those rows hold."""
     unusable, ledger = counts(run, "n_rows") - counts(run, "n_usable"), run.tables["ledger"]
@@ -130,8 +147,8 @@ def _without(table: pd.DataFrame, columns: list[str], keys: _Keys) -> pd.DataFra
     return table[~about(table, columns, keys)]
 
 
-def blanked(table: pd.DataFrame, rows: np.ndarray, note: str) -> pd.DataFrame:
-    blanks = dict.fromkeys(_FIGURES, np.nan) | {"note": note, "status": HIDDEN, "verdict": UNDETERMINED}
+def blanked(table: pd.DataFrame, rows: np.ndarray, note: str, *more: str) -> pd.DataFrame:
+    blanks = dict.fromkeys((*_FIGURES, *more), np.nan) | {"note": note, "status": HIDDEN, "verdict": UNDETERMINED}
     blanks |= {"informative": False, "value": np.nan}
     return table.assign(**{name: table[name].mask(rows, blank) for name, blank in blanks.items() if name in table})
 
