@@ -72,6 +72,11 @@ def test_a_threshold_that_flags_nobody_leaves_the_score_to_lead():
     assert "do not vary" not in text and "parity" not in text
 
 
+def test_a_threshold_with_no_odds_still_gets_the_net_benefit_of_the_others():
+    text = fm.audit(risks(300), **ROLES, threshold=1).to_markdown()
+    assert "| Net benefit |" in text and "| 1 (chosen) |" in text
+
+
 def test_a_reversed_score_gets_no_claim():
     text = screen(risks().eval("p = 1 - p"))
     assert "looks reversed" in text and "miscalibrated" not in text

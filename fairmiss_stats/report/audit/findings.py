@@ -315,7 +315,7 @@ class ScoreFindings(Findings):
             widths = (gap.conf_high - gap.conf_low for gap in self.rows("gaps", metric=metric))
             return decimals_for(median([width for width in widths if isfinite(width)] or [0.1]), 1)
 
-        return {metric: max(3, enough(metric)) for metric in self.metrics}
+        return {metric: max(3, enough(metric)) for metric in SCORES.names}
 
     @property
     def units(self) -> str:

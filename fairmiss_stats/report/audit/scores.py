@@ -7,16 +7,16 @@ from fairmiss_stats.report.audit.disagreement import explanation
 from fairmiss_stats.report.audit.findings import MISCALIBRATION, Row, ScoreFindings
 from fairmiss_stats.report.audit.ladder import tipping_text, worst_text
 from fairmiss_stats.report.audit.small_cells import HIDDEN
-from fairmiss_stats.report.audit.vocabulary import ESTIMATOR_NAMES, badge, gap_label
+from fairmiss_stats.report.audit.vocabulary import ESTIMATOR_NAMES, badge, capital, gap_label
 from fairmiss_stats.report.document import Block, Details, Figure, Heading, Paragraph, Table, Text
 from fairmiss_stats.report.figures.curves import Series, chart
 from fairmiss_stats.report.figures.drawing import BLUE, GREY, Style
 from fairmiss_stats.report.figures.scales import Axis
-from fairmiss_stats.report.words import UNDEFINED, number, percent
+from fairmiss_stats.report.words import UNDEFINED, joined, number, percent
 
 _LISTED_GROUPS = 9
 _DRAWN_GROUPS = 6
-_MOST_NOTES = 6
+_MOST_THIN = 15
 _DIAGONAL = "Perfect calibration"
 
 
@@ -75,15 +75,19 @@ def _verdict(found: ScoreFindings, gap: Row) -> Text:
 
 
 def _notes(found: ScoreFindings, listed: list[Row]) -> list[Block]:
-    """Why a value is not sound, or has no bound."""
-    levels = found.shown_levels(_LISTED_GROUPS)
-    thin = [rate.note for level in levels for rate in found.lacking.get(level, [])]
+    """Why a value is not sound, or has no bound, after the metrics that each reason holds for."""
+    rows = [rate for level in found.shown_levels(_LISTED_GROUPS) for rate in found.lacking.get(level, [])][:_MOST_THIN]
     bounds = [found.worst_case(gap) for gap in listed if gap.status != HIDDEN and found.n_unusable]
-    lacking = [bound.note for bound in bounds if bound and isnan(bound.low + bound.high)]
+    rows += [bound for bound in bounds if bound and isnan(bound.low + bound.high)]
     points = [found.about(gap, "tipping", changes="sign") for gap in listed if found.corrected and found.is_sound(gap)]
-    lacking += [point.note for point in points if point and point.status == "undefined"]
-    notes = [note for each in (thin, lacking) for note in list(dict.fromkeys(each))[:_MOST_NOTES]]
-    return [Paragraph(" ".join(notes), "note")] if notes else []
+    rows += [point for point in points if point and point.status == "undefined"]
+    labels: dict[str, dict[str, None]] = {}
+    for row in rows:
+        labels.setdefault(row.note, {})[found.label(row.metric)] = None
+    notes = [
+        note if len(own) == len(found.metrics) else f"{capital(joined(own))}. {note}" for note, own in labels.items()
+    ]
+    return [Paragraph(note, "note") for note in notes if note]
 
 
 def _calibration(found: ScoreFindings) -> list[Block]:
