@@ -25,7 +25,8 @@ from fairmiss_stats.metrics import Span
 
 _NEEDS_RANGE = "Needs the range of the outcome: give --outcome-range."
 _UNDEFINED = "Undefined: a group has no usable rows for this metric."
-_INEXACT = "It holds every filling, but can be a little wider than exact, since rows of unknown group are shared out."
+INEXACT = "It holds every filling, but can be a little wider than exact, since rows of unknown group are shared out."
+NO_FILLING = "Undefined however the holes are filled."
 _NO_OVERLAP = "Does not apply: it needs weights that stand for all rows, and there are none."
 _CLUSTERED = "Does not apply: it needs independent rows, and these are clustered."
 
@@ -35,15 +36,15 @@ def bounds(target: Target) -> Iterator[Block]:
     widest = np.nan_to_num(largest - smallest, nan=np.inf)
     for block in (*_identification_bounds(target, target.gap), *_error_bounds(target, smallest, largest)):
         own = widest[: np.shape(block["low"])[1]]
-        yield _within(target, block, -own, own, "gap")
+        yield within(target, block, -own, own, "gap")
 
 
 def ratio_bounds(target: Target) -> Iterator[Block]:
     for block in _identification_bounds(target, Ratio.from_reference(target.table.groups)):
-        yield _within(target, block, 0, np.inf, "ratio")
+        yield within(target, block, 0, np.inf, "ratio")
 
 
-def _within(target: Target, block: Block, least: Any, most: Any, noun: str) -> Block:
+def within(target: Target, block: Block, least: Any, most: Any, noun: str) -> Block:
     """A bound that reaches the `least` and the `most` that are possible says nothing."""
     low, high = np.broadcast_arrays(np.maximum(block["low"], least), np.minimum(block["high"], most))
     informative = (low > least) | (high < most)
@@ -55,11 +56,11 @@ def _within(target: Target, block: Block, least: Any, most: Any, noun: str) -> B
 def _identification_bounds(target: Target, pairs: Contrast) -> Iterator[Block]:
     others = target.sample.groups.others
     stated, bounded = target.table.options.outcome_range, np.isfinite(target.table.value_range).all()
-    unless = "Undefined however the holes are filled." if bounded else _NEEDS_RANGE
+    unless = NO_FILLING if bounded else _NEEDS_RANGE
     in_range = f"Unknown values lie from {stated[0]:g} to {stated[1]:g}." if stated else ""
 
     def block(method: str, ranges: Ranges, assumes: str, note: str = "") -> Block:
-        notes = np.where(ranges.exact[others], note, f"{_INEXACT} {note}".strip())
+        notes = np.where(ranges.exact[others], note, f"{INEXACT} {note}".strip())
         ends = dict(zip(("low", "high"), ranges.between(pairs), strict=True))
         return ends | {"method": method, "assumes": assumes.strip(), "unless": unless, "note": notes}
 

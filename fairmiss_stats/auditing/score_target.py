@@ -1,6 +1,7 @@
 """A target's metrics of the score. It shares the target's fits, and answers the same questions for the tables."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from fairmiss_stats.auditing.options import AuditOptions
 from fairmiss_stats.auditing.predictions import Predictions
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.base.errors import FairmissError, require_known
+from fairmiss_stats.bounds.score_tilting import score_tilt_effects, tiltable
+from fairmiss_stats.bounds.worst_case import Ranges
+from fairmiss_stats.bounds.worst_case_scores import score_ranges
 from fairmiss_stats.inference.contrasts import Contrast, Difference
 from fairmiss_stats.inference.estimate import Estimate
 from fairmiss_stats.inference.pooling import pool_estimates
@@ -54,8 +58,33 @@ class ScoreTarget(Target):
         given = {"auc": self.table.tolerance, **self.table.options.tolerances}
         return np.array([given.get(name) for name in self.metrics.names], dtype=float)
 
-    def estimate(self, estimator: str) -> Estimate:
-        return self._pooled(estimator)
+    def tolerance(self, kind: type[Contrast]) -> np.ndarray:
+        return self.tolerances
+
+    @cached_property
+    def incomplete(self) -> np.ndarray:
+        """Per group: whether it has a row that is not usable, or could have."""
+        sample = self.sample
+        patterns, allowed, _ = sample.groups.candidates()
+        return (sample.n_usable < sample.n_rows) | allowed[patterns[sample.counted[~sample.grouped]]].any(axis=0)
+
+    @cached_property
+    def worst_case(self) -> Ranges:
+        slopes = np.full(len(self.incomplete), np.nan)
+        if "calibration_slope" in self.metrics.names and not self.incomplete.all():
+            plain = self._pooled("complete_case").values[:, self.metrics.names.index("calibration_slope")]
+            slopes = np.where(self.incomplete, np.nan, plain)
+        return Ranges.mean([score_ranges(fit.sample, slopes) for fit in self.fits])
+
+    @property
+    def has_curve(self) -> np.ndarray:
+        """By metric: whether it has a sensitivity bound."""
+        return tiltable(self.sample) | (not self.fit.main.adjusts("aipw"))
+
+    @cached_property
+    def _tilt_effects(self) -> np.ndarray:
+        part = self.fit.main
+        return score_tilt_effects(part.sample, part.augmented.entries() if part.adjusts("aipw") else None)
 
     def _computed(self, estimator: str) -> Estimate:
         if estimator == "mi" and self.of_classes.imputed.scores is not None:

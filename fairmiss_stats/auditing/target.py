@@ -17,7 +17,7 @@ from fairmiss_stats.bounds.sensitivity import Curves, sensitivity_curves
 from fairmiss_stats.bounds.solvers import SOLVERS
 from fairmiss_stats.bounds.worst_case import Ranges
 from fairmiss_stats.data.sample import Sample
-from fairmiss_stats.inference.contrasts import Contrast, Difference, Ratio
+from fairmiss_stats.inference.contrasts import Contrast, Difference, Ratio, Tolerance
 from fairmiss_stats.inference.estimate import Estimate
 from fairmiss_stats.inference.estimators import usable_weights
 from fairmiss_stats.inference.pooling import pool_estimates
@@ -70,7 +70,7 @@ class Target:
         """Whether every verdict is."""
         return bool(self.splits[0].slips)
 
-    def tolerance(self, kind: type[Contrast]) -> float | None:
+    def tolerance(self, kind: type[Contrast]) -> Tolerance:
         """On the contrast's centred scale."""
         return -Ratio.centred(self.table.options.min_ratio) if kind is Ratio else self.table.tolerance
 

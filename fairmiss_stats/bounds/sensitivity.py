@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairmiss_stats.bounds.solvers import SOLVERS, Tilt
-from fairmiss_stats.bounds.tilting import interpolated
+from fairmiss_stats.bounds.solvers import SOLVERS
+from fairmiss_stats.bounds.tilting import Tilt, interpolated
 from fairmiss_stats.bounds.worst_case import Ranges
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference.augmentation import Augmentation
@@ -13,7 +13,7 @@ from fairmiss_stats.inference.contrasts import Contrast
 from fairmiss_stats.inference.estimate import Estimate
 from fairmiss_stats.inference.influence import Contributions, group_sums, totals_variances
 from fairmiss_stats.inference.intervals import confidence_limits
-from fairmiss_stats.metrics import Span
+from fairmiss_stats.metrics import Family, Span
 
 LARGEST_GAMMA = 1000
 REPORTED_GAMMAS = (1, 1.1, 1.25, 1.5, 1.75, 2, 2.5, 3, 4, 5, 7, 10)
@@ -36,9 +36,16 @@ def tilt_effects(sample: Sample, entries: Augmentation | None) -> np.ndarray:
     """(shift, multiple of the variance) x (lower, upper) x GAMMAS x groups x metrics. `entries` is None where nothing
     is missing."""
     if entries is None:
-        zeros = np.zeros((2, len(GAMMAS), len(sample.groups), len(sample.family.metrics)))
-        return np.stack([zeros, zeros + 1])
-    tilt = SOLVERS[sample.family].tilt(entries, len(sample.groups), sample.family)
+        return no_effects(len(sample.groups), len(sample.family.metrics))
+    return effects_of(sample, SOLVERS[sample.family].tilt(entries, len(sample.groups), sample.family))
+
+
+def no_effects(n_groups: int, n_metrics: int) -> np.ndarray:
+    zeros = np.zeros((2, len(GAMMAS), n_groups, n_metrics))
+    return np.stack([zeros, zeros + 1])
+
+
+def effects_of(sample: Sample, tilt: Tilt) -> np.ndarray:
     ends = np.stack(tilt.rates(GAMMAS))
     return np.stack([np.nan_to_num(ends - ends[:, :1], posinf=0, neginf=0), _variance_inflations(sample, tilt)])
 
@@ -70,10 +77,12 @@ def _outer_limits(gap: Contrast, headline: Estimate, worst: Ranges, conf_level: 
     """Confidence limits for the worst case, which hold at every gamma. At a large one they are the tighter, since
     the bound's own variance grows without end. A proportion's ends have at least the headline's effective rows."""
     spread = np.maximum(headline.values * (1 - headline.values), 1e-12)
-    lower, upper = (
-        confidence_limits(headline, conf_level, end, headline.variances * end * (1 - end) / spread)
-        for end in (worst.rate_low, worst.rate_high)
-    )
+    per_row = headline.variances / spread
+    if not isinstance(headline.family, Family):
+        # An AUC or a Brier score varies less than a proportion does, but its worst case need not.
+        per_row = np.maximum(per_row, 1 / np.maximum(headline.sizes, 1))
+    ends = np.where(headline.family.proportions, [worst.rate_low, worst.rate_high], np.nan)
+    lower, upper = (confidence_limits(headline, conf_level, end, per_row * end * (1 - end)) for end in ends)
     low, high = np.where(headline.family.proportions, gap.interval(lower, upper, headline.correlations), np.nan)
     return low, high
 

@@ -9,13 +9,11 @@ from fairmiss_stats.bounds.worst_case_loss import loss_ranges
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.metrics import CONFUSION, LOSS, SELECTION, Family, Span
 
-Tilt = CellTilt | LossTilt
-
 
 @dataclass(frozen=True)
 class Solver:
     worst_case: Callable[[Sample, Span, Span], Ranges]
-    tilt: type[Tilt]
+    tilt: type[CellTilt | LossTilt]
 
 
 _CELLS = Solver(confusion_ranges, CellTilt)

@@ -7,6 +7,7 @@ Both are estimated in the doubly robust form of Dorn, Guo and Kallus (2025), whi
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -14,10 +15,25 @@ from fairmiss_stats.inference.augmentation import Augmentation
 from fairmiss_stats.inference.influence import group_sums
 from fairmiss_stats.metrics import Family
 
-_REGROUPING_GAMMAS = np.array([1, 1.1, 1.25, 1.5, 1.75, 2, 2.5, 3, 4, 5, 7, 10, 20, 50, 200, 1000])
+KNOTS = np.array([1, 1.1, 1.25, 1.5, 1.75, 2, 2.5, 3, 4, 5, 7, 10, 20, 50, 200, 1000])
+"""Where a bound that needs a pass over the rows for each gamma is computed. Between them it is interpolated."""
 _STEP = 0.005
 _HALF_BINS = 1400
 """Expected shares are binned on the logit scale, so that one pass over the rows serves every gamma up to 1,000."""
+
+
+class Tilt(Protocol):
+    @property
+    def entries(self) -> Augmentation: ...
+
+    @property
+    def n_groups(self) -> int: ...
+
+    def rates(self, gammas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper bounds, each gammas x groups x metrics."""
+
+    def shares(self, some: Augmentation, gamma: float, sign: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each entry's numerator and denominator, for every metric."""
 
 
 def interpolated(gammas: np.ndarray, known_at: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -26,7 +42,7 @@ def interpolated(gammas: np.ndarray, known_at: np.ndarray, values: np.ndarray) -
     return np.tensordot(blend, values, axes=(0, 0))
 
 
-def _tilted(imputed: np.ndarray, missing: np.ndarray, capped: np.ndarray, factor: np.ndarray | float) -> np.ndarray:
+def tilted(imputed: np.ndarray, missing: np.ndarray, capped: np.ndarray, factor: np.ndarray | float) -> np.ndarray:
     """The mass of a set of cells, multiplied by `factor` except where the rest, divided by it, sets the limit."""
     return np.where(capped, missing - (missing - imputed) / factor, imputed * factor)
 
@@ -44,7 +60,6 @@ class CellTilt:
         return 1.0 * (numerators > 0), 1.0 * (denominators > numerators), numerators.max(axis=1)
 
     def rates(self, gammas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The lower and upper bounds, each gammas x groups x metrics."""
         successes, failures, credit = self._sets
         distinct, position = np.unique(np.vstack([successes, failures]), axis=0, return_inverse=True)
         masses = np.stack([self._masses(cells, gammas) for cells in distinct], axis=-1)[..., position.ravel()]
@@ -65,7 +80,7 @@ class CellTilt:
         )
         factors = np.stack([1 / gammas, gammas])[:, :, None]
         last_free = np.rint(_HALF_BINS - 1 - np.log(factors[..., 0]) / _STEP).astype(np.intp)
-        capped = _tilted(imputed[-1] - imputed[last_free], missing[-1] - missing[last_free], np.array(True), factors)
+        capped = tilted(imputed[-1] - imputed[last_free], missing[-1] - missing[last_free], np.array(True), factors)
         return self._observed @ cells + factors * imputed[last_free] + capped
 
     @cached_property
@@ -73,12 +88,11 @@ class CellTilt:
         return group_sums(self.entries.groups, self.entries.observed, self.n_groups)
 
     def shares(self, some: Augmentation, gamma: float, sign: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each entry's numerator and denominator, for every metric."""
         successes, failures, credit = self._sets
 
         def mass(cells: np.ndarray, factor: float) -> np.ndarray:
             capped = some.expected @ cells.T >= 1 / (1 + factor)
-            return some.observed @ cells.T + _tilted(some.imputed @ cells.T, some.missing[:, None], capped, factor)
+            return some.observed @ cells.T + tilted(some.imputed @ cells.T, some.missing[:, None], capped, factor)
 
         gained = credit * mass(successes, gamma**sign)
         return gained, gained + mass(failures, gamma**-sign)
@@ -136,7 +150,7 @@ class LossTilt:
     def rates(self, gammas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         entries = self.entries
         if self._regrouped is not None:
-            lower, upper = (interpolated(gammas, _REGROUPING_GAMMAS, self._regrouped[sign]) for sign in (-1, 1))
+            lower, upper = (interpolated(gammas, KNOTS, self._regrouped[sign]) for sign in (-1, 1))
             return lower, upper
         totals = group_sums(entries.groups, entries.observed + entries.imputed, self.n_groups)
         unseen = group_sums(entries.groups, entries.missing[:, None] * self._scales(entries), self.n_groups)
@@ -153,7 +167,7 @@ class LossTilt:
         found = {}
         for sign in (-1, 1):
             bounds = [np.zeros((self.n_groups, 3))]
-            for gamma in _REGROUPING_GAMMAS:
+            for gamma in KNOTS:
                 shares = self._shares(self.entries, gamma, sign, bounds[-1])
                 tops, sizes = (group_sums(self.entries.groups, each, self.n_groups) for each in shares)
                 bounds.append(np.divide(tops, sizes, out=bounds[-1].copy(), where=sizes > 0))
@@ -178,6 +192,6 @@ class LossTilt:
         means, tilted_means = some.expected[:, :3] / membership, (some.expected[:, :3] + scales * shifts) / membership
         factors = np.where(membership < 1, gamma ** (sign * np.sign(tilted_means - bounds[some.groups])), 1)
         capped = membership >= 1 / (1 + factors)
-        gained = _tilted(mass, some.missing[:, None], capped, factors) - mass
+        gained = tilted(mass, some.missing[:, None], capped, factors) - mass
         corrections = (np.where(capped, 1 / factors, factors) - 1) * (some.imputed[:, :3] - mass * means)
         return tops + gained * tilted_means + corrections, values[:, 3:] + gained

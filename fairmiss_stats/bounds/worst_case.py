@@ -38,10 +38,12 @@ class Ranges:
     def mean(cls, ranges: Sequence[Ranges]) -> Ranges:
         """Holds the means of rates that each lie in one of the `ranges`. A ratio of means lies among the ratios."""
         ends = np.mean([[each.rate_low, each.rate_high, each.gap_low, each.gap_high] for each in ranges], axis=0)
+        rate_low, rate_high, gap_low, gap_high = ends
+        exact = np.all([each.exact for each in ranges], axis=0)
         if ranges[0].ratios is None:
-            return cls.of(ends, ranges[0].exact)
+            return cls(rate_low, rate_high, gap_low, gap_high, exact)
         lows, highs = np.stack([each.ratios for each in ranges if each.ratios is not None], axis=1)
-        return cls.of(ends, ranges[0].exact, np.stack([lows.min(axis=0), highs.max(axis=0)]))
+        return cls.of(ends, exact, np.stack([lows.min(axis=0), highs.max(axis=0)]))
 
     def between(self, pairs: Contrast) -> Span:
         """For a contrast with the reference."""

@@ -31,7 +31,7 @@ class _Mean:
         taken, free = places == _IN, self.order[places[self.order] == _FREE]
         totals = np.cumsum(np.append(self.total + self.totals[taken].sum(), self.totals[free]))
         sizes = np.cumsum(np.append(self.size + self.sizes[taken].sum(), self.sizes[free]))
-        means = np.divide(totals, sizes, out=np.full(len(sizes), -np.inf), where=sizes > 0)
+        means = np.divide(totals, sizes, out=np.where(totals > 0, np.inf, -np.inf), where=sizes > 0)
         taken[free[: means.argmax()]] = True
         return float(means.max()), taken
 
@@ -39,31 +39,41 @@ class _Mean:
 def loss_ranges(sample: Sample, outcome: Span, prediction: Span) -> Ranges:
     """Each row's outcome and prediction lie within their spans. NaN where an infinite span leaves no bound."""
     extremes = [sample.family.terms(*filling) for filling in sample.family.extreme_fillings(outcome, prediction)]
-    n_metrics = len(sample.family.metrics)
+    found = []
+    for numerator in sample.family.numerators:
+        values = [terms[:, numerator != 0] @ numerator[numerator != 0] for terms in extremes]
+        found.append(ratio_ends(sample, np.min(values, axis=0), np.max(values, axis=0)))
+    return Ranges.of(*(np.stack(each, axis=-1) for each in zip(*found, strict=True)))
+
+
+def ratio_ends(
+    sample: Sample, least: np.ndarray, most: np.ndarray, sizes: Span | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """For the mean of a value that lies from `least` to `most` in each row: (least mean, greatest mean, least gap,
+    greatest gap) x groups, and whether each gap's are exact. With `sizes`, which go with the least and with the
+    greatest values, it is the ratio of their sums."""
     groups, reference = sample.groups, sample.groups.reference
     patterns, allowed, n_allowed = groups.candidates()
     places = np.where(allowed, _FREE, _OUT).astype(np.int8)[patterns]
-    ends, exact = np.full((4, len(groups), n_metrics), np.nan), np.ones((len(groups), n_metrics), dtype=bool)
-    for at, numerator in enumerate(sample.family.numerators):
-        values = [terms[:, numerator != 0] @ numerator[numerator != 0] for terms in extremes]
-        least, most = np.min(values, axis=0), np.max(values, axis=0)
-        lowered, raised = _means(sample, -least, places), _means(sample, most, places)
-        for group, (down, up) in enumerate(zip(lowered, raised, strict=True)):
-            ends[:2, group, at] = -down.largest(down.places)[0], up.largest(up.places)[0]
-        for group in groups.others:
-            bound = (n_allowed == allowed[:, [group, reference]].sum(axis=1))[patterns]
-            below, low_exact = _largest_sum(lowered[group], raised[reference], bound)
-            above, high_exact = _largest_sum(raised[group], lowered[reference], bound)
-            ends[2:, group, at], exact[group, at] = (-below, above), low_exact and high_exact
-    return Ranges.of(ends, exact)
+    ends, exact = np.full((4, len(groups)), np.nan), np.ones(len(groups), dtype=bool)
+    low_sizes, high_sizes = sizes or 2 * (np.ones(len(least)),)
+    lowered, raised = _means(sample, -least, low_sizes, places), _means(sample, most, high_sizes, places)
+    for group, (down, up) in enumerate(zip(lowered, raised, strict=True)):
+        ends[:2, group] = -down.largest(down.places)[0], up.largest(up.places)[0]
+    for group in groups.others:
+        bound = (n_allowed == allowed[:, [group, reference]].sum(axis=1))[patterns]
+        below, low_exact = _largest_sum(lowered[group], raised[reference], bound)
+        above, high_exact = _largest_sum(raised[group], lowered[reference], bound)
+        ends[2:, group], exact[group] = (-below, above), low_exact and high_exact
+    return ends, exact
 
 
-def _means(sample: Sample, values: np.ndarray, places: np.ndarray) -> list[_Mean]:
+def _means(sample: Sample, values: np.ndarray, sizes: np.ndarray, places: np.ndarray) -> list[_Mean]:
     weights, n_groups, loose = sample.design.weights, len(sample.groups), ~sample.grouped
-    weighted = weights * np.where(weights > 0, values, 0)
-    totals, sizes = (np.bincount(sample.groups.codes + 1, each, n_groups + 1)[1:] for each in (weighted, weights))
-    shared = weighted[loose], weights[loose], np.argsort(-values[loose])
-    return [_Mean(totals[group], sizes[group], *shared, places[:, group]) for group in range(n_groups)]
+    tops, bottoms = weights * np.where(weights > 0, values, 0), weights * sizes
+    totals, own_sizes = (np.bincount(sample.groups.codes + 1, each, n_groups + 1)[1:] for each in (tops, bottoms))
+    shared = tops[loose], bottoms[loose], np.argsort(-values[loose] / np.maximum(sizes[loose], 1e-200))
+    return [_Mean(totals[group], own_sizes[group], *shared, places[:, group]) for group in range(n_groups)]
 
 
 def _largest_sum(first: _Mean, second: _Mean, bound: np.ndarray) -> tuple[float, bool]:
