@@ -71,8 +71,8 @@ def test_weights_leave_the_auc_exact_where_no_scores_tie(cells):
     y, w = np.array(cells).T
     s = np.linspace(0.1, 0.9, len(y))
     *ours, exact = auc_range(s, y, w, np.zeros(len(y), bool), (0, 1), whole=False)
-    y, s, _ = fillings(y, s, [[1]] * len(y), [])
-    assert exact and ours == pytest.approx(extremes(metrics(y, s, w[None])[:, 0]), abs=1e-7, nan_ok=True)
+    y, s, inside = fillings(y, s, [[1]] * len(y), [])
+    assert exact and ours == pytest.approx(extremes(metrics(y, s, w * inside)[:, 0]), abs=1e-7, nan_ok=True)
 
 
 @settings(max_examples=30)
