@@ -7,7 +7,7 @@ from math import isnan
 
 import pandas as pd
 
-from fairmiss_stats.auditing import bounds, diagnostics, estimates, holes, impact
+from fairmiss_stats.auditing import bounds, diagnostics, estimates, holes, impact, score_bounds
 from fairmiss_stats.auditing.counts import choose_tables
 from fairmiss_stats.auditing.facts import AuditFacts, DesignFacts, PredictionFacts, ScoreFacts, TargetFacts
 from fairmiss_stats.auditing.full_data import errors
@@ -78,7 +78,13 @@ _BY_TABLE: dict[str, _Recipe] = {
     "patterns": (holes.patterns, layout("pattern level", n_rows="count")),
     "suspects": (holes.suspects, layout("column role value", n_rows="count")),
 }
-_OF_SCORES: dict[str, Callable[..., Iterable[Block]]] = {"rates": estimates.rates, "gaps": estimates.gaps}
+_OF_SCORES: dict[str, Callable[..., Iterable[Block]]] = {
+    "rates": estimates.rates,
+    "gaps": estimates.gaps,
+    "bounds": score_bounds.bounds,
+    "sensitivity": score_bounds.sensitivity,
+    "tipping": score_bounds.tipping,
+}
 """What the metrics of a score add to a table."""
 _NEED_NO_CLASSES = ("gamma_scale", "ledger", "diagnostics", "overlap", "balance", "traces")
 _OF_EVERY_COLUMN = ("missingness", "suspects")

@@ -113,7 +113,9 @@ def test_the_model_narrows_the_worst_case_and_keeps_the_truth():
     frame, full = (each.drop(columns="yhat") for each in holey(lost=("z",)))
     model = LogisticRegression().fit(holey(seed=1)[1][["x", "z"]], holey(seed=1)[1].x > 0.2 * holey(seed=1)[1].z)
     bounds = audit(frame, prediction=None, model=model).bounds
-    truth = rows(audit(full, prediction=None, model=model).gaps, estimator="aipw").estimate.to_numpy()
+    bounds = bounds[bounds.metric.isin(list(RATIOS))]
+    gaps = rows(audit(full, prediction=None, model=model).gaps, estimator="aipw")
+    truth = gaps.estimate[gaps.metric.isin(list(RATIOS))].to_numpy()
     wide, narrow = (
         rows(bounds, method=name)[["low", "high"]].to_numpy().T for name in ("worst_case", "worst_case_model")
     )
