@@ -21,7 +21,9 @@ def score_point(found: Findings, _gap: Row) -> Text:
     if outside:
         gap = max(outside, key=lambda gap: (gap.metric == "auc", scores.is_sound(gap), abs(gap.estimate)))
         label = (
-            "The model ranks some groups better than others" if gap.metric == "auc" else "A gap of the score is large"
+            "The model ranks some groups better than others"
+            if gap.metric == "auc"
+            else "A metric of the score is outside its tolerance"
         )
         if wrong:
             label += f", and {'' if gap.metric == 'auc' else 'the model '}is miscalibrated {_whom(scores)}"

@@ -40,7 +40,8 @@ def _gaps(found: ScoreFindings) -> list[Block]:
     tips = found.corrected and any(found.about(gap, "tipping", changes="sign") for gap in listed)
 
     def cells(gap: Row) -> list[Text]:
-        row: list[Text] = [gap_label(found, gap), found.estimate(gap), _verdict(found, gap)]
+        verdict = badge(gap.verdict) if gap.metric in found.tolerances else UNDEFINED
+        row: list[Text] = [gap_label(found, gap), found.estimate(gap), verdict]
         same = found.rows("gaps", metric=gap.metric, level=gap.level)
         by_estimator = {each.estimator: each.estimate for each in same}
         row += [found.value(by_estimator[name], gap.metric, signed=True) for name in others]
@@ -54,6 +55,8 @@ def _gaps(found: ScoreFindings) -> list[Block]:
     header += ["Worst case"] * bounded + ["Γ for sign"] * tips
     who = found.name(listed[0].level) if len(found.facts.levels) == 2 else "Each group"
     caption = f"{who} minus {found.name(found.reference)}{f', by {found.headline}' if found.adjusted else ''}."
+    if tolerances := [f"{size:g} for the {found.label(metric)}" for metric, size in found.tolerances.items()]:
+        caption += f" The tolerance is {joined(tolerances)}."
     if found.tolerances.keys() < set(found.metrics):
         caption += " A metric has a verdict only with a tolerance on its own scale, which --tolerance-for gives."
     if "brier" in found.metrics:
@@ -67,11 +70,6 @@ def _gaps(found: ScoreFindings) -> list[Block]:
     if len(listed) > 3 * len(found.metrics) and len(found.metrics) > 1:
         return [Details("Every gap of the score", blocks)]
     return [Heading("Their gaps", 3), *blocks]
-
-
-def _verdict(found: ScoreFindings, gap: Row) -> Text:
-    tolerance = found.tolerances.get(gap.metric)
-    return UNDEFINED if tolerance is None else [badge(gap.verdict), f"\u00a0±{tolerance:g}"]
 
 
 def _notes(found: ScoreFindings, listed: list[Row]) -> list[Block]:
