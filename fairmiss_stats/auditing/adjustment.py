@@ -19,13 +19,15 @@ from fairmiss_stats.data.covariates import (
     with_dummies_merged,
     with_times_read,
 )
+from fairmiss_stats.data.follow_up_times import End
 from fairmiss_stats.data.labels import exceeds_two_values
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.expectations import group_covariate
-from fairmiss_stats.nuisance.stages import Stage, is_nested
+from fairmiss_stats.nuisance.stages import STATUS, Stage, is_nested
 
 PREDICTED = "(prediction)"
+UNCENSORED = "staying uncensored"
 _ROWS_COMPARED_FIRST = 200
 _SELECTIVE = "The decision that settles whose outcome is seen is a covariate, whatever --covariates names."
 
@@ -48,6 +50,15 @@ class Adjustment:
     derived: dict[str, str]
     doubtful: list[str]
     notes: tuple[str, ...]
+    last: tuple[Stage, ...] = ()
+    """Staying uncensored, where there is a horizon."""
+    status: tuple[Covariate, ...] = ()
+    """How follow-up ended, where every row has that and the other holes may depend on it."""
+
+    @property
+    def given(self) -> tuple[Covariate, ...]:
+        """At the first stage."""
+        return (*self.covariates, *self.status)
 
     @property
     def named(self) -> tuple[Covariate, ...]:
@@ -68,6 +79,8 @@ def choose_adjustment(table: Table, sample: Sample, needs_features: bool) -> Adj
         options = replace(options, covariates=list(dict.fromkeys([*(options.covariates or ()), *deciding])))
         table = replace(table, options=options)
     covariates, stages = _roles(table, sample, frame)
+    last, status, recording = _follow_up(table, sample, frame)
+    stages += recording
     covariates += table.probabilities.covariates if table.probabilities else []
     columns = {name: with_times_read(frame[name]) for name in _candidates(table, sample) if name not in features}
     left_out = dict(table.idle_columns)
@@ -79,15 +92,18 @@ def choose_adjustment(table: Table, sample: Sample, needs_features: bool) -> Adj
         for name, column in columns.items():
             if why := why_left_out(table, column):
                 left_out[str(name)] = why
+            elif why := table.written_later.get(name):
+                left_out[str(name)] = derived[str(name)] = why
             elif name not in options.group and (found := judge_derived(column, originals)):
                 left_out[str(name)] = derived[str(name)] = found.why
                 doubtful += [str(name)] if found.doubtful else []
         columns = {name: _as_design(table, each) for name, each in columns.items() if str(name) not in left_out}
 
     notes = [] if selective is None else [_SELECTIVE]
+    recorded = {role: sample.seen(role) for role in Role} | {Role.OUTCOME: _recorded(table, sample)}
     for name, column in columns.items():
         seen = column.notna().to_numpy()
-        serves = frozenset(role for role in Role if column.hasnans and is_nested(seen, sample.seen(role), counts))
+        serves = frozenset(role for role in Role if column.hasnans and is_nested(seen, recorded[role], counts))
         if serves or (name in options.group and column.hasnans):
             stages.append(_stage(column, serves or frozenset({Role.GROUP})))
             continue
@@ -107,9 +123,8 @@ def choose_adjustment(table: Table, sample: Sample, needs_features: bool) -> Adj
     if options.covariates is None:
         covariates = with_dummies_merged(covariates)
     error = error_covariate(sample)
-    return Adjustment(
-        tuple(covariates), tuple(stages), features, error, list(columns), left_out, derived, doubtful, tuple(notes)
-    )
+    found_out = list(columns), left_out, derived, doubtful, tuple(notes)
+    return Adjustment(tuple(covariates), tuple(stages), features, error, *found_out, last, status)
 
 
 def role_covariate(name: str, sample: Sample, role: Role) -> Covariate:
@@ -131,13 +146,7 @@ def error_covariate(sample: Sample) -> Covariate:
 def _roles(table: Table, sample: Sample, frame: pd.DataFrame) -> tuple[list[Covariate], list[Stage]]:
     """A role that has holes is a stage. One that has none is a covariate, unless covariates were named without it."""
     options, named = table.options, table.options.covariates
-    is_score = (
-        options.prediction is not None and sample.family.n_classes and exceeds_two_values(frame[options.prediction])
-    )
-    predicted = PREDICTED if options.prediction is None or is_score else str(options.prediction)
-    prediction = [role_covariate(predicted, sample, Role.PREDICTION)]
-    if is_score:
-        prediction.append(as_covariate(frame[options.prediction].where(sample.seen(Role.PREDICTION)))[0])
+    prediction = _prediction_covariates(table, sample, frame)
     roles = [
         (Role.GROUP, None, [group_covariate(sample)]),
         (Role.OUTCOME, options.outcome, [role_covariate(str(options.outcome), sample, Role.OUTCOME)]),
@@ -145,13 +154,50 @@ def _roles(table: Table, sample: Sample, frame: pd.DataFrame) -> tuple[list[Cova
     ]
     covariates, stages = [], []
     for role, column, shows in roles:
-        if role is Role.OUTCOME and column is None:
+        if role is Role.OUTCOME and (column is None or table.outcome.follow_up is not None):
             continue
         if not sample.seen(role)[sample.counted].all():
             stages.append(Stage(f"the {role}", sample.seen(role), frozenset({role}), tuple(shows)))
         elif role is Role.GROUP or named is None or column in named:
             covariates += shows
     return covariates, stages
+
+
+def _prediction_covariates(table: Table, sample: Sample, frame: pd.DataFrame) -> list[Covariate]:
+    """The predicted class or value, and then any score."""
+    column = table.options.prediction
+    is_score = column is not None and sample.family.n_classes and exceeds_two_values(frame[column])
+    prediction = [role_covariate(PREDICTED if column is None or is_score else str(column), sample, Role.PREDICTION)]
+    if is_score:
+        prediction.append(as_covariate(frame[column].where(sample.seen(Role.PREDICTION)))[0])
+    return prediction
+
+
+def _recorded(table: Table, sample: Sample) -> np.ndarray:
+    """The rows that have an outcome, or a time at which they were censored."""
+    follow_up = table.outcome.follow_up
+    return sample.seen(Role.OUTCOME) if follow_up is None else follow_up.recorded
+
+
+def _follow_up(
+    table: Table, sample: Sample, frame: pd.DataFrame
+) -> tuple[tuple[Stage, ...], tuple[Covariate, ...], list[Stage]]:
+    """The stage of staying uncensored; and how follow-up ended, as a covariate or else as a stage of its own."""
+    options, follow_up, serves = table.options, table.outcome.follow_up, frozenset({Role.OUTCOME})
+    if follow_up is None:
+        return (), (), []
+    # Censoring is modelled given the prediction, named or not. For `ipw` that holds only of a column of classes, so
+    # that its rates are Kaplan-Meier's in each class, and a score's metrics are those of the covariates named.
+    prediction = _prediction_covariates(table, sample, frame)
+    if options.prediction is None or len(prediction) > 1:
+        prediction = [replace(each, derived=True) for each in prediction]
+    shows = (role_covariate(str(options.outcome), sample, Role.OUTCOME),)
+    last = Stage(UNCENSORED, ~follow_up.censored, serves, shows, follow_up=follow_up, also_given=tuple(prediction))
+    present, codes = np.unique(np.where(follow_up.recorded, follow_up.ends, End.EVENT), return_inverse=True)
+    status = Covariate(STATUS, codes.astype(np.int8), max(len(present), 2), switch=True)
+    if not follow_up.recorded[sample.counted].all():
+        return (last,), (), [Stage("the outcome", follow_up.recorded, serves, (status,))]
+    return (last,), (status,) if options.covariates is None or options.outcome in options.covariates else (), []
 
 
 def _candidates(table: Table, sample: Sample) -> list[Any]:
@@ -164,7 +210,7 @@ def _candidates(table: Table, sample: Sample) -> list[Any]:
         )
 
     names = table.frame.columns if options.covariates is None else options.covariates
-    taken = (options.outcome, options.prediction, options.count, *options.group_probabilities.values())
+    taken = (options.outcome, options.prediction, options.count, options.time, *options.group_probabilities.values())
     return [name for name in names if name not in taken and tells_something(name)]
 
 
@@ -197,7 +243,7 @@ def _originals(table: Table, sample: Sample, frame: pd.DataFrame, features: list
     options, outcome, prediction = table.options, pd.Series(sample.outcome), pd.Series(sample.prediction)
     joint = (2 * outcome + prediction).astype("category") if sample.family.n_classes else abs(outcome - prediction)
     found = [
-        Original(repr(str(options.outcome)), sample.seen(Role.OUTCOME), [outcome, joint], is_outcome=True),
+        Original(repr(str(options.outcome)), _recorded(table, sample), [outcome, joint], is_outcome=True),
         Original("the prediction", sample.seen(Role.PREDICTION), [prediction, joint]),
     ]
     for name in (name for name in (*options.group, *features) if frame[name].hasnans):

@@ -43,6 +43,11 @@ def choose_tables(
     keep_rows: bool,
 ) -> Tables:
     """`keep_rows` is for a caller that needs one row for each person."""
+    if options.time is not None and unmasked is not None:
+        raise FairmissError(
+            "A mask is judged against the full data, and censored rows have no full outcome. Leave out the mask, or "
+            "write the masked table to a file and audit that."
+        )
     may_count = not keep_rows and unmasked is None and _options_allow_counts(options)
     if options.count is not None and len(frame):
         frame, options = with_plain_types(frame), with_names_resolved(frame, options)
@@ -63,7 +68,7 @@ def choose_tables(
 
 
 def _checked_counts(frame: pd.DataFrame, options: AuditOptions) -> np.ndarray:
-    others = [options.outcome, options.prediction, options.weights, options.strata, options.cluster, *options.group]
+    others = [options.outcome, options.prediction, options.time, options.weights, options.strata, options.cluster, *options.group]
     if options.count in [*others, *(options.features or ()), *(options.covariates or ())]:
         raise FairmissError(
             f"{str(options.count)!r} is the count, so it cannot have another role, or be a feature or a covariate. "
@@ -95,7 +100,7 @@ def _refuse_wide_form(prediction: pd.Series, counts: np.ndarray) -> None:
 
 
 def _options_allow_counts(options: AuditOptions) -> bool:
-    by_person = (options.weights, options.strata, options.cluster, options.propensity, options.completions)
+    by_person = (options.weights, options.strata, options.cluster, options.propensity, options.completions, options.time)
     return (
         options.prediction is not None
         and all(each is None for each in by_person)

@@ -89,8 +89,8 @@ def _after_outcome(column: pd.Series, blank: np.ndarray, outcome: Original) -> D
     """
     if not is_nested(outcome.seen, ~blank):
         return None
-    y, written = outcome.sources[0].to_numpy()[outcome.seen], ~blank[outcome.seen]
-    values = column[outcome.seen]
+    known = outcome.sources[0].notna().to_numpy()
+    y, written, values = outcome.sources[0].to_numpy()[known], ~blank[known], column[known]
     signs = [written * 1.0, *([np.nan_to_num(as_numbers(values))] if is_numeric(values) else [])]
     correlation = max((abs(np.corrcoef(each, y)[0, 1]) for each in signs if each.std() and y.std()), default=0)
     if correlation * np.sqrt(len(y)) < _CLEAR_Z:

@@ -25,11 +25,12 @@ _TEXT_CODES = re.compile(r"na|none|[?.-]+|-9+|9999*")
 
 def ledger(target: Target) -> Iterator[Block]:
     """A row is counted under the first reason that applies."""
-    sample = target.sample
+    sample, follow_up = target.sample, target.table.outcome.follow_up
     lacks_prediction = np.isnan(sample.prediction)
     reasons = {
         "zero weight": sample.design.weights == 0,
         "group unknown": ~sample.grouped,
+        "censored": np.zeros_like(sample.grouped) if follow_up is None else follow_up.censored,
         "outcome unknown": np.isnan(sample.outcome),
         "feature missing": lacks_prediction & ~target.fit.predictions.features_known & (target.name == COMPLETE_DATA),
         "prediction unknown": lacks_prediction,

@@ -1,12 +1,14 @@
 """A table with its roles, validated once."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairmiss_stats.auditing.fairlearn_models import sensitive_columns
+from fairmiss_stats.auditing.follow_up_columns import censoring_column, written_later
 from fairmiss_stats.auditing.given_model import model_features
 from fairmiss_stats.auditing.label_options import check_label_options
 from fairmiss_stats.auditing.odd_cells import with_mixed_columns_settled, without_unknown_levels
@@ -16,6 +18,7 @@ from fairmiss_stats.base.errors import FairmissError, listed, unknown
 from fairmiss_stats.data.codebook import with_plain_types
 from fairmiss_stats.data.covariates import has_infinity, why_uninformative
 from fairmiss_stats.data.design import Design, read_design
+from fairmiss_stats.data.event_status import read_event_outcome
 from fairmiss_stats.data.group_probabilities import PROBABILITY_ROLE, GroupProbabilities
 from fairmiss_stats.data.groups import JOIN, Groups, assign_groups
 from fairmiss_stats.data.labels import finite_numbers
@@ -52,6 +55,25 @@ class Table:
     probabilities: GroupProbabilities | None
     idle_columns: dict[str, str] = field(default_factory=dict)
     """Why each column that was dropped, when the rows became counts, is no covariate."""
+    written_later: dict[Any, str] = field(default_factory=dict)
+    """Why each column that restates the follow-up is by default neither a covariate nor a feature."""
+
+    @cached_property
+    def censoring_column(self) -> Any:
+        """Without --time: a column by which the empty outcomes look censored, or None."""
+        if self.outcome.task != "classification" or self.outcome.follow_up is not None:
+            return None
+        return censoring_column(self.frame, [name for name in self.frame if name not in self.roles], self.outcome.values)
+
+    @property
+    def censoring_doubts(self) -> list[str]:
+        if (name := self.censoring_column) is None:
+            return []
+        return [
+            f"The empty outcomes look like censoring: they all have a small {str(name)!r}, where only one class is "
+            "ever seen. They are then not missing at random, and these estimates are biased. Give "
+            f"--time {name} --horizon T, with T the time at which the outcome is judged."
+        ]
 
     @property
     def family(self) -> Family:
@@ -101,6 +123,7 @@ def assign_roles(frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFr
     """
     if not len(frame):
         raise FairmissError("The table has no rows. Check the data, and --where.")
+    _check_time_options(options)
     _require_outcome_or_decisions(frame, options)
     if not options.group and not options.group_probabilities:
         raise FairmissError(f"Name the group column with --group. The columns are {listed(frame.columns)}.")
@@ -111,9 +134,7 @@ def assign_roles(frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFr
         design = read_design(frame, options.weights, options.strata, options.cluster, unsliced)
     else:
         design = Design.of_counts(frame[options.count].to_numpy())
-    outcome = (
-        no_outcome(len(frame)) if options.outcome is None else read_outcome(frame[options.outcome], options.positive)
-    )
+    outcome = _outcome(frame, options)
     check_label_options(options, outcome)
     family = FAMILIES[outcome.task]
     if options.outcome_range is not None and np.isfinite(family.value_range).all():
@@ -131,11 +152,52 @@ def assign_roles(frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFr
     else:
         columns = [frame[name] for name in options.group]
         groups, probable = assign_groups(columns, options.reference, options.cuts, design.counts), None
-    features, left_out = _features(frame, options, roles)
+    later = _written_later(frame, options, roles, outcome)
+    features, left_out = _features(frame, options, roles, later)
     propensities = _probabilities(frame, options)
-    return Table(
+    table = Table(
         frame, options, roles, outcome, groups, design, features, left_out, propensities, as_recorded, banded, probable
     )
+    return replace(table, written_later=later)
+
+
+def _check_time_options(options: AuditOptions) -> None:
+    if options.time is None and options.horizon is None:
+        return
+    if options.time is None:
+        raise FairmissError("--horizon needs --time, the column of each row's time to its event or to censoring.")
+    if not options.horizon:
+        raise FairmissError("--time needs a --horizon above 0: the time at which the outcome is judged, in its units.")
+    if options.outcome is None:
+        raise FairmissError("--time needs --outcome, the event's indicator: 0 or false where a row is censored.")
+    unfit = {
+        "The mi estimator": "mi" in options.estimators or options.completions is not None,
+        "--propensity": options.propensity is not None,
+        "--unseen-rate": options.unseen_rate is not None,
+        "--group-probability": bool(options.group_probabilities),
+    }
+    for name in (name for name, given in unfit.items() if given):
+        raise FairmissError(f"{name} takes no account of when a row was censored. With --time, leave it out.")
+
+
+def _outcome(frame: pd.DataFrame, options: AuditOptions) -> Outcome:
+    if options.outcome is None:
+        return no_outcome(len(frame))
+    if options.time is None or options.horizon is None:
+        return read_outcome(frame[options.outcome], options.positive)
+    if options.time in [*(options.features or ()), *(options.covariates or ())]:
+        raise FairmissError(
+            f"{str(options.time)!r} is the follow-up time, which is not known at baseline. It cannot be a feature or "
+            "a covariate: name it only with --time."
+        )
+    return read_event_outcome(frame[options.outcome], frame[options.time], options.horizon, options.positive)
+
+
+def _written_later(frame: pd.DataFrame, options: AuditOptions, roles: dict[Any, str], outcome: Outcome) -> dict[Any, str]:
+    if outcome.follow_up is None:
+        return {}
+    chosen = [*roles, *(options.features or ())]
+    return written_later(frame, [name for name in frame if name not in chosen], outcome.follow_up)
 
 
 def needed_columns(options: AuditOptions) -> list[Any] | None:
@@ -207,7 +269,7 @@ def _roles(options: AuditOptions) -> dict[Any, str]:
     return roles | {name: role for name, role in design.items() if name not in roles}
 
 
-def _features(frame: pd.DataFrame, options: AuditOptions, roles: dict[Any, str]) -> tuple[list[Any], dict[str, str]]:
+def _features(frame: pd.DataFrame, options: AuditOptions, roles: dict[Any, str], later: dict[Any, str]) -> tuple[list[Any], dict[str, str]]:
     features = [*(options.features or ()), *sensitive_columns(options)]
     for name in features:
         if roles.get(name) in ("outcome", "prediction"):
@@ -216,7 +278,7 @@ def _features(frame: pd.DataFrame, options: AuditOptions, roles: dict[Any, str])
         return features, {}
     withheld = dict.fromkeys(withheld_columns(frame) if options.model is None else (), "withheld by the mask")
     if options.features is None:
-        reasons = {name: why_uninformative(frame[name]) for name in frame.columns if name not in roles}
+        reasons = {name: why_uninformative(frame[name]) or later.get(name) for name in frame.columns if name not in roles}
         reasons |= dict.fromkeys(_too_empty(frame[[name for name, why in reasons.items() if not why]]), _TOO_EMPTY)
     else:
         reasons = dict.fromkeys(features)

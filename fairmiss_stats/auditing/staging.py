@@ -41,14 +41,17 @@ class Plan:
     shown: Stage | None = None
     circular: tuple[tuple[Stage, Stage], ...] = ()
     """Pairs of roles whose holes each depend on the other's value, so that no order fits. The earlier is first."""
+    last: tuple[Stage, ...] = ()
+    """Staying uncensored, which takes no part in the ordering."""
 
     def path(self, needs: frozenset[Role], first: Sequence[Stage] = ()) -> Path:
-        return path_to(needs, [*first, *self.stages], self.covariates, self.sample.counted, self.error)
+        return path_to(needs, [*first, *self.stages, *self.last], self.covariates, self.sample.counted, self.error)
 
     def feature_context(self, needs: frozenset[Role], first: Sequence[Stage]) -> tuple[Covariate, ...]:
         """What the features' holes may depend on. A later stage that is not needed could itself depend on them."""
         at = self.stages.index(self.shown)
-        stages = [*first, *self.stages[:at], *(each for each in self.stages[at + 1 :] if each.serves & needs)]
+        later = (each for each in (*self.stages[at + 1 :], *self.last) if each.serves & needs)
+        stages = [*first, *self.stages[:at], *later]
         return path_to(needs, stages, self.covariates, self.sample.counted, self.error).given
 
 
@@ -81,7 +84,7 @@ def _ordered_plan(
     ordered = [stages[at] for at in order]
     circular = _circular(sample, ordered, evidence[np.ix_(order, order)], dependence)
     ordered = with_prerequisites(ordered, sample.design.counts)
-    return Plan(sample, adjustment.covariates, tuple(ordered), adjustment.error, circular=circular)
+    return Plan(sample, adjustment.given, tuple(ordered), adjustment.error, circular=circular, last=adjustment.last)
 
 
 def _shows_role(stage: Stage) -> bool:
@@ -171,7 +174,8 @@ def _filling_plan(
     stages = with_prerequisites([*before, *after])
     stages.insert(len(before), shown)
     circular = _circular(sample, [weighted[at] for at in order], evidence[np.ix_(order, order)], dependence, blocks)
-    return Plan(outer, adjustment.covariates, tuple(stages), error_covariate(outer), features, shown, circular)
+    error = error_covariate(outer)
+    return Plan(outer, adjustment.given, tuple(stages), error, features, shown, circular, adjustment.last)
 
 
 def _before_features(weighted: Sequence[Stage], order: list[int], evidence: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.base.errors import FairmissError, listed, unknown
+from fairmiss_stats.data.follow_up_times import FollowUp
 from fairmiss_stats.data.labels import (
     MOST_CLASSES,
     any_of,
@@ -30,6 +31,8 @@ class Outcome:
     values: np.ndarray
     classes: dict[str, str]
     positive: tuple[str, ...] = ()
+    follow_up: FollowUp | None = None
+    """Where the values are those at a horizon."""
 
     @property
     def positive_name(self) -> str | None:

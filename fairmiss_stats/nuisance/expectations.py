@@ -23,10 +23,12 @@ def expected_terms(
     models: CrossFit | Saturated,
     groups: Sequence[int | None],
     needs: frozenset[Role],
+    uncensored: np.ndarray | None = None,
 ) -> np.ndarray:
     """Groups x rows x terms: E[terms | group, what is given at the first of the remaining `steps`].
 
-    A group of None is each row's own.
+    A group of None is each row's own. Where the last step is censoring, `uncensored` has the doubly robust outcome of
+    each row that reached it. That is what the earlier steps must predict: the outcomes that are seen lean to events.
     """
     given, group = [each for each in steps[0].given if each.role is not Role.GROUP], group_covariate(sample)
     asked = [[*given, group if code is None else group.held_at(code)] for code in groups]
@@ -36,8 +38,11 @@ def expected_terms(
     shown_at = {role: max(at for at, step in enumerate(steps) if role not in step.known) for role in unknown}
     for role, at in shown_at.items():
         values[role] = np.where(steps[at].passed & sample.grouped, values[role], np.nan)
+    if uncensored is not None:
+        values[Role.OUTCOME] = uncensored
 
     def regress(name: str, response: np.ndarray, *, binary: bool, by: np.ndarray | None = None) -> np.ndarray:
+        binary = binary and response is not uncensored
         predict = partial(models.predict, name, response, binary=binary, undersmooth=True)
         if by is None:
             return predict(~np.isnan(response), [*given, group], asked)

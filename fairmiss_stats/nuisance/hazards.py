@@ -14,6 +14,7 @@ from fairmiss_stats.data.folds import assign_folds
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.learners.models import learner_name, make_estimator
 from fairmiss_stats.metrics import Role
+from fairmiss_stats.nuisance.censoring_cox import CoxFit, fit_cox
 from fairmiss_stats.nuisance.crossfit import CrossFit
 from fairmiss_stats.nuisance.logistic import LogisticFit, fit_logistic
 from fairmiss_stats.nuisance.ridge import expit, fit_ridge, logit
@@ -29,13 +30,13 @@ _ROWS_FOR_EMPTY_CLASS, _ROWS_FOR_EMPTY_LEVEL = 20, 100
 class Propensity:
     """`hazards` has, for each step, the chance of passing it; 1 for a row that did not reach it.
 
-    `fits` are the logistic fits, whose own uncertainty enters the standard error of `ipw`. They and the `notes` come
+    `fits` are the logistic and Cox fits, whose own uncertainty enters the standard error of `ipw`. They and the `notes` come
     with the group that they are for, or with None if they are for all rows.
     """
 
     steps: tuple[Step, ...]
     hazards: tuple[np.ndarray, ...]
-    fits: list[tuple[int | None, LogisticFit]] = field(default_factory=list)
+    fits: Sequence[tuple[int | None, LogisticFit | CoxFit]] = field(default_factory=list)
     notes: list[tuple[int | None, str]] = field(default_factory=list)
 
     @cached_property
@@ -104,6 +105,8 @@ def settled_hazard(
 
 def fitted_propensity(sample: Sample, steps: tuple[Step, ...], model: Any, seed: int) -> Propensity:
     """By a model of the user's choice: a separate one within each group, from the stage at which that is known."""
+    if steps and steps[-1].stage.follow_up is not None:
+        return _with_censoring(sample, fitted_propensity(sample, steps[:-1], model, seed), steps[-1])
     counts = sample.design.counts
     hazards = tuple(settled_hazard(each.stage.seen, each.reached, each.given, False, counts) for each in steps)
     jobs: list[tuple[int, int | None, np.ndarray]] = []
@@ -132,6 +135,27 @@ def fitted_propensity(sample: Sample, steps: tuple[Step, ...], model: Any, seed:
     done = list(zip(jobs, thread_map(fit, jobs, "Fitting propensities"), strict=True))
     fits = [(group, fitted) for (_, group, _), (fitted, _) in done if fitted]
     return Propensity(steps, hazards, fits, [(group, note) for (_, group, _), (_, note) in done if note])
+
+
+def _with_censoring(sample: Sample, earlier: Propensity, step: Step) -> Propensity:
+    """A Cox model in each group, with a baseline for each predicted class where that is a covariate."""
+    follow_up, hazard = step.stage.follow_up, np.ones(len(step.reached))
+    assert follow_up is not None
+    given = [each for each in step.given if each.role is not Role.GROUP and not each.derived]
+    classes = next((each.values for each in given if each.role is Role.PREDICTION), np.zeros(len(hazard), np.int8))
+    covariates = [each for each in given if each.role is None]
+    selecting = [earlier.hazards[earlier.steps.index(each)] for each in step.selecting]
+    weights, fits, notes = sample.design.weights * step.weights(selecting), list(earlier.fits), list(earlier.notes)
+    for group, members in enumerate(sample.members):
+        rows = members[step.reached[members]]
+        if follow_up.censored[rows].any():
+            fitted = fit_cox(follow_up, covariates, rows, classes[rows], weights[rows])
+            hazard[rows] = fitted.probabilities
+            fits.append((group, fitted))
+            if fitted.penalised:
+                name = repr(sample.groups.names[group])
+                notes.append((group, f"The Cox model of censoring in {name} has a ridge penalty: few are censored."))
+    return Propensity((*earlier.steps, step), (*earlier.hazards, hazard), fits, notes)
 
 
 def _calibrated(

@@ -3,6 +3,8 @@
     P(row is usable) = product over stages k of P(stage k is seen | earlier stages were, and their values)
 
 This is missingness at random in its sequential form, as for dropout, though the holes need not be nested.
+
+Staying uncensored is the last stage. The others may depend on how follow-up ended, which censoring itself cannot.
 """
 
 from collections.abc import Sequence
@@ -11,8 +13,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairmiss_stats.data.covariates import Covariate, missing_indicator
+from fairmiss_stats.data.follow_up_times import FollowUp
 from fairmiss_stats.metrics import Role
 
+STATUS = "(how follow-up ended)"
 _LOG_CHANCE = np.log(1e-3)
 _MOST_STRAYS = 0.04
 """As a share of the rows that would have it by chance."""
@@ -28,6 +32,10 @@ class Stage:
     shows: tuple[Covariate, ...]
     whole_clusters: bool = False
     """Whether clusters, and not rows, are seen or lost."""
+    follow_up: FollowUp | None = None
+    """Set where the stage is that of staying uncensored."""
+    also_given: tuple[Covariate, ...] = ()
+    """Known on reaching it, and for its own models alone."""
 
     @property
     def as_seen(self) -> tuple[Covariate, ...]:
@@ -42,6 +50,13 @@ class Step:
     stage: Stage
     reached: np.ndarray
     given: tuple[Covariate, ...]
+    selecting: tuple["Step", ...] = ()
+    """For censoring: the earlier steps that may depend on how follow-up ended, so that its models must undo them."""
+
+    def weights(self, hazards: Sequence[np.ndarray]) -> np.ndarray:
+        """From the hazards of the `selecting` steps. 0 in the rows that have not reached this one."""
+        chances = np.prod([np.ones(len(self.reached)), *hazards], axis=0)
+        return np.divide(1, chances, out=np.zeros(len(chances)), where=self.reached)
 
     @property
     def passed(self) -> np.ndarray:
@@ -72,7 +87,8 @@ def path_to(
 
     The `error` joins the covariates once the outcome and the prediction have.
     """
-    steps, given, reached = [], tuple(covariates), counted
+    steps: list[Step] = []
+    given, reached = tuple(covariates), counted
 
     def with_error(given: tuple[Covariate, ...]) -> tuple[Covariate, ...]:
         both = {Role.OUTCOME, Role.PREDICTION} <= {each.role for each in given}
@@ -82,10 +98,20 @@ def path_to(
         if not stage.serves & needs:
             given += stage.as_seen
             continue
+        if stage.follow_up is not None:
+            given = tuple(each for each in given if each.name != STATUS)
         if (reached & ~stage.seen).any():
-            steps.append(Step(stage, reached, with_error(given)))
+            step = Step(stage, reached, with_error(given))
+            steps.append(step if stage.follow_up is None else _censoring_step(step, steps))
         given, reached = given + stage.shows, reached & stage.seen
     return Path(tuple(steps), with_error(given), reached)
+
+
+def _censoring_step(step: Step, earlier: Sequence[Step]) -> Step:
+    names = {each.name for each in step.given}
+    more = (each for each in step.stage.also_given if each.name not in names and each.role not in step.known)
+    selecting = (each for each in earlier if any(covariate.name == STATUS for covariate in each.given))
+    return replace(step, given=(*step.given, *more), selecting=tuple(selecting))
 
 
 def is_nested(inner: np.ndarray, outer: np.ndarray, counts: np.ndarray | None = None) -> bool:

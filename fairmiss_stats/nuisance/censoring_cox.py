@@ -1,0 +1,158 @@
+"""The censoring model of `ipw`: Cox's, on main effects, with Efron's ties. With no covariate it is Kaplan-Meier's.
+
+A weighted total sum of v_j, with v_j proportional to 1 / G(T_j- | x_j), moves with the fit. Row i's part in that is
+
+    integral of e(u) dM_i(u) + U_i' I^-1 sum over j of v_j r_j integral to T_j- of (x_j - xbar(u)) dLambda(u)
+
+where M_i is its censoring martingale, U_i its score, I the information, r the relative risk, and e(u) the sum of v r
+over the rows that outlast u, over the sum of r at risk (Robins and Rotnitzky 1992).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairmiss_stats.data.covariates import Covariate, main_effects
+from fairmiss_stats.data.follow_up_times import End, FollowUp
+from fairmiss_stats.nuisance.logistic import independent_columns
+from fairmiss_stats.nuisance.ridge import weighted_gram
+from fairmiss_stats.nuisance.risk_sets import RiskSets, running
+
+LEAST_CHANCE = 1e-12
+_MOST_STEPS, _SMALLEST_GAIN = 30, 1e-7
+_CASES_PER_COEFFICIENT = 5
+_SLIGHT_PENALTY = 1e-3
+"""Keeps a coefficient finite where nobody in a level is censored."""
+_LARGEST_LOG_RISK = 30
+
+
+@dataclass(frozen=True, eq=False)
+class _Stratum:
+    """`at` are its positions among the fit's rows."""
+
+    at: np.ndarray
+    sets: RiskSets
+    matrix: np.ndarray
+    weights: np.ndarray
+
+    def risks(self, coefficients: np.ndarray) -> np.ndarray:
+        return np.exp(np.clip(self.matrix @ coefficients, -_LARGEST_LOG_RISK, _LARGEST_LOG_RISK))
+
+    def likelihood(self, coefficients: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The log partial likelihood, its gradient, and the information."""
+        sets, risks = self.sets, self.risks(coefficients)
+        weighted, tied = self.weights * risks, sets.ending(np.ones(len(risks))).astype(np.intp)
+        # One entry for each case: its time, and the share of that time's cases that have left before it.
+        time = np.repeat(np.arange(len(tied)), tied)
+        gone = (np.arange(len(time)) - running(tied)[time]) / tied[time]
+        mass = (sets.ending(self.weights) / tied)[time]
+
+        def sums(values: np.ndarray) -> np.ndarray:
+            return sets.at_risk(values)[time] - gone * sets.ending(values)[time]
+
+        totals = sums(weighted)
+        means = np.column_stack([sums(weighted * column) / totals for column in self.matrix.T])
+        exposure = running(np.bincount(time, mass / totals, len(tied)))[sets.n_at_risk]
+        exposure[sets.cases] -= np.bincount(time, gone * mass / totals, len(tied))[sets.n_outlasted[sets.cases]]
+        observed = self.weights * sets.cases
+        information = weighted_gram(self.matrix, weighted * exposure) - weighted_gram(means, mass)
+        gradient = (observed - weighted * exposure) @ self.matrix
+        return float(observed @ np.log(risks) - mass @ np.log(totals)), gradient, information
+
+    def martingale_integrals(self, risks: np.ndarray, integrand: np.ndarray) -> np.ndarray:
+        """Rows x columns, of an integrand that is times x columns."""
+        sets = self.sets
+        integrals = -risks[:, None] * running(self.increments(risks)[:, None] * integrand)[sets.n_at_risk]
+        integrals[sets.cases] += integrand[sets.n_outlasted[sets.cases]]
+        return self.weights[:, None] * integrals
+
+    def increments(self, risks: np.ndarray) -> np.ndarray:
+        return self.sets.ending(self.weights) / self.sets.at_risk(self.weights * risks)
+
+    def means(self, risks: np.ndarray) -> np.ndarray:
+        """Times x columns: xbar."""
+        weighted = self.weights * risks
+        sums = np.column_stack([self.sets.at_risk(weighted * column) for column in self.matrix.T])
+        return sums / self.sets.at_risk(weighted)[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class CoxFit:
+    """`probabilities` are G(T-) for the uncensored rows, and G(horizon-) for the censored."""
+
+    rows: np.ndarray
+    strata: Sequence[_Stratum]
+    coefficients: np.ndarray
+    information: np.ndarray
+    probabilities: np.ndarray
+    penalised: bool
+
+    def explained(self, values: np.ndarray) -> np.ndarray:
+        """The part of weighted `values` (the fit's rows x any columns) that comes from estimating the weights."""
+        moved, gradient = np.zeros(values.shape), np.zeros((len(self.coefficients), values.shape[1]))
+        scores = np.zeros((len(values), len(self.coefficients)))
+        for each in self.strata:
+            sets, risks = each.sets, each.risks(self.coefficients)
+            scaled = values[each.at] * risks[:, None]
+            # The product-limit form divides by those who remain, as Greenwood's formula does.
+            remaining = sets.at_risk(each.weights * risks) - sets.ending(each.weights * risks)
+            later = np.column_stack([sets.outlasting(column) for column in scaled.T])
+            shares = np.divide(later, remaining[:, None], out=np.zeros(later.shape), where=later != 0)
+            moved[each.at] = each.martingale_integrals(risks, shares)
+            if len(self.coefficients):
+                means, increments = each.means(risks), each.increments(risks)[:, None]
+                exposure, centres = (running(x)[sets.n_outlasted] for x in (increments, increments * means))
+                gradient += (each.matrix * exposure - centres).T @ scaled
+                residuals = each.martingale_integrals(risks, np.ones_like(increments))
+                scores[each.at] = each.matrix * residuals - each.martingale_integrals(risks, means)
+        return -moved - scores @ np.linalg.solve(self.information, gradient)
+
+
+def fit_cox(
+    follow_up: FollowUp, covariates: Sequence[Covariate], rows: np.ndarray, classes: np.ndarray, weights: np.ndarray
+) -> CoxFit:
+    """Each of the `classes` has its own baseline. They and the `weights` run along the `rows`."""
+    matrix, weights = main_effects(covariates, rows)[:, 1:], weights / weights.mean()
+    times, ends, members = follow_up.times[rows], follow_up.ends[rows], []
+    for level in np.unique(classes[ends == End.CENSORED]):
+        members.append(at := np.flatnonzero(classes == level))
+        matrix[at] -= matrix[at].mean(axis=0)
+    gram = sum(matrix[at].T @ matrix[at] for at in members)
+    varying = np.flatnonzero(np.diag(gram) > 1e-9)
+    columns = varying[independent_columns(gram[np.ix_(varying, varying)])] if len(varying) else varying
+    strata = [
+        _Stratum(at, RiskSets.of(times[at], ends[at], End.CENSORED), matrix[np.ix_(at, columns)], weights[at])
+        for at in members
+    ]
+    penalised = np.count_nonzero(ends == End.CENSORED) < _CASES_PER_COEFFICIENT * len(columns)
+    coefficients, information = _maximum(strata, len(columns), len(columns) if penalised else _SLIGHT_PENALTY)
+    chances = np.ones(len(rows))
+    for each in strata:
+        risks = each.risks(coefficients)
+        totals = running(each.sets.baseline(each.weights, risks))
+        chances[each.at] = np.exp(-risks * np.where(each.sets.cases, totals[-1], totals[each.sets.n_outlasted]))
+    return CoxFit(rows, strata, coefficients, information, np.maximum(chances, LEAST_CHANCE), bool(penalised))
+
+
+def _maximum(strata: Sequence[_Stratum], width: int, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+    """Newton's method with step halving. Gives the coefficients and the information."""
+
+    def evaluated(at: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        value, gradient, information = map(sum, zip(*(each.likelihood(at) for each in strata), strict=True))
+        return value - penalty * at @ at / 2, gradient - penalty * at, information + penalty * np.eye(width)
+
+    coefficients = np.zeros(width)
+    if not width:
+        return coefficients, np.eye(0)
+    value, gradient, information = evaluated(coefficients)
+    step = np.linalg.solve(information, gradient)
+    for _ in range(_MOST_STEPS):
+        if step @ gradient < _SMALLEST_GAIN:
+            break
+        if (tried := evaluated(coefficients + step))[0] >= value:
+            coefficients, (value, gradient, information) = coefficients + step, tried
+            step = np.linalg.solve(information, gradient)
+        else:
+            step = step / 2
+    return coefficients, information
