@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fairmiss_stats.inference.influence import Influence
-from fairmiss_stats.metrics import Family
+from fairmiss_stats.metrics import MetricSet
 
 
 class Status(IntEnum):
@@ -46,7 +46,7 @@ class Status(IntEnum):
 class Estimate:
     """Arrays are groups x metrics, and `covariance` is groups x groups x metrics. A value that is undefined is NaN."""
 
-    family: Family
+    family: MetricSet
     levels: tuple[str, ...]
     values: np.ndarray
     covariance: np.ndarray
@@ -97,7 +97,7 @@ class Estimate:
         scale = deviations[:, None] * deviations[None]
         return np.clip(np.divide(self.covariance, scale, out=np.zeros_like(scale), where=scale > 0), -1, 1)
 
-    def with_metrics(self, chosen: np.ndarray, other: "Estimate") -> "Estimate":
+    def with_metrics(self, chosen: np.ndarray, other: Estimate) -> Estimate:
         """With the `chosen` metrics taken from the other."""
         names = (each.name for each in fields(self) if isinstance(getattr(self, each.name), np.ndarray))
         arrays = {name: np.where(chosen, getattr(other, name), getattr(self, name)) for name in names}

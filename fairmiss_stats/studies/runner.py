@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
@@ -18,7 +18,6 @@ from fairmiss_stats.base.limits import MAX_STUDY_CELLS, require_within
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.studies.backends import run_tasks
 
-T = TypeVar("T")
 _SAVE_EVERY_SECONDS = 2.0
 
 
@@ -71,7 +70,7 @@ class Context:
     payload: Any
     _done: dict[Hashable, Any] = field(default_factory=dict)
 
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """The result, or the error, of the first call with this key. It must not depend on which cell asks."""
         if key not in self._done:
             try:
