@@ -1,5 +1,6 @@
 """What one target is adjusted for: its covariates, and the columns whose holes make a row unusable."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -122,6 +123,9 @@ def choose_adjustment(table: Table, sample: Sample, needs_features: bool) -> Adj
     stages.sort(key=lambda each: each.name)
     if options.covariates is None:
         covariates = with_dummies_merged(covariates)
+    if options.prediction is None:
+        covariates = list(with_score(covariates, sample))
+        stages = [replace(each, shows=with_score(each.shows, sample)) for each in stages]
     error = error_covariate(sample)
     found_out = list(columns), left_out, derived, doubtful, tuple(notes)
     return Adjustment(tuple(covariates), tuple(stages), features, error, *found_out, last, status)
@@ -132,6 +136,14 @@ def role_covariate(name: str, sample: Sample, role: Role) -> Covariate:
     if n_classes:
         return Covariate(name, np.nan_to_num(values).astype(np.int8), n_classes, switch=True, role=role)
     return replace(as_covariate(pd.Series(values, name=name))[0], role=role)
+
+
+def with_score(covariates: Sequence[Covariate], sample: Sample) -> tuple[Covariate, ...]:
+    """A model's score is a covariate of `aipw` wherever its prediction is: who is followed up often depends on it."""
+    if sample.scored is None or all(each.role is not Role.PREDICTION for each in covariates):
+        return tuple(covariates)
+    values = sample.scale.logits(sample.scores) if sample.scale.is_probability else sample.scores
+    return *covariates, replace(as_covariate(pd.Series(values, name="(score)"))[0], derived=True)
 
 
 def error_covariate(sample: Sample) -> Covariate:
@@ -189,6 +201,8 @@ def _follow_up(
     # Censoring is modelled given the prediction, named or not. For `ipw` that holds only of a column of classes, so
     # that its rates are Kaplan-Meier's in each class, and a score's metrics are those of the covariates named.
     prediction = _prediction_covariates(table, sample, frame)
+    if options.prediction is None:
+        prediction = list(with_score(prediction, sample))
     if options.prediction is None or len(prediction) > 1:
         prediction = [replace(each, derived=True) for each in prediction]
     shows = (role_covariate(str(options.outcome), sample, Role.OUTCOME),)

@@ -68,7 +68,15 @@ def choose_tables(
 
 
 def _checked_counts(frame: pd.DataFrame, options: AuditOptions) -> np.ndarray:
-    others = [options.outcome, options.prediction, options.time, options.weights, options.strata, options.cluster, *options.group]
+    others = [
+        options.outcome,
+        options.prediction,
+        options.time,
+        options.weights,
+        options.strata,
+        options.cluster,
+        *options.group,
+    ]
     if options.count in [*others, *(options.features or ()), *(options.covariates or ())]:
         raise FairmissError(
             f"{str(options.count)!r} is the count, so it cannot have another role, or be a feature or a covariate. "
@@ -100,7 +108,14 @@ def _refuse_wide_form(prediction: pd.Series, counts: np.ndarray) -> None:
 
 
 def _options_allow_counts(options: AuditOptions) -> bool:
-    by_person = (options.weights, options.strata, options.cluster, options.propensity, options.completions, options.time)
+    by_person = (
+        options.weights,
+        options.strata,
+        options.cluster,
+        options.propensity,
+        options.completions,
+        options.time,
+    )
     return (
         options.prediction is not None
         and all(each is None for each in by_person)

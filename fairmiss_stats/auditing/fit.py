@@ -10,7 +10,6 @@ import numpy as np
 from fairmiss_stats.auditing.adjustment import Adjustment, choose_adjustment
 from fairmiss_stats.auditing.predictions import COMPLETE_DATA, Predictions
 from fairmiss_stats.auditing.roles import Table
-from fairmiss_stats.auditing.score_covariates import adjustment_with_score, plan_with_score
 from fairmiss_stats.auditing.staging import Plan, default_plan, plain_plan
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.bounds.sensitivity import tilt_effects
@@ -24,6 +23,7 @@ from fairmiss_stats.inference.masses import at_own_scores, augmented_masses, wei
 from fairmiss_stats.inference.overlap import Overlap, effective_sizes, measure_overlap
 from fairmiss_stats.inference.score_estimates import Weighing, plain_weighing, score_estimate
 from fairmiss_stats.metrics import Role
+from fairmiss_stats.nuisance.censoring import Censoring, fit_censoring
 from fairmiss_stats.nuisance.clusters import cluster_covariates, cluster_stage, fold_units
 from fairmiss_stats.nuisance.crossfit import CrossFit
 from fairmiss_stats.nuisance.expectations import expected_terms, group_probabilities
@@ -54,8 +54,7 @@ class Fit:
 
     @cached_property
     def adjustment(self) -> Adjustment:
-        adjustment = choose_adjustment(self.table, self.sample, needs_features=self.target == COMPLETE_DATA)
-        return adjustment_with_score(adjustment, self.table, self.sample)
+        return choose_adjustment(self.table, self.sample, needs_features=self.target == COMPLETE_DATA)
 
     @cached_property
     def plain_plan(self) -> Plan:
@@ -66,8 +65,7 @@ class Fit:
         """That of `aipw`."""
         if self.table.options.propensity is not None or not self.adjustment.features:
             return self.plain_plan
-        plan = default_plan(self.table, self.sample, self.adjustment, self.predictions, self._dependence)
-        return plan_with_score(plan, self.table, self.predictions)
+        return default_plan(self.table, self.sample, self.adjustment, self.predictions, self._dependence)
 
     def _dependence(self, stages: Sequence[Stage], before: Sequence[Stage] = ()) -> np.ndarray:
         covariates = (*self.adjustment.covariates, *self.clusters, *(x for each in before for x in each.as_seen))
@@ -133,8 +131,16 @@ class Fit:
     def hazard(self, step: Step) -> np.ndarray:
         if self.saturated:
             return self.saturated.hazard(step)
+        if step.stage.follow_up is not None:
+            return self.censoring(step).hazard
         if (key := ("hazard", *_identity(step))) not in self._models:
             self._models[key] = adaptive_hazard(step, self.crossfit(step.stage.whole_clusters))
+        return self._models[key]
+
+    def censoring(self, step: Step) -> Censoring:
+        if (key := ("censoring", *_identity(step))) not in self._models:
+            earlier = [self.hazard(each) for each in step.selecting]
+            self._models[key] = fit_censoring(self.sample, step, earlier, self.crossfit())
         return self._models[key]
 
     def membership(self, step: Step) -> Membership:
@@ -179,6 +185,7 @@ class Part:
             return []
         doubtful = self.fit.adjustment.doubtful if Role.OUTCOME in self.needs else []
         return [
+            *(self.fit.table.censoring_doubts if Role.OUTCOME in self.needs else []),
             *(
                 f"{name!r} has one value wherever the outcome is missing. It may be written after the outcome, or "
                 "decide who is followed up: name --covariates without it, or with it, to say which."
@@ -289,11 +296,23 @@ class Part:
     @cached_property
     def augmented(self) -> Augmented:
         sample = self.sample.among(self._weighted.usable)
-        return augment(sample, self.propensity("aipw"), self._expectations, self._fillings)
+        likely = None if self._censoring is None else self._terms_at(self._censoring.expected)
+        return augment(sample, self.propensity("aipw"), self._expectations, self._fillings, likely)
+
+    @cached_property
+    def _censoring(self) -> Censoring | None:
+        steps = self.propensity("aipw").steps
+        return self.fit.censoring(steps[-1]) if steps and steps[-1].stage.follow_up is not None else None
+
+    def _terms_at(self, risks: np.ndarray) -> np.ndarray:
+        """Terms are linear in the outcome, so these are their means where the outcome's are the `risks`."""
+        return self.sample.family.terms(risks, np.nan_to_num(self._weighted.prediction))
 
     def _expectations(self, step: Step) -> tuple[Membership, np.ndarray]:
         sample, steps = self._weighted, self.propensity("aipw").steps
         codes, pooled = sample.groups.codes, [each for each in steps if Role.GROUP not in each.known]
+        if self._censoring is not None and step is steps[-1]:
+            return Membership.known(codes), self._terms_at(self._censoring.effective)
 
         def names(step: Step) -> tuple[str, ...]:
             return tuple(each.name for each in step.given if each.role is not Role.GROUP)
@@ -302,7 +321,8 @@ class Part:
         if (key := ("terms", names(step))) not in self._models:
             models = self.fit.saturated or self.fit.crossfit(step.stage.whole_clusters)
             groups: list[int | None] = [*range(len(sample.groups))] if in_every_group else [None]
-            self._models[key] = expected_terms(sample, steps[steps.index(step) :], models, groups, self.needs)
+            rest, uncensored = steps[steps.index(step) :], None if self._censoring is None else self._censoring.values
+            self._models[key] = expected_terms(sample, rest, models, groups, self.needs, uncensored)
         terms = self._models[key]
         if step in pooled:
             members = self.fit.membership(step)

@@ -63,7 +63,9 @@ class Table:
         """Without --time: a column by which the empty outcomes look censored, or None."""
         if self.outcome.task != "classification" or self.outcome.follow_up is not None:
             return None
-        return censoring_column(self.frame, [name for name in self.frame if name not in self.roles], self.outcome.values)
+        return censoring_column(
+            self.frame, [name for name in self.frame if name not in self.roles], self.outcome.values
+        )
 
     @property
     def censoring_doubts(self) -> list[str]:
@@ -193,7 +195,9 @@ def _outcome(frame: pd.DataFrame, options: AuditOptions) -> Outcome:
     return read_event_outcome(frame[options.outcome], frame[options.time], options.horizon, options.positive)
 
 
-def _written_later(frame: pd.DataFrame, options: AuditOptions, roles: dict[Any, str], outcome: Outcome) -> dict[Any, str]:
+def _written_later(
+    frame: pd.DataFrame, options: AuditOptions, roles: dict[Any, str], outcome: Outcome
+) -> dict[Any, str]:
     if outcome.follow_up is None:
         return {}
     chosen = [*roles, *(options.features or ())]
@@ -269,7 +273,9 @@ def _roles(options: AuditOptions) -> dict[Any, str]:
     return roles | {name: role for name, role in design.items() if name not in roles}
 
 
-def _features(frame: pd.DataFrame, options: AuditOptions, roles: dict[Any, str], later: dict[Any, str]) -> tuple[list[Any], dict[str, str]]:
+def _features(
+    frame: pd.DataFrame, options: AuditOptions, roles: dict[Any, str], later: dict[Any, str]
+) -> tuple[list[Any], dict[str, str]]:
     features = [*(options.features or ()), *sensitive_columns(options)]
     for name in features:
         if roles.get(name) in ("outcome", "prediction"):
@@ -278,7 +284,9 @@ def _features(frame: pd.DataFrame, options: AuditOptions, roles: dict[Any, str],
         return features, {}
     withheld = dict.fromkeys(withheld_columns(frame) if options.model is None else (), "withheld by the mask")
     if options.features is None:
-        reasons = {name: why_uninformative(frame[name]) or later.get(name) for name in frame.columns if name not in roles}
+        reasons = {
+            name: why_uninformative(frame[name]) or later.get(name) for name in frame.columns if name not in roles
+        }
         reasons |= dict.fromkeys(_too_empty(frame[[name for name, why in reasons.items() if not why]]), _TOO_EMPTY)
     else:
         reasons = dict.fromkeys(features)

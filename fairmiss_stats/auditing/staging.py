@@ -8,8 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
-from fairmiss_stats.auditing.adjustment import PREDICTED, Adjustment, error_covariate, role_covariate
-from fairmiss_stats.auditing.predictions import Predictions, rough_predictions
+from fairmiss_stats.auditing.adjustment import PREDICTED, Adjustment, error_covariate, role_covariate, with_score
+from fairmiss_stats.auditing.predictions import Predictions, rough_outputs
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.data.sample import Sample
@@ -139,7 +139,8 @@ def _filling_plan(
     blocks = [block for block in blocks if block not in required]
     if not blocks or predictions.scorer is None or not all(each.seen.any() for each in blocks):
         return None
-    if np.isnan(rough := rough_predictions(table, predictions)).any():
+    rough, rough_scores = rough_outputs(table, predictions)
+    if np.isnan(rough).any():
         return None
     # A group that is also a feature holds up the prediction.
     others = [
@@ -162,14 +163,17 @@ def _filling_plan(
     blocks = [blocks[at] for at in best_order(blocks, evidence[n:, n:])]
     column_of = {stage.shows[0]: name for name, stage in adjustment.features.items()}
     columns = tuple(column_of[each] for block in blocks for each in block.shows)
-    score = partial(predictions.scorer.predict_filled, table.frame)
+    score = partial(predictions.evaluate_filled, table.frame)
     features = IncompleteFeatures(tuple(blocks), columns, len(table.features), score, rough)
     scored = np.logical_and.reduce(
         [sample.counted, *(each.seen for each in weighted if Role.PREDICTION in each.serves)]
     )
     outer = replace(sample, prediction=np.where(scored, rough, np.nan))
+    outer = outer.with_scores(np.where(scored, rough_scores, np.nan))
     shows = (*(each for block in blocks for each in block.as_seen), role_covariate(PREDICTED, outer, Role.PREDICTION))
-    shown = Stage("the features", np.ones(len(rough), dtype=bool), frozenset({Role.PREDICTION}), shows)
+    shown = Stage(
+        "the features", np.ones(len(rough), dtype=bool), frozenset({Role.PREDICTION}), with_score(shows, outer)
+    )
     before, after = ([weighted[at] for at in order if early[at] == side] for side in (True, False))
     stages = with_prerequisites([*before, *after])
     stages.insert(len(before), shown)

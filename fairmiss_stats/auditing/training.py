@@ -13,6 +13,7 @@ from fairmiss_stats.base.threads import thread_map
 from fairmiss_stats.data.prediction_rules import AsNumbers, ByThreshold, Rule
 from fairmiss_stats.learners.fitting import FittedLearner, fit_learner
 from fairmiss_stats.learners.models import in_users_coding, is_users, learner_name, scoring_method
+from fairmiss_stats.nuisance.risk_sets import kaplan_meier_weights
 
 DEFAULT_LEARNER = "xgboost"
 _FEWEST_TRAINING_ROWS = 10
@@ -44,7 +45,10 @@ def trained_scorer(table: Table, labelled: np.ndarray, folds: np.ndarray) -> Sco
         sources = None if table.design.clusters is None else table.design.clusters[rows]
         seed = derive_seed(options.seed, "learner", fold)
         features = table.frame.loc[rows, columns]
-        return fit_learner(learner, features, outcome.values[rows], task=outcome.task, seed=seed, sources=sources)
+        labels, weights = outcome.values[rows], _censoring_weights(table, folds != fold, rows)
+        return fit_learner(
+            learner, features, labels, task=outcome.task, seed=seed, sample_weight=weights, sources=sources
+        )
 
     fitted = thread_map(train, range(folds.max() + 1), "Training the learner")
     scoring = tuple(each.score for each in fitted)
@@ -56,6 +60,16 @@ def trained_scorer(table: Table, labelled: np.ndarray, folds: np.ndarray) -> Sco
 
 def learner_gives_probabilities(table: Table) -> bool:
     return not is_users(_learner(table)) or scoring_method(_learner(table)) == "predict_proba"
+
+
+def _censoring_weights(table: Table, training: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
+    """For the `rows`, from the `training` folds. Unweighted, the uncensored rows overstate the risk."""
+    follow_up = table.outcome.follow_up
+    if follow_up is None or not follow_up.censored.any() or not rows.any():
+        return None
+    followed = training & follow_up.recorded
+    weights = kaplan_meier_weights(follow_up.times[followed], follow_up.ends[followed])[rows[followed]]
+    return weights / weights.mean()
 
 
 def _learner(table: Table) -> Any:

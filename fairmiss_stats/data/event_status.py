@@ -56,7 +56,9 @@ def _times(column: pd.Series) -> np.ndarray:
         )
     times = finite_numbers(column, "time")
     if negative := np.count_nonzero(times < 0):
-        raise FairmissError(f"The time {name} is negative in {negative:,} rows. Mend them, or declare a code with --na.")
+        raise FairmissError(
+            f"The time {name} is negative in {negative:,} rows. Mend them, or declare a code with --na."
+        )
     if np.isnan(times).all():
         raise FairmissError(f"The time {name} is missing in every row, so nothing can be measured.")
     return times

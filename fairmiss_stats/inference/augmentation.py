@@ -77,8 +77,12 @@ def augment(
     propensity: Propensity,
     expected_terms: Callable[[Step], tuple[Membership, np.ndarray]],
     fillings: Fillings | None,
+    if_censored: np.ndarray | None = None,
 ) -> Augmented:
-    """`fillings`, where the model is at hand, take the place of the terms in the rows that pass every stage."""
+    """`fillings`, where the model is at hand, take the place of the terms in the rows that pass every stage.
+
+    Where the last stage is censoring, its m is no probability, and `if_censored` has the terms that are expected there.
+    """
     stages = list(zip(propensity.steps, propensity.hazards, strict=True))
     before = [stage for stage in stages if Role.GROUP not in stage[0].known]
     weights, codes = sample.design.weights, sample.groups.codes
@@ -88,6 +92,8 @@ def augment(
         values, expected, chances = fillings.values, fillings.expected, chances * fillings.chances
         smoothing = (weights * ~sample.usable)[:, None] * (fillings.expected - fillings.means)
     values, expected = _backwards(stages[len(before) :], values, expected, expected_terms, sample.usable)
+    if if_censored is not None:
+        expected = np.where(propensity.steps[-1].reached[:, None], if_censored, _as_probabilities(expected))
     members, grouped = Membership.known(codes), before[-1][0].passed if before else sample.counted
     own = Augmentation(
         members.rows,
@@ -105,6 +111,8 @@ def augment(
     spread = spread_over_groups(values, codes, n_groups)
     members, weights = Membership.probable(np.ones((n_groups, len(codes)))), np.tile(weights, n_groups)
     values, expected = _backwards(before, spread, spread, expected_terms, grouped)
+    if if_censored is not None:
+        expected = _as_probabilities(expected)
     nothing = np.broadcast_to(0.0, values.shape)
     missing, imputed = weights * ~grouped[members.rows], _scaled(values - spread, weights)
     shared = Augmentation(members.rows, members.groups, nothing, missing, expected, imputed, nothing[:, 0])
@@ -128,6 +136,12 @@ def _backwards(
         taken = ~step.passed | (through & (at == 0))
         expected = means if taken.all() else np.where(taken[members.rows, None], means, expected)
     return values, expected
+
+
+def _as_probabilities(terms: np.ndarray) -> np.ndarray:
+    """A regression of weighted outcomes can leave the range of a probability. Each entry keeps its total."""
+    kept = np.maximum(terms, 0)
+    return _scaled(kept, terms.sum(axis=1) / np.maximum(kept.sum(axis=1), 1e-300))
 
 
 def _scaled(terms: np.ndarray, factors: np.ndarray) -> np.ndarray:
