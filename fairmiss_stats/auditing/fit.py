@@ -184,8 +184,9 @@ class Part:
         if self.fit.table.known_propensities is not None or not self.adjusts("aipw"):
             return []
         doubtful = self.fit.adjustment.doubtful if Role.OUTCOME in self.needs else []
+        censored = self.fit.table.censoring_doubt if Role.OUTCOME in self.needs else None
         return [
-            *(self.fit.table.censoring_doubts if Role.OUTCOME in self.needs else []),
+            *([censored] if censored else []),
             *(
                 f"{name!r} has one value wherever the outcome is missing. It may be written after the outcome, or "
                 "decide who is followed up: name --covariates without it, or with it, to say which."

@@ -27,6 +27,10 @@ _PAIR_EXPLAINS = 0.98
 _STATUS_CORRELATION = 0.3
 _LOG_CHANCE = np.log(1e-9)
 _STRAYS, _SHARED, _MOST_ROWS = 0.005, 0.1, 0.5
+_WINDOWS, _DRIFT = np.array([40, 160]), 0.2
+"""In rows with an outcome; and three standard errors of the difference in their shares of events."""
+_MOST_EVENTS, _RISE_IN_EVENTS = 0.7, 1.25
+"""Were all late rows events, and as often seen, events would rise by more than 1 / 0.7."""
 
 
 def written_later(frame: pd.DataFrame, names: Iterable[Any], follow_up: FollowUp) -> dict[Any, str]:
@@ -108,21 +112,57 @@ def _marks(codes: np.ndarray, kind: np.ndarray) -> bool:
     return bool(kind.sum() * np.log(usual.mean()) < _LOG_CHANCE)
 
 
-def censoring_column(frame: pd.DataFrame, names: Iterable[Any], outcome: np.ndarray) -> Any:
-    """A column that looks like the follow-up time behind the empty outcomes, or None. Up to the largest value that an
-    empty row has, the outcomes that are seen are all of one class, as only an event can be seen early."""
+def signs_of_censoring(frame: pd.DataFrame, names: Iterable[Any], outcome: np.ndarray) -> str | None:
+    """What to tell the user where the empty outcomes look censored. Only an event can be seen before the horizon, so
+    some column then has a range in which many outcomes are empty and all the others are of one class."""
     empty = np.isnan(outcome)
     if empty.all() or not empty.any():
         return None
-    for name in sorted((name for name in names if frame[name].dtype.kind in "iufm"), key=str):
+    names = sorted((name for name in names if frame[name].dtype.kind in "iufmM"), key=str)
+    biased = "They are then not missing at random, and every estimate that needs the outcome is biased."
+    for name in names:
+        if _is_follow_up_time(as_numbers(frame[name]), outcome):
+            return (
+                f"The empty outcomes look like censoring: they all have a small {str(name)!r}, where only one class is "
+                f"ever seen. {biased} Give --time {name} --horizon T, with T the time at which the outcome is judged."
+            )
+    for name in names:
         values = as_numbers(frame[name])
-        cut = np.fmax.reduce(values[empty])
-        early, late = outcome[~empty & (values < cut)], outcome[~empty & (values >= cut)]
-        if not len(early) or early.min() != early.max() or np.fmin.reduce(values) < 0:
-            continue
-        # Censored rows and events share the early times. A score's cut-off would leave the seen rows beyond the rest.
-        mingled = np.median(values[~empty & (values < cut)]) < np.nanquantile(values[empty], 0.9)
-        by_chance = len(early) * np.log(np.mean(outcome[~empty] == early[0])) > _LOG_CHANCE
-        if mingled and not by_chance and len(late) and np.mean(late != early[0]) > _MOST_ROWS:
-            return name
+        if any(_is_entry(sign * values, outcome, event) for sign in (1, -1) for event in (0, 1)):
+            return (
+                f"The empty outcomes look like censoring: past some value of {str(name)!r} only one class is ever seen, "
+                f"as when late entrants cannot be followed for long enough. {biased} Add each row’s follow-up time to "
+                "the table, and give --time COL --horizon T."
+            )
     return None
+
+
+def _is_follow_up_time(values: np.ndarray, outcome: np.ndarray) -> bool:
+    """Up to the largest value that an empty row has, the outcomes that are seen are all of one class."""
+    empty = np.isnan(outcome)
+    cut = np.fmax.reduce(values[empty])
+    early, late = outcome[~empty & (values < cut)], outcome[~empty & (values >= cut)]
+    if not len(early) or early.min() != early.max() or np.fmin.reduce(values) < 0:
+        return False
+    # Censored rows and events share the early times. A score's cut-off would leave the seen rows beyond the rest.
+    mingled = np.median(values[~empty & (values < cut)]) < np.nanquantile(values[empty], 0.9)
+    by_chance = len(early) * np.log(np.mean(outcome[~empty] == early[0])) > _LOG_CHANCE
+    return bool(mingled and not by_chance and len(late) and np.mean(late != early[0]) > _MOST_ROWS)
+
+
+def _is_entry(values: np.ndarray, outcome: np.ndarray, event: int) -> bool:
+    """At a cut the other class vanishes at once, and its rows become empty. With a strong predictor it would dwindle,
+    and its rows would become events. So the rows just before the cut must have both classes, in shares that hold
+    farther back, and the rows past it no more events than they have."""
+    is_event, is_other = outcome == event, outcome == 1 - event
+    cut = np.fmax.reduce(values[is_other], initial=-np.inf)
+    late, seen = values > cut, is_event | is_other
+    n_late, before = np.count_nonzero(is_event & late), values[seen & (values <= cut)]
+    if n_late < _FEWEST_ROWS or len(before) < _WINDOWS[-1]:
+        return False
+    near, wider = ((values >= start) & (values <= cut) for start in np.sort(before)[-_WINDOWS])
+    share, wider_share = (is_event[rows].sum() / seen[rows].sum() for rows in (near, wider))
+    if not 0 < wider_share < _MOST_EVENTS or n_late * np.log(wider_share) > _LOG_CHANCE:
+        return False
+    steady = share < wider_share + _DRIFT
+    return bool(steady and is_event[late].mean() < _RISE_IN_EVENTS * is_event[wider].mean())

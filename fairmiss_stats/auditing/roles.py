@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.auditing.fairlearn_models import sensitive_columns
-from fairmiss_stats.auditing.follow_up_columns import censoring_column, written_later
+from fairmiss_stats.auditing.follow_up_columns import signs_of_censoring, written_later
 from fairmiss_stats.auditing.given_model import model_features
 from fairmiss_stats.auditing.label_options import check_label_options
 from fairmiss_stats.auditing.odd_cells import with_mixed_columns_settled, without_unknown_levels
@@ -25,7 +25,8 @@ from fairmiss_stats.data.labels import finite_numbers
 from fairmiss_stats.data.names import as_list, resolve_column
 from fairmiss_stats.data.outcomes import Outcome, no_outcome, read_outcome
 from fairmiss_stats.data.withheld import withheld_columns
-from fairmiss_stats.metrics import FAMILIES, Family
+from fairmiss_stats.inference.estimate import Estimate, Status
+from fairmiss_stats.metrics import FAMILIES, Family, Role
 from fairmiss_stats.reading.mixed import band_notes
 
 _DESIGN_ROLES = ("weights", "strata", "cluster")
@@ -59,23 +60,19 @@ class Table:
     """Why each column that restates the follow-up is by default neither a covariate nor a feature."""
 
     @cached_property
-    def censoring_column(self) -> Any:
-        """Without --time: a column by which the empty outcomes look censored, or None."""
+    def censoring_doubt(self) -> str | None:
+        """Without --time: why the empty outcomes look censored."""
         if self.outcome.task != "classification" or self.outcome.follow_up is not None:
             return None
-        return censoring_column(
-            self.frame, [name for name in self.frame if name not in self.roles], self.outcome.values
-        )
+        others = [name for name in self.frame if name not in self.roles]
+        return signs_of_censoring(self.frame, others, self.outcome.values)
 
-    @property
-    def censoring_doubts(self) -> list[str]:
-        if (name := self.censoring_column) is None:
-            return []
-        return [
-            f"The empty outcomes look like censoring: they all have a small {str(name)!r}, where only one class is "
-            "ever seen. They are then not missing at random, and these estimates are biased. Give "
-            f"--time {name} --horizon T, with T the time at which the outcome is judged."
-        ]
+    def doubting_censored(self, estimate: Estimate) -> Estimate:
+        """Where the empty outcomes look censored, no estimator is right for a metric that needs the outcome."""
+        if self.censoring_doubt is None:
+            return estimate
+        doubted = np.array([Role.OUTCOME in metric.needs for metric in estimate.family.metrics])
+        return replace(estimate, status=np.maximum(estimate.status, np.where(doubted, Status.AMBIGUOUS, Status.OK)))
 
     @property
     def family(self) -> Family:

@@ -19,7 +19,7 @@ def find_selective_labels(table: Table, sample: Sample) -> SelectiveLabels | Non
     seen, weights = sample.seen(Role.OUTCOME) & sample.counted, sample.design.weights
     if not sample.family.n_classes or seen[sample.counted].all():
         return None
-    if table.outcome.follow_up is not None or table.censoring_column is not None:
+    if table.outcome.follow_up is not None or table.censoring_doubt is not None:
         return None
     predicted, column = unseen_class(sample), None
     shut_out = np.zeros(len(seen), dtype=bool) if predicted is None else sample.prediction == predicted

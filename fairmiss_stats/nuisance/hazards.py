@@ -30,8 +30,8 @@ _ROWS_FOR_EMPTY_CLASS, _ROWS_FOR_EMPTY_LEVEL = 20, 100
 class Propensity:
     """`hazards` has, for each step, the chance of passing it; 1 for a row that did not reach it.
 
-    `fits` are the logistic and Cox fits, whose own uncertainty enters the standard error of `ipw`. They and the `notes` come
-    with the group that they are for, or with None if they are for all rows.
+    `fits` are the logistic and Cox fits, whose own uncertainty enters the standard error of `ipw`. They and the
+    `notes` come with the group that they are for, or with None if they are for all rows.
     """
 
     steps: tuple[Step, ...]

@@ -33,7 +33,7 @@ class _Resampled(Covariate):
     source: Covariate
 
     @classmethod
-    def of(cls, source: Covariate, rows: np.ndarray) -> "_Resampled":
+    def of(cls, source: Covariate, rows: np.ndarray) -> _Resampled:
         own = {each.name: getattr(source, each.name) for each in fields(Covariate)}
         return cls(**own | {"values": source.values[rows]}, source=source)
 

@@ -27,7 +27,7 @@ class RiskSets:
     n_outlasted: np.ndarray
 
     @classmethod
-    def of(cls, times: np.ndarray, ends: np.ndarray, end: End) -> "RiskSets":
+    def of(cls, times: np.ndarray, ends: np.ndarray, end: End) -> RiskSets:
         cases = ends == end
         distinct = np.unique(times[cases])
         outlasted = np.searchsorted(distinct, times)
@@ -72,7 +72,7 @@ class CumulativeHazard:
     risks: np.ndarray
 
     @classmethod
-    def of(cls, sets: RiskSets, weights: np.ndarray, risks: np.ndarray, edges: Sequence[float]) -> "CumulativeHazard":
+    def of(cls, sets: RiskSets, weights: np.ndarray, risks: np.ndarray, edges: Sequence[float]) -> CumulativeHazard:
         """`edges` are the times at which the intervals after the first begin."""
         starts = np.array([0, *np.searchsorted(sets.times, edges), len(sets.times)])
         increments = [sets.baseline(weights, each)[starts[k] : starts[k + 1]] for k, each in enumerate(risks)]

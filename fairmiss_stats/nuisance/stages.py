@@ -50,7 +50,7 @@ class Step:
     stage: Stage
     reached: np.ndarray
     given: tuple[Covariate, ...]
-    selecting: tuple["Step", ...] = ()
+    selecting: tuple[Step, ...] = ()
     """For censoring: the earlier steps that may depend on how follow-up ended, so that its models must undo them."""
 
     def weights(self, hazards: Sequence[np.ndarray]) -> np.ndarray:
