@@ -130,9 +130,9 @@ def signs_of_censoring(frame: pd.DataFrame, names: Iterable[Any], outcome: np.nd
         values = as_numbers(frame[name])
         if any(_is_entry(sign * values, outcome, event) for sign in (1, -1) for event in (0, 1)):
             return (
-                f"The empty outcomes look like censoring: past some value of {str(name)!r} only one class is ever seen, "
-                f"as when late entrants cannot be followed for long enough. {biased} Add each row’s follow-up time to "
-                "the table, and give --time COL --horizon T."
+                f"The empty outcomes look like censoring: past some value of {str(name)!r} only one class is ever "
+                f"seen, as when late entrants cannot be followed for long enough. {biased} Add each row’s follow-up "
+                "time to the table, and give --time COL --horizon T."
             )
     return None
 

@@ -118,7 +118,7 @@ def fit_cox(
     for level in np.unique(classes[ends == End.CENSORED]):
         members.append(at := np.flatnonzero(classes == level))
         matrix[at] -= matrix[at].mean(axis=0)
-    gram = sum(matrix[at].T @ matrix[at] for at in members)
+    gram = np.sum([matrix[at].T @ matrix[at] for at in members], axis=0)
     varying = np.flatnonzero(np.diag(gram) > 1e-9)
     columns = varying[independent_columns(gram[np.ix_(varying, varying)])] if len(varying) else varying
     strata = [

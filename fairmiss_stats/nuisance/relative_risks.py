@@ -58,7 +58,8 @@ def relative_risks(
     starts = np.union1d([0], np.quantile(sets.n_outlasted[sets.cases], np.arange(wanted) / wanted, method="lower"))
     name = f"the hazard of {end.name.lower()}"
     sampled, intervals, response = _case_base(sets, starts, np.random.default_rng(derive_seed(crossfit.seed, name)))
-    people, inputs = rows[sampled], [_Resampled.of(each, rows[sampled]) for each in covariates]
+    people = rows[sampled]
+    inputs: list[Covariate] = [_Resampled.of(each, people) for each in covariates]
     clock = Covariate("(interval)", intervals, len(starts), switch=True)
     inputs += [clock] if len(starts) > 1 else []
     risks = np.empty((len(starts), n_rows))

@@ -6,7 +6,6 @@ Of those at risk at u in the stratum, S is the sum of r, D that sum over the one
 This is Kalbfleisch and Prentice's baseline where there are no ties. With r = 1, exp(-Lambda) is Kaplan-Meier's curve.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,7 +71,7 @@ class CumulativeHazard:
     risks: np.ndarray
 
     @classmethod
-    def of(cls, sets: RiskSets, weights: np.ndarray, risks: np.ndarray, edges: Sequence[float]) -> CumulativeHazard:
+    def of(cls, sets: RiskSets, weights: np.ndarray, risks: np.ndarray, edges: np.ndarray) -> CumulativeHazard:
         """`edges` are the times at which the intervals after the first begin."""
         starts = np.array([0, *np.searchsorted(sets.times, edges), len(sets.times)])
         increments = [sets.baseline(weights, each)[starts[k] : starts[k + 1]] for k, each in enumerate(risks)]
