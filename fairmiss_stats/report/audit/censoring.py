@@ -25,6 +25,11 @@ def _is_censored(found: Findings) -> bool:
     return bool(found.rows("ledger", reason="censored"))
 
 
+def is_only_censored(found: Findings) -> bool:
+    """Whether censoring is the only reason that rows are not usable."""
+    return {row.reason for row in found.rows("ledger")} - {"usable", "zero weight"} == {"censored"}
+
+
 def censoring_point(found: Findings, _gap: Row) -> Text:
     if (facts := found.facts.horizon) is None:
         return ""
