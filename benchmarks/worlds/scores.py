@@ -84,7 +84,9 @@ class Scores:
             spread = np.sqrt(pooled.mean(GRID**2) - pooled.mean(GRID) ** 2 + self._noise**2)
             self._extra_noise = spread * rng.uniform(0.3, 0.8, len(self._masses))
             self._baseline_noise = np.hypot(self._noise, self._extra_noise)
-            self._baseline_links = self._draw_links(rng, list(map(with_noise, self._masses, self._baseline_noise, strict=True)))
+            self._baseline_links = self._draw_links(
+                rng, list(map(with_noise, self._masses, self._baseline_noise, strict=True))
+            )
 
     def _law_of(self, group):
         return np.zeros_like(group) if self._identical else group

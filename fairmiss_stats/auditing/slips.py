@@ -11,7 +11,7 @@ import pandas as pd
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.data.codebook import is_numeric
 from fairmiss_stats.data.labels import finite_numbers
-from fairmiss_stats.data.prediction_rules import ByThreshold, Rule, weighted_median
+from fairmiss_stats.data.prediction_rules import ByThreshold, Rule
 
 _REVERSED_Z = -3.09
 """Predictions that are unrelated to the outcome fall below this in one table of a thousand."""
@@ -68,7 +68,8 @@ def _on_another_scale(table: Table, rule: Rule) -> bool:
     """Whether a probability's threshold was given for scores that are none."""
     if table.options.prediction is None or not isinstance(rule, ByThreshold) or not 0 < rule.threshold < 1:
         return False
-    return weighted_median(finite_numbers(table.frame[table.options.prediction], "prediction"), _people(table)) > 1
+    scores, people = finite_numbers(table.frame[table.options.prediction], "prediction"), _people(table)
+    return bool(people @ (scores > 1) > people @ (scores <= 1))
 
 
 def _reversed(table: Table, predictions: np.ndarray, labelled: np.ndarray) -> str:
