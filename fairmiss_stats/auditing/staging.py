@@ -8,8 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
-from fairmiss_stats.auditing.adjustment import PREDICTED, Adjustment, error_covariate, role_covariate
-from fairmiss_stats.auditing.predictions import Predictions, rough_predictions
+from fairmiss_stats.auditing.adjustment import PREDICTED, Adjustment, error_covariate, role_covariate, with_score
+from fairmiss_stats.auditing.predictions import Predictions, rough_outputs
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.data.sample import Sample
@@ -41,14 +41,17 @@ class Plan:
     shown: Stage | None = None
     circular: tuple[tuple[Stage, Stage], ...] = ()
     """Pairs of roles whose holes each depend on the other's value, so that no order fits. The earlier is first."""
+    last: tuple[Stage, ...] = ()
+    """Staying uncensored, which takes no part in the ordering."""
 
     def path(self, needs: frozenset[Role], first: Sequence[Stage] = ()) -> Path:
-        return path_to(needs, [*first, *self.stages], self.covariates, self.sample.counted, self.error)
+        return path_to(needs, [*first, *self.stages, *self.last], self.covariates, self.sample.counted, self.error)
 
     def feature_context(self, needs: frozenset[Role], first: Sequence[Stage]) -> tuple[Covariate, ...]:
         """What the features' holes may depend on. A later stage that is not needed could itself depend on them."""
         at = self.stages.index(self.shown)
-        stages = [*first, *self.stages[:at], *(each for each in self.stages[at + 1 :] if each.serves & needs)]
+        later = (each for each in (*self.stages[at + 1 :], *self.last) if each.serves & needs)
+        stages = [*first, *self.stages[:at], *later]
         return path_to(needs, stages, self.covariates, self.sample.counted, self.error).given
 
 
@@ -81,7 +84,7 @@ def _ordered_plan(
     ordered = [stages[at] for at in order]
     circular = _circular(sample, ordered, evidence[np.ix_(order, order)], dependence)
     ordered = with_prerequisites(ordered, sample.design.counts)
-    return Plan(sample, adjustment.covariates, tuple(ordered), adjustment.error, circular=circular)
+    return Plan(sample, adjustment.given, tuple(ordered), adjustment.error, circular=circular, last=adjustment.last)
 
 
 def _shows_role(stage: Stage) -> bool:
@@ -136,7 +139,8 @@ def _filling_plan(
     blocks = [block for block in blocks if block not in required]
     if not blocks or predictions.scorer is None or not all(each.seen.any() for each in blocks):
         return None
-    if np.isnan(rough := rough_predictions(table, predictions)).any():
+    rough, rough_scores = rough_outputs(table, predictions)
+    if np.isnan(rough).any():
         return None
     # A group that is also a feature holds up the prediction.
     others = [
@@ -159,19 +163,23 @@ def _filling_plan(
     blocks = [blocks[at] for at in best_order(blocks, evidence[n:, n:])]
     column_of = {stage.shows[0]: name for name, stage in adjustment.features.items()}
     columns = tuple(column_of[each] for block in blocks for each in block.shows)
-    score = partial(predictions.scorer.predict_filled, table.frame)
+    score = partial(predictions.evaluate_filled, table.frame)
     features = IncompleteFeatures(tuple(blocks), columns, len(table.features), score, rough)
     scored = np.logical_and.reduce(
         [sample.counted, *(each.seen for each in weighted if Role.PREDICTION in each.serves)]
     )
     outer = replace(sample, prediction=np.where(scored, rough, np.nan))
+    outer = outer.with_scores(np.where(scored, rough_scores, np.nan))
     shows = (*(each for block in blocks for each in block.as_seen), role_covariate(PREDICTED, outer, Role.PREDICTION))
-    shown = Stage("the features", np.ones(len(rough), dtype=bool), frozenset({Role.PREDICTION}), shows)
+    shown = Stage(
+        "the features", np.ones(len(rough), dtype=bool), frozenset({Role.PREDICTION}), with_score(shows, outer)
+    )
     before, after = ([weighted[at] for at in order if early[at] == side] for side in (True, False))
     stages = with_prerequisites([*before, *after])
     stages.insert(len(before), shown)
     circular = _circular(sample, [weighted[at] for at in order], evidence[np.ix_(order, order)], dependence, blocks)
-    return Plan(outer, adjustment.covariates, tuple(stages), error_covariate(outer), features, shown, circular)
+    error = error_covariate(outer)
+    return Plan(outer, adjustment.given, tuple(stages), error, features, shown, circular, adjustment.last)
 
 
 def _before_features(weighted: Sequence[Stage], order: list[int], evidence: np.ndarray) -> np.ndarray:
