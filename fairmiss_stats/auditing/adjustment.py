@@ -55,6 +55,7 @@ class Adjustment:
     """Staying uncensored, where there is a horizon."""
     status: tuple[Covariate, ...] = ()
     """How follow-up ended, where every row has that and the other holes may depend on it."""
+    unnamed: tuple[Role, ...] = (Role.GROUP,)
 
     @property
     def given(self) -> tuple[Covariate, ...]:
@@ -64,7 +65,7 @@ class Adjustment:
     @property
     def named(self) -> tuple[Covariate, ...]:
         """Less the group, within which everything is compared."""
-        return tuple(each for each in self.covariates if each.role is not Role.GROUP)
+        return tuple(each for each in self.covariates if each.role not in self.unnamed)
 
 
 def choose_adjustment(table: Table, sample: Sample, needs_features: bool) -> Adjustment:

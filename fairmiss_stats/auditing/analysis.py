@@ -7,7 +7,7 @@ from math import isnan
 
 import pandas as pd
 
-from fairmiss_stats.auditing import bounds, diagnostics, estimates, holes, impact, score_bounds
+from fairmiss_stats.auditing import bounds, diagnostics, estimates, holes, impact, score_bounds, score_curves
 from fairmiss_stats.auditing.counts import choose_tables
 from fairmiss_stats.auditing.facts import AuditFacts, DesignFacts, PredictionFacts, ScoreFacts, TargetFacts
 from fairmiss_stats.auditing.full_data import errors
@@ -63,6 +63,9 @@ _FOR_CLASSES: dict[str, _Recipe] = {
     "ratio_tipping": (partial(bounds.tipping, kind=Ratio), _TIPPING),
     "impact": (impact.impact, impact.LAYOUT),
     "impact_shown": (impact.impact_shown, impact.LAYOUT),
+    "calibration": (score_curves.calibration, score_curves.CALIBRATION),
+    "thresholds": (score_curves.thresholds, score_curves.THRESHOLDS),
+    "threshold_gaps": (score_curves.threshold_gaps, score_curves.THRESHOLD_GAPS),
 }
 _FOR_MI: dict[str, _Recipe] = {
     "pooling": (estimates.pooling, layout(_GAP, "missing_information degrees_of_freedom")),

@@ -41,6 +41,8 @@ def diagnostics(target: Target) -> Iterator[Block]:
             small = n_small / np.maximum(sample.n_rows, 1)
             yield own | {"name": "smallest_propensity", "value": least}
             yield own | {"name": "share_of_propensities_under_0.01", "value": small}
+    if not target.splits[0].has_classes:
+        return
     rows = target.weighted_rows
     floor = np.where(np.arange(len(rows.n)) == sample.groups.reference, np.nan, error_floor(sample, rows))
     terms = {
@@ -56,6 +58,13 @@ def diagnostics(target: Target) -> Iterator[Block]:
 
 
 def _denominators(target: Target) -> Iterator[Block]:
+    if not target.splits[0].has_classes:
+        # The cut at the median is no part of the audit. An AUC rests on the rarer outcome.
+        yield {
+            "name": DENOMINATOR + "auc",
+            "value": target.sample.totals(None).reshape(-1, 2, 2).sum(axis=2).min(axis=1),
+        }
+        return
     metrics = target.sample.family.metrics
     totals = {needs: target.sample.needing(needs).totals(None) for needs in {metric.needs for metric in metrics}}
     for metric in metrics:

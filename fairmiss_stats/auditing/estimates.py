@@ -1,6 +1,6 @@
 """The tables of estimates: `rates`, `gaps`, `ratios` and `parity`; and for `mi`, `pooling` and `traces`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,8 +22,8 @@ from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.inference.intervals import confidence_limits
 
 
-def rates(target: Target) -> Iterator[Block]:
-    for name in target.table.options.estimators:
+def rates(target: Target, estimators: Sequence[str] = ()) -> Iterator[Block]:
+    for name in estimators or target.table.options.estimators:
         estimate = target.estimate(name)
         limits = confidence_limits(estimate, target.table.options.conf_level)
         yield by_rate(target) | {
@@ -37,10 +37,10 @@ def rates(target: Target) -> Iterator[Block]:
         }
 
 
-def gaps(target: Target, kind: type[Contrast] = Difference) -> Iterator[Block]:
+def gaps(target: Target, kind: type[Contrast] = Difference, estimators: Sequence[str] = ()) -> Iterator[Block]:
     table = target.table
     gap = kind.from_reference(table.groups)
-    for name in table.options.estimators:
+    for name in estimators or table.options.estimators:
         estimate, judgement = target.estimate(name), target.judgement(name, kind)
         low, high = judgement.interval(gap, table.options.conf_level)
         verdict, status = judgement.gaps

@@ -54,7 +54,11 @@ class Fit:
 
     @cached_property
     def adjustment(self) -> Adjustment:
-        return choose_adjustment(self.table, self.sample, needs_features=self.target == COMPLETE_DATA)
+        adjustment = choose_adjustment(self.table, self.sample, needs_features=self.target == COMPLETE_DATA)
+        if not self.predictions.has_classes:
+            # The cut at the median is only a step in the score, which is named itself.
+            adjustment = replace(adjustment, unnamed=(Role.GROUP, Role.PREDICTION))
+        return adjustment
 
     @cached_property
     def plain_plan(self) -> Plan:

@@ -53,8 +53,8 @@ def _sentence(estimate: Estimate, group: int, at: int) -> str:
         case Status.NO_VARIATION:
             return f"No interval: the usable rows of {level} do not vary."
     size = int(figure + 1e-9)
-    if among != "rows" and figure == estimate.sizes[group, at] < min(
-        FEWEST_IN_DENOMINATOR, estimate.sizes[group].max()
-    ):
+    # An AUC that stands alone has no other metric to give the size of the whole group.
+    whole = estimate.sizes[group].max() if len(estimate.family.metrics) > 1 else np.inf
+    if among != "rows" and figure == estimate.sizes[group, at] < min(FEWEST_IN_DENOMINATOR, whole):
         return f"{level} has an effective sample size of {size} in its {among}, under {FEWEST_IN_DENOMINATOR}."
     return f"{level} has an effective sample size of {size}, under {FEWEST_EFFECTIVE_ROWS}."

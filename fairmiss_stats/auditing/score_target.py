@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fairmiss_stats.auditing import score_curves
 from fairmiss_stats.auditing.fit import Fit
 from fairmiss_stats.auditing.judgement import Judgement
 from fairmiss_stats.auditing.options import AuditOptions
@@ -85,6 +86,10 @@ class ScoreTarget(Target):
     def _tilt_effects(self) -> np.ndarray:
         part = self.fit.main
         return score_tilt_effects(part.sample, part.augmented.entries() if part.adjusts("aipw") else None)
+
+    @cached_property
+    def sweep(self) -> list[score_curves.AtThreshold]:
+        return score_curves.sweep(self.of_classes)
 
     def _computed(self, estimator: str) -> Estimate:
         if estimator == "mi" and self.of_classes.imputed.scores is not None:

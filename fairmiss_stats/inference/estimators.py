@@ -117,11 +117,26 @@ def _ratios(
     totals: np.ndarray,
     covariance: np.ndarray,
 ) -> Estimate:
-    family = sample.family
     seen = squares = totals
     if chances is not None or sample.design.weighted:
         weights = usable_weights(sample, chances)
         seen, squares = sample.totals(weights), sample.totals(weights**2 / sample.usable_people)
+    df = degrees_of_freedom(sample, chances)
+    return ratios_of_totals(sample, overlap, contributions, totals, covariance, (seen, squares), df)
+
+
+def ratios_of_totals(
+    sample: Sample,
+    overlap: Overlap,
+    contributions: Callable[[], Contributions] | None,
+    totals: np.ndarray,
+    covariance: np.ndarray,
+    weights: tuple[np.ndarray, np.ndarray],
+    df: np.ndarray,
+) -> Estimate:
+    """`weights` are the usable rows' totals under their weights, and under the squares of those. Proportions need no
+    `contributions`, and then have no influence values."""
+    family, (seen, squares) = sample.family, weights
     counted = (family.denominators > 0).T
     sizes = (seen @ counted) ** 2 / np.where(squares @ counted > 0, squares @ counted, 1)
     # The rows in doubt may all leave the denominator, and a success can count more than once in it.
@@ -131,14 +146,17 @@ def _ratios(
     values = np.clip(np.where(unknowable, np.nan, family.rates(totals)), *family.limits)
     slopes = _slopes(family, values, totals)
     covariance = np.einsum("gmhu,hmu->ghm", np.einsum("gmt,gthu->gmhu", slopes, covariance), slopes)
-    influence = tuple(Influence(sample.design, contributions, slopes[:, at]) for at in range(len(family.metrics)))
+    influence = tuple(
+        Influence(sample.design, contributions, each) if contributions else None for each in slopes.swapaxes(0, 1)
+    )
 
     plain, variances = family.rates(seen), np.einsum("ggm->gm", covariance)
     unvaried = np.where(family.proportions, (plain == 0) | (plain == 1), variances * sizes <= 1e-12 * plain**2)
-    df = np.broadcast_to(degrees_of_freedom(sample, chances)[:, None], values.shape)
+    df = np.broadcast_to(df[:, None], values.shape)
     skewness, tail_df = np.zeros((2, *values.shape))
-    for at in np.flatnonzero(~family.proportions):
-        skewness[:, at], tail_df[:, at] = influence[at].shape()
+    for at, each in enumerate(influence):
+        if each and not family.proportions[at]:
+            skewness[:, at], tail_df[:, at] = each.shape()
     df = np.where(family.proportions, df, np.minimum(df, np.clip(tail_df, FEWEST_WEIGHT_DF, np.maximum(sizes - 1, 1))))
 
     status, shortfall = _statuses(family, overlap, values, sizes, slack, df, unvaried)
