@@ -44,6 +44,8 @@ class Audit(Result):
         self._source, self._replicates = source, replicates
         if replicates and options.group_probabilities:
             raise FairmissError("A rehearsal does not use --group-probability. Leave out --rehearse.")
+        if replicates and options.time is not None:
+            raise FairmissError("A rehearsal cannot censor rows as the real ones were. Leave out --rehearse.")
         if options.group_probabilities:
             self._analysis: Analysis = ProxyAnalysis(source.frame, options, source.unmasked, unsliced)
         else:

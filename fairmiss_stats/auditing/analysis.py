@@ -9,7 +9,14 @@ import pandas as pd
 
 from fairmiss_stats.auditing import bounds, diagnostics, estimates, holes, impact, score_bounds, score_curves
 from fairmiss_stats.auditing.counts import choose_tables
-from fairmiss_stats.auditing.facts import AuditFacts, DesignFacts, PredictionFacts, ScoreFacts, TargetFacts
+from fairmiss_stats.auditing.facts import (
+    AuditFacts,
+    DesignFacts,
+    HorizonFacts,
+    PredictionFacts,
+    ScoreFacts,
+    TargetFacts,
+)
 from fairmiss_stats.auditing.full_data import errors
 from fairmiss_stats.auditing.one_sided import check_unseen_rate, one_sided
 from fairmiss_stats.auditing.options import AuditOptions
@@ -154,6 +161,7 @@ class Analysis:
         weights, strata, cluster = (
             None if name is None else str(name) for name in (options.weights, options.strata, options.cluster)
         )
+        ends = table.outcome.follow_up
         return AuditFacts(
             n_rows=table.design.n_people(),
             task=table.family.task,
@@ -179,6 +187,7 @@ class Analysis:
             empty_features=table.empty_features,
             slips=list(predictions.slips),
             unknown_levels=table.unknown_level_notes,
+            horizon=HorizonFacts(str(options.time), ends.horizon, list(ends.competing_names)) if ends else None,
             min_cell=options.min_cell,
             min_ratio=options.min_ratio,
             scores=self._score_facts(),

@@ -32,6 +32,15 @@ class ScoreFacts:
 
 
 @dataclass(frozen=True)
+class HorizonFacts:
+    """`time` is the column of follow-up times, and `competing` the outcome's levels that are competing events."""
+
+    time: str
+    horizon: float
+    competing: list[str]
+
+
+@dataclass(frozen=True)
 class DesignFacts:
     weights: str | None
     strata: str | None
@@ -99,6 +108,7 @@ class AuditFacts:
     empty_features: dict[str, float] = field(default_factory=dict)
     slips: list[str] = field(default_factory=list)
     unknown_levels: list[str] = field(default_factory=list)
+    horizon: HorizonFacts | None = None
     min_cell: int = 5
     min_ratio: float = 0.8
     scores: ScoreFacts | None = None
@@ -110,6 +120,7 @@ class AuditFacts:
         parts = {
             "prediction": _record(PredictionFacts, stored["prediction"]),
             "scores": stored.get("scores") and _record(ScoreFacts, stored["scores"]),
+            "horizon": stored.get("horizon") and _record(HorizonFacts, stored["horizon"]),
             "design": _record(DesignFacts, stored["design"]),
             "targets": {name: _target(each) for name, each in stored["targets"].items()},
         }

@@ -97,10 +97,6 @@ def predict_in_splits(table: Table) -> list[Predictions]:
     return [first, *(_from_scorer(table, split, first.rule) for split in others)]
 
 
-def rough_predictions(table: Table, predictions: Predictions) -> np.ndarray:
-    return rough_outputs(table, predictions)[0]
-
-
 def rough_outputs(table: Table, predictions: Predictions) -> np.ndarray:
     """Predictions and scores for every row: the deployed ones, or else those after the simplest fill. A wholly empty
     feature leaves NaN."""

@@ -89,7 +89,7 @@ class Target:
     def _pooled(self, estimator: str) -> Estimate:
         estimator = estimator if self.adjusted else "complete_case"
         if estimator not in self._estimates:
-            self._estimates[estimator] = self._computed(estimator)
+            self._estimates[estimator] = self.table.doubting_censored(self._computed(estimator))
         return self._estimates[estimator]
 
     def _computed(self, estimator: str) -> Estimate:

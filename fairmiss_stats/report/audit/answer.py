@@ -6,6 +6,7 @@ from fairmiss_stats.bounds.sensitivity import LARGEST_GAMMA
 from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.report.audit.cautions import cautions, left_out, suspect_codes, unadjusted
+from fairmiss_stats.report.audit.censoring import censoring_point, event_by_horizon
 from fairmiss_stats.report.audit.findings import Findings, Row, ScoreFindings
 from fairmiss_stats.report.audit.gaps import score_values
 from fairmiss_stats.report.audit.parity import parity_table
@@ -24,7 +25,7 @@ def answer(found: Findings, brief: bool) -> list[Block]:
     gap = found.lead
     sound = found.is_sound(gap)
     verdicts = (ratio_point, _verdict) if found.leads_with_ratio else (_verdict, ratio_point)
-    holes = (_missing, _hidden_dependence, selective_point, assumed_point)
+    holes = (_missing, censoring_point, _hidden_dependence, selective_point, assumed_point)
     metrics = (score_point, _verdict) if found.of_scores else (*verdicts, _other_metric, score_point)
     points = [say(found, gap) for say in (*metrics, *holes, _other_target, left_out, unadjusted)]
     bullets = Bullets([point for point in points if point])
@@ -300,7 +301,7 @@ def _choice(found: Findings) -> str:
     gap = found.lead
     meaning = f"The {found.label(gap.metric)} is {found.metric(gap.metric).meaning}"
     positive = f"{found.facts.outcome} is {found.facts.positive}" if found.has_outcome else selected_means(found)
-    meaning += "." if found.regression else f"; positive means {positive}."
+    meaning += "." if found.regression else f"; positive means {positive}{event_by_horizon(found)}."
     if len(found.judged) == 1 or not (found.is_sound(gap) or found.n_unusable):
         return meaning
     if not found.is_sound(gap):

@@ -2,6 +2,12 @@
 
 from collections.abc import Mapping
 
+from fairmiss_stats.report.audit.censoring import (
+    censoring_assumption,
+    censoring_methods,
+    event_by_horizon,
+    is_only_censored,
+)
 from fairmiss_stats.report.audit.disagreement import scores_again
 from fairmiss_stats.report.audit.findings import Findings
 from fairmiss_stats.report.audit.selective import assumption
@@ -52,7 +58,7 @@ def assumptions(found: Findings) -> Bullets:
             "or whether it is unjust. Four-fifths is a rule of thumb."
         )
         return _bullets(items)
-    items |= assumption(found)
+    items |= assumption(found) | censoring_assumption(found)
     items["The model is fixed"] = (
         "The intervals allow for the split into folds, but not for another training sample."
         if prediction.splits > 1
@@ -77,6 +83,7 @@ def methods_paragraph(found: Findings) -> Paragraph:
         _counts(found),
         _predictions(found),
         _estimation(found),
+        censoring_methods(found),
         _inference(found),
         _scores(found),
         _bounds(found),
@@ -186,6 +193,8 @@ def _estimator(found: Findings, name: str) -> str:
     chosen = found.facts.propensity
     if chosen == "known":
         propensity = "known propensities"
+    elif is_only_censored(found):
+        propensity = "weights for censoring"
     elif chosen in (None, "logistic"):
         propensity = "propensities from a main-effects logistic regression in each group"
     else:
@@ -286,7 +295,7 @@ def notes(found: Findings) -> Bullets:
         cut = "" if threshold is None else f" A score {positive_scores(found)} is a positive prediction."
         if threshold is None and facts.prediction.positive not in (None, facts.positive):
             cut = f" A prediction is positive where {selected_means(found)}."
-        items.append(f"The positive class of {facts.outcome} is {facts.positive}.{cut}")
+        items.append(f"The positive class of {facts.outcome} is {facts.positive}{event_by_horizon(found)}.{cut}")
     if where := found.run.options.get("where"):
         items.append(["Only the rows for which this holds were audited: ", Span(where, "code")])
     items += _listing("Features", facts.features, facts.features_left_out)

@@ -14,6 +14,7 @@ from fairmiss_stats.report.audit import (
     weights,
 )
 from fairmiss_stats.report.audit.answer import answer
+from fairmiss_stats.report.audit.censoring import by_horizon
 from fairmiss_stats.report.audit.disagreement import explanation
 from fairmiss_stats.report.audit.findings import Findings, ScoreFindings
 from fairmiss_stats.report.audit.parity import parity_table
@@ -47,7 +48,8 @@ def document(run: Run, brief: bool) -> Document:
     ]
     if facts.design.weights:
         subtitle.append("survey-weighted")
-    title = f"Fairness audit: {facts.outcome if found.has_outcome else prediction.name} by {joined(facts.group)}"
+    subject = f"{facts.outcome}{by_horizon(found)}" if found.has_outcome else prediction.name
+    title = f"Fairness audit: {subject} by {joined(facts.group)}"
     if not found.has_outcome and found.lowest_ratio is not None:
         summary, body = decisions_answer(found, found.lowest_ratio), _body
     elif found.lead.status == HIDDEN:

@@ -22,6 +22,7 @@ _FIGURES = ("estimate", "std_error", "conf_low", "conf_high", "low", "high")
 _NO_FIGURES = ("n_rows", "n_usable", "pseudo_dimension", "total_variation")
 _BOUNDS = ("bounds", "ratio_bounds")
 _CURVES = ("sensitivity", "tipping", "ratio_sensitivity", "ratio_tipping")
+_PREDICTIVE_VALUES = {"ppv", "npv"}
 _Keys = set[tuple[Any, ...]]
 
 
@@ -86,15 +87,15 @@ def _few(people: pd.Series, min_cell: int) -> _Keys:
 
 def _hidden_rates(run: Run, facts: AuditFacts, small: set[str], min_cell: int) -> _Keys:
     """A group's rates are ratios of the same four counts, so any that uses the outcome helps to solve for the rest.
-    Only the two predictive values share no count, and stay apart given the selection rate. Every metric of a score uses
-    the outcome."""
+    Only the two predictive values share no count, and stay apart given the selection rate; but not given a score's metrics,
+    which tell the number of positives. Of those, only the net benefit is about the few who are flagged."""
     sizes, usable = denominators(run), counts(run, "n_usable")
     few = _few(sizes, min_cell)
     solving = {
         (target, level, other)
         for target, level, metric in few
         for other in FAMILIES[facts.task].names
-        if {metric, other} != {"ppv", "npv"}
+        if facts.scores or {metric, other} != _PREDICTIVE_VALUES
     }
     # Where two targets differ by a few rows, the difference of their rates is those rows' own.
     extra = (usable - usable[facts.leading_target].reindex(usable.index, level="level")).abs()
@@ -105,9 +106,15 @@ def _hidden_rates(run: Run, facts: AuditFacts, small: set[str], min_cell: int) -
         for target, level, metric in sizes.index
         if level in small or (target, level) in twins or ((target, level, metric) in solving and metric in uses_outcome)
     }
-    of_scores = facts.scores.metrics if facts.scores else []
+    if facts.scores is None:
+        return hidden
+    whole = twins | {(target, level) for target, level, metric in few if metric not in _PREDICTIVE_VALUES}
+    whole |= {(target, level) for target, level, _ in hidden if level in small}
     return hidden | {
-        (target, level, name) for target, level, metric in hidden if metric in uses_outcome for name in of_scores
+        (target, level, name)
+        for target, level, _ in hidden
+        for name in facts.scores.metrics
+        if (target, level) in whole or name == "net_benefit"
     }
 
 
