@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from fairmiss_stats.api.sources import open_data
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning, require_known
 from fairmiss_stats.base.files import write_text
 from fairmiss_stats.base.run import Run
+from fairmiss_stats.data.labels import class_key
 from fairmiss_stats.data.names import as_list
 from fairmiss_stats.reading.from_r import converted_by_package
 from fairmiss_stats.reading.r_columns import Wire, column_to_r, frame_from_r, frame_to_r
@@ -49,10 +51,13 @@ def _decoded(value: Any, na: Any = ()) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**63 else value
 
 
+_Output = Callable[[pd.DataFrame], pd.DataFrame]
+
+
 class _RModel:
     """A fitted R model that gives one column of classes, scores or values."""
 
-    def __init__(self, output: Callable[[pd.DataFrame], pd.DataFrame], names: list[str]) -> None:
+    def __init__(self, output: _Output) -> None:
         self._output = output
 
     def predict(self, features: pd.DataFrame) -> np.ndarray:
@@ -60,41 +65,62 @@ class _RModel:
 
 
 class _RClassifier(_RModel):
-    """One that gives a column of probabilities for each class."""
+    """One that also gives a column of probabilities for each class."""
 
-    def __init__(self, output: Callable[[pd.DataFrame], pd.DataFrame], names: list[str]) -> None:
-        self._output, self._names = output, names
+    def __init__(self, output: _Output, probabilities: _Output, names: list[str]) -> None:
+        self._output, self._probabilities, self._names = output, probabilities, names
         self.classes_ = np.array([0, 1] if names == ["0", "1"] else names, dtype=object)
 
     def predict_proba(self, features: pd.DataFrame) -> np.ndarray:
-        probabilities = self._output(features)[self._names]
-        if unscored := probabilities.isna().any(axis=1).sum():
-            raise FairmissError(f"it gave NA for {unscored:,} rows.")
-        return probabilities.to_numpy(float)
+        return self._complete(self._probabilities(features))
 
     def predict(self, features: pd.DataFrame) -> np.ndarray:
+        output = self._output(features)
+        if output.shape[1] == 1:
+            # The model's own decision, which need not be its likeliest class.
+            return output.iloc[:, 0].to_numpy()
         # The last of tied classes wins, as a probability of exactly one half predicts the positive class.
-        return self.classes_[::-1][self.predict_proba(features)[:, ::-1].argmax(axis=1)]
+        return self.classes_[::-1][self._complete(output)[:, ::-1].argmax(axis=1)]
+
+    def _complete(self, probabilities: pd.DataFrame) -> np.ndarray:
+        if unscored := probabilities.isna().any(axis=1).sum():
+            raise FairmissError(f"it gave NA for {unscored:,} rows.")
+        return probabilities[self._names].to_numpy(float)
 
 
 def _wrapped(name: str, score: Callable[[Wire], Mapping[str, Any]], arguments: Mapping[str, Any]) -> _RModel:
     """R does not say what a model's `predict` gives, so it is tried on a few rows."""
     data = arguments["data"]
 
-    def output(features: pd.DataFrame) -> pd.DataFrame:
+    def call_r(features: pd.DataFrame, probabilities: bool) -> pd.DataFrame:
         if threading.current_thread() is not threading.main_thread():
             raise RuntimeError("R can be called from the main thread only.")
         wire = frame_to_r(features, data if isinstance(data, pd.DataFrame) else None)
-        reply = score({"features": wire, "probabilities": "threshold" in arguments})
+        reply = score({"features": wire, "probabilities": probabilities})
         if "error" in reply:
             raise FairmissError(reply["error"])
         return frame_from_r(reply["value"])
 
     reading = {key: arguments[key] for key in _READING if key in arguments}
     features = fm.read(data, columns=as_list(arguments["features"]), **reading)
-    names = list(output(features.iloc[features.isna().any(axis=1).to_numpy().argsort(kind="stable")[:20]]).columns)
+    rows = features.iloc[features.isna().any(axis=1).to_numpy().argsort(kind="stable")[:20]]
+    output, probabilities = partial(call_r, probabilities="threshold" in arguments), partial(call_r, probabilities=True)
+    tried = output(rows)
+    names = list(tried.columns) if tried.shape[1] > 1 else _classes_with_probabilities(tried, probabilities, rows)
     # Reports name a model by its class.
-    return type(name, (_RClassifier if len(names) > 1 else _RModel,), {})(output, names)
+    if not names:
+        return type(name, (_RModel,), {})(output)
+    return type(name, (_RClassifier,), {})(output, probabilities, names)
+
+
+def _classes_with_probabilities(predicted: pd.DataFrame, probabilities: _Output, rows: pd.DataFrame) -> list[str]:
+    """Of a model that gives classes unless asked. It may have none, and is then audited on its classes alone."""
+    try:
+        names = list(probabilities(rows).columns)
+    except FairmissError:
+        return []
+    classes = set(map(class_key, predicted.iloc[:, 0].dropna()))
+    return names if len(names) > 1 and classes <= set(map(class_key, names)) else []
 
 
 def _audit(r_model: Mapping[str, Any] | None = None, **arguments: Any) -> Wire:

@@ -9,12 +9,14 @@ fm_audit <- function(data, outcome = NULL, group = NULL, prediction = NULL, thre
                      min_ratio = 0.8, unseen_rate = NULL, baseline = NULL, time = NULL, horizon = NULL,
                      tolerances = NULL) {
   arguments <- given()
-  if (inherits(data, c("survey.design", "svyrep.design"))) arguments <- with_design(arguments)
   if (inherits(data, "mids")) {
     if (!is.null(completions)) fail("`data` is a mids, which has its own completions. Leave out `completions`.")
     arguments[c("data", "completions")] <- list(data$data, data)
   }
   if (!is.null(arguments$completions)) arguments$completions <- completed_tables(arguments$completions, arguments$data)
+  if (inherits(model, "coxph")) check_cox(model, arguments)
+  arguments <- with_surv(arguments, substitute(outcome))
+  if (inherits(data, c("survey.design", "svyrep.design"))) arguments <- with_design(arguments)
   in_r <- !is.null(model) && !inherits(model, "python.builtin.object")
   caller <- parent.frame()
   as_result(if (in_r) audit_of_model(arguments, caller) else python_job("audit", arguments))

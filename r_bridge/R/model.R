@@ -7,7 +7,12 @@ audit_of_model <- function(arguments, env) {
   if (is.null(arguments$features) && !length(columns$read)) {
     fail("The model does not list its columns. Name them in `features`.")
   }
-  idle <- lapply(stats::setNames(nm = columns$idle), stand_in, model, like)
+  fitted <- model
+  if (inherits(model, "coxph")) {
+    arguments <- with_cox(arguments)
+    model <- arguments$model
+  }
+  idle <- lapply(stats::setNames(nm = columns$idle), stand_in, fitted, like)
   arguments$features <- arguments$features %||% c(columns$read, if (heeds(model, columns, idle, like)) columns$idle)
   meaning <- if (!is.function(model) && !is.null(arguments$outcome)) meaning_of(model, arguments, env)
   arguments$positive <- arguments$positive %||% meaning$event
@@ -18,7 +23,7 @@ audit_of_model <- function(arguments, env) {
   }
   meaning$positive <- arguments$positive
   arguments$model <- NULL
-  r_model <- list(name = paste("R", class(model)[1]), score = scorer(model, like, idle, meaning))
+  r_model <- list(name = paste("R", class(fitted)[1]), score = scorer(model, like, idle, meaning))
   python_job("audit", arguments, as_is = list(r_model = r_model))
 }
 
