@@ -37,6 +37,8 @@ summary.fm_result <- function(object, ...) {
 print.fm_summary <- function(x, digits = 3, ...) {
   for (name in names(x)) {
     table <- x[[name]]
+    # A score with no threshold has no parity criteria.
+    if (!NROW(table)) next
     # Notes are sentences, so they go under the table, with a number in it.
     notes <- unique(stats::na.omit(table[["note"]]))
     table$note <- if (length(notes)) ifelse(is.na(table$note), "", match(table$note, notes))
@@ -93,7 +95,7 @@ glance.fm_audit <- function(x, ...) {
   one_row(
     outcome = facts$outcome, group = toString(facts$group), reference = facts$reference, task = facts$task,
     estimator = facts$headline, nobs = facts$n_rows, n_usable = facts$targets$complete_data$n_usable,
-    n_groups = length(facts$levels), tolerance = facts$tolerance %||% NA_real_, conf.level = facts$conf_level,
+    n_groups = length(facts$levels), tolerance = facts[["tolerance"]] %||% NA_real_, conf.level = facts$conf_level,
     seed = facts$seed
   )
 }

@@ -18,12 +18,14 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
          lower_is_positive = NULL, keep_levels = NULL, min_cell = 5,
          encoding = NULL, skip = NULL, names = NULL,
          predicted_positive = NULL, group_probabilities = NULL,
-         count = NULL, min_ratio = 0.8, unseen_rate = NULL)
+         count = NULL, min_ratio = 0.8, unseen_rate = NULL,
+         baseline = NULL, time = NULL, horizon = NULL, tolerances = NULL)
 }
 \arguments{
 \item{data}{A data frame, file or stored name (see \link{fairmiss}); a design from \code{survey::svydesign}; or a
   \code{mids}, which gives both the data and \code{completions}.}
-\item{outcome}{The name of the outcome column. Without it, the decisions alone are audited.}
+\item{outcome}{The name of the outcome column, or a \code{Surv}: see Censored outcomes. Without it, the decisions
+  alone are audited.}
 \item{group}{The name of the sensitive column, or several names for their intersections.}
 \item{prediction}{The name of a column of predicted classes, scores or values.}
 \item{threshold}{The score at or above which the positive class is predicted; 0.5 for probabilities. With
@@ -73,6 +75,12 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
 \item{min_ratio}{The least ratio of two groups' rates that counts as fair.}
 \item{unseen_rate}{\code{"lower"} or \code{"higher"}: adds bounds that take the positive outcome to be no more, or no
   less, common where it is unseen.}
+\item{baseline}{The name of a column of an earlier model's predictions, in the same form. Adds the table
+  \code{changes}: each gap less the baseline's, on the same rows.}
+\item{time}{The name of the column of times to the event or to censoring. The outcome is then 0 where censored.}
+\item{horizon}{The time by which the event is predicted, for \code{time}, a \code{Surv} or a \code{coxph} model.}
+\item{tolerances}{The largest fair gap in a metric of scores, on its own scale, as in
+  \code{c(auc = 0.03, observed_expected = 0.1)}.}
 }
 \section{Models}{
 The model is called on rows of \code{data}, with their R classes, and also on imputed rows and on trial values of the
@@ -86,6 +94,20 @@ response such as \code{I(y == 2)}. Where the model does not show which class its
 you give \code{lower_is_positive}. A function's score is taken to be for the positive class.
 
 A model is audited on the rows that you give it. If it was fitted to them, its error rates are optimistic.
+}
+\section{Censored outcomes}{
+With a data frame or a design and a \code{horizon}, \code{outcome} may be the name of a \code{Surv} column, a
+\code{Surv} with one entry for each row, or a formula such as \code{~Surv(time, status)} or
+\code{Surv(time, status) ~ 1}. It must be right-censored. If its status is a factor, the events compete and
+\code{positive} names the one that is predicted.
+
+The columns that it was made from are no covariates: those that its formula or call names, and those that restate its
+time or status. Remove any other column that was recorded during follow-up, or name the \code{covariates}.
+
+A \code{coxph} model is scored by its risk of the event by the horizon, one minus the survival that \code{survfit}
+gives. Its response is the default outcome. Strata, splines, weights and offsets are supported. Time-varying, frailty
+and multi-state fits are refused, as is a horizon beyond the model's follow-up. A fit with strata or an offset needs
+its data to be where they were, or \code{model = TRUE}.
 }
 \section{Survey designs}{
 Weights, strata and first-stage clusters are taken from the design, and complete-case standard errors are those of

@@ -26,7 +26,7 @@ and \code{glance} are the generics that broom uses.
 \method{summary}{fm_result}(object, \dots)
 \method{tidy}{fm_result}(x, table = NULL, conf.int = TRUE, conf.level = NULL, \dots)
 \method{glance}{fm_audit}(x, \dots)
-\method{plot}{fm_audit}(x, metric = unique(x$gaps$metric), target = "complete_data", \dots)
+\method{plot}{fm_audit}(x, metric = NULL, target = "complete_data", \dots)
 \method{plot}{fm_comparison}(x, metric = "equalized_odds", \dots)
 \method{plot}{fm_simulation}(x, measure = "bias", metric = x$performance$metric[1],
      experiment = x$performance$experiment[1], \dots)
@@ -40,12 +40,14 @@ and \code{glance} are the generics that broom uses.
 \item{conf.int}{Whether to keep the intervals.}
 \item{conf.level}{The level that you expect. Any but the one computed is an error: give \code{conf_level} to
   \code{\link{fm_audit}}.}
-\item{metric, target, experiment}{What to plot.}
+\item{metric, target, experiment}{What to plot. For an audit, by default all but the metrics of scores, or those if it has
+  no others.}
 \item{measure}{A column of \code{performance} that has a Monte Carlo error, such as \code{"coverage"}.}
 \item{\dots}{For \code{plot}, arguments such as \code{main} and \code{xlim}. \code{summary} and \code{tidy} refuse them.}
 }
 \details{
 In a plot, dotted lines mark an audit's tolerance, a mask's requested rate, or a ranking's critical difference.
+An audit's metrics on different scales are drawn in separate panels, each with its own tolerance.
 }
 \value{
 \code{summary} returns a list of the main tables; for an audit, those of its headline estimator. \code{tidy} returns
