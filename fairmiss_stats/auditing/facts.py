@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from fairmiss_stats.metrics import Task
-
-Record = TypeVar("Record")
 
 
 @dataclass(frozen=True)
@@ -20,6 +18,17 @@ class PredictionFacts:
     positive: str | None = None
     negative: str | None = None
     """Its levels of either kind, where it has levels."""
+
+
+@dataclass(frozen=True)
+class ScoreFacts:
+    """`threshold` is that of the net benefit. Without `has_classes`, the audit has no other metrics than these."""
+
+    metrics: list[str]
+    tolerances: dict[str, float]
+    threshold: float | None
+    has_classes: bool
+    withheld: bool
 
 
 @dataclass(frozen=True)
@@ -92,13 +101,15 @@ class AuditFacts:
     unknown_levels: list[str] = field(default_factory=list)
     min_cell: int = 5
     min_ratio: float = 0.8
+    scores: ScoreFacts | None = None
     data: str = ""
     credit: str | None = None
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "AuditFacts":
+    def from_json(cls, stored: Mapping[str, Any]) -> AuditFacts:
         parts = {
             "prediction": _record(PredictionFacts, stored["prediction"]),
+            "scores": stored.get("scores") and _record(ScoreFacts, stored["scores"]),
             "design": _record(DesignFacts, stored["design"]),
             "targets": {name: _target(each) for name, each in stored["targets"].items()},
         }
@@ -110,6 +121,6 @@ def _target(stored: Mapping[str, Any]) -> TargetFacts:
     return _record(TargetFacts, {**stored, "selective": selective and _record(SelectiveLabels, selective)})
 
 
-def _record(kind: type[Record], stored: Mapping[str, Any]) -> Record:
+def _record[Record](kind: type[Record], stored: Mapping[str, Any]) -> Record:
     names = {each.name for each in fields(kind)}  # type: ignore[arg-type]
     return kind(**{name: value for name, value in stored.items() if name in names})

@@ -15,6 +15,7 @@ from fairmiss_stats.inference.contrasts import (
     UNDETERMINED,
     WITHIN,
     Contrast,
+    Tolerance,
     simultaneous_level,
 )
 from fairmiss_stats.inference.estimate import Estimate, Status
@@ -32,7 +33,7 @@ class Judgement:
     estimate: Estimate
     gap: Contrast
     conf_level: float
-    tolerance: float | None
+    tolerance: Tolerance
     ends: tuple[Estimate, Estimate] | None
     withheld: bool
 
@@ -88,7 +89,7 @@ class Judgement:
         return UNDETERMINED, max(Status(statuses.max()), self._least_status)
 
 
-def judge(target: "Target", estimate: Estimate, kind: type[Contrast]) -> Judgement:
+def judge(target: Target, estimate: Estimate, kind: type[Contrast]) -> Judgement:
     table, sample, unsound, ends = target.table, target.sample, ~estimate.sound, None
     tolerance = None if target.withheld else target.tolerance(kind)
     if tolerance is not None and sample.needs_adjusting and unsound.any():
