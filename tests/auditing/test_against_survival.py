@@ -43,7 +43,6 @@ for (level in unique(data$group)) {
       c(1 - curve$surv, curve$std.err)
     }
     keep(paste(outcome, "curve"), "risk", incidence(d)[1], incidence(d)[2])
-    keep(paste(outcome, "curve"), "expected", mean(d$risk), NA)
   }
 }
 write.csv(found, row.names = FALSE)
@@ -85,8 +84,8 @@ def rates(cohort, outcome, estimator="ipw", **options):
     return audit.rates.set_index(["metric", "level"]).sort_index()
 
 
-def censored_rates(cohort, outcome, covariates):
-    return rates(cohort, outcome, time="time", horizon=HORIZON, positive=1, covariates=covariates)
+def censored_rates(cohort, outcome, covariates, **options):
+    return rates(cohort, outcome, time="time", horizon=HORIZON, positive=1, covariates=covariates, **options)
 
 
 def test_auc_and_its_standard_error_are_delongs(cohort, in_r):
@@ -102,13 +101,16 @@ def test_auc_and_its_standard_error_are_delongs(cohort, in_r):
 def test_ipw_agrees_with_score(cohort, in_r, outcome, censoring):
     ours = censored_rates(cohort, outcome, [] if censoring == "km" else ["x"]).loc[["auc", "brier"]]
     theirs = in_r.loc[f"{outcome} {censoring}"]
-    print(ours[["estimate", "std_error"]].join(theirs, rsuffix="_r"))
+    print(ours.estimate - theirs.estimate, (ours.estimate - theirs.estimate)/theirs.std_error, ours.std_error/theirs.std_error)
     np.testing.assert_array_less(abs(ours.estimate - theirs.estimate), 0.1 * theirs.std_error)
     np.testing.assert_allclose(ours.std_error, theirs.std_error, rtol=0.03)
 
 
 @pytest.mark.parametrize("outcome", ["any_event", "cause"], ids=["Kaplan-Meier", "Aalen-Johansen"])
 def test_with_no_covariates_the_observed_risk_is_the_product_limit(cohort, in_r, outcome):
-    ours, theirs = censored_rates(cohort, outcome, []), in_r.loc[f"{outcome} curve"]
-    observed = ours.loc["observed_expected"].estimate * theirs.loc["expected"].estimate
-    np.testing.assert_allclose(observed, theirs.loc["risk"].estimate, rtol=1e-6)
+    # Everyone is predicted to have the event, so the share of them who do is the group's risk.
+    ours = censored_rates(cohort, outcome, [], threshold=0.005).loc["ppv"]
+    theirs = in_r.loc[f"{outcome} curve", "risk"]
+    print(ours.std_error/theirs.std_error)
+    np.testing.assert_allclose(ours.estimate, theirs.estimate, rtol=1e-9)
+    np.testing.assert_allclose(ours.std_error, theirs.std_error, rtol=0.005)
