@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 import fairmiss_stats as fm
 from fairmiss_stats.api.results import Result
@@ -26,6 +27,9 @@ from fairmiss_stats.store.runs import as_json
 
 _READING = ("db", "where", "query", "na", "encoding", "skip", "names")
 _FORMATS = {"html": "html", "htm": "html", "md": "md", "json": "json", "txt": "text", "text": "text"}
+
+# R exits without shutting Python down, so tqdm's own lock would be reported as a leaked semaphore.
+tqdm.set_lock(threading.RLock())
 
 
 def call(job: str, arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -46,6 +46,18 @@ refuse_cox <- function(what) {
   )
 }
 
+# Their predict() gives a time, a relative rate or a curve, and none of these is a risk.
+check_not_other_survival <- function(model, env) {
+  if (is.function(model) || inherits(model, "coxph")) return()
+  fitted_to_surv <- "Surv" %in% all.names(or_null(response_of(model, env))) || inherits(or_null(model[["y"]]), "Surv")
+  if (fitted_to_surv || inherits(model, "survreg")) {
+    fail(
+      "Of survival models, only a coxph is scored as it is. For this ", class(model)[1], ", pass a function that ",
+      "gives each row's risk by the horizon, and name its `features`."
+    )
+  }
+}
+
 time_varying <- "with time-varying terms or (start, stop] times"
 new_stratum <- "Some rows are in a stratum that the model was not fitted to. Leave them out."
 

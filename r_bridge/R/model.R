@@ -2,6 +2,7 @@
 
 audit_of_model <- function(arguments, env) {
   model <- arguments$model
+  check_not_other_survival(model, env)
   like <- if (is.data.frame(arguments$data)) arguments$data
   columns <- model_columns(model, like)
   if (is.null(arguments$features) && !length(columns$read)) {
@@ -21,7 +22,8 @@ audit_of_model <- function(arguments, env) {
     arguments$threshold <- arguments$threshold %||% 0.5
     meaning$classes <- NULL
   }
-  meaning$positive <- arguments$positive
+  # At a horizon the classes are 0 and 1, whatever the event is called.
+  meaning$positive <- if (is.null(arguments$time)) arguments$positive else "1"
   arguments$model <- NULL
   r_model <- list(name = paste("R", class(fitted)[1]), score = scorer(model, like, idle, meaning))
   python_job("audit", arguments, as_is = list(r_model = r_model))
@@ -30,19 +32,25 @@ audit_of_model <- function(arguments, env) {
 # How the model's output relates to the outcome. Nothing needs saying for a numeric outcome on its own scale.
 meaning_of <- function(model, arguments, env) {
   response <- response_of(model, env)
-  name <- arguments$outcome
   # As Python reads it, with its labels and without its missing codes. The audit repeats any warning.
   reading <- arguments[c("data", "db", "query", "na", "encoding", "skip", "names")]
-  table <- frame_from_python(suppressWarnings(python_job("read", c(reading, list(columns = name)))))
+  read <- function(name) frame_from_python(suppressWarnings(python_job("read", c(reading, list(columns = name)))))
+  table <- read(arguments$outcome)
   name <- names(table)[1]
   outcome <- table[[1]]
-  if (is.null(arguments$positive) && is.numeric(outcome) && length(unique(outcome[!is.na(outcome)])) > 2) {
+  positive <- arguments$positive
+  censored <- !is.null(arguments$time) && !is.null(arguments$horizon)
+  if (censored) {
+    outcome <- plain_cases(outcome, read(arguments$time)[[1]], arguments$horizon, positive)
+    positive <- 1
+  }
+  if (is.null(positive) && is.numeric(outcome) && length(unique(outcome[!is.na(outcome)])) > 2) {
     return(check_scale(model, response, name))
   }
   rows <- if (is.data.frame(arguments$data) && is.null(arguments$query)) arguments$data else table
   formula_env <- environment(model_formula(model) %||% list()) %||% env
   values <- or_null(suppressWarnings(eval(response %||% as.name(name), rows, formula_env)))
-  recoding <- recoding_of(values, outcome, arguments$positive)
+  recoding <- recoding_of(values, outcome, positive)
   directed <- !is.null(arguments$lower_is_positive)
   if (is.null(recoding) && transforms(response, name) && !directed) {
     fail(
@@ -52,10 +60,8 @@ meaning_of <- function(model, arguments, env) {
   }
   classes <- score_classes(model, values, recoding, outcome)
   own_event <- is_binomial(model) && length(classes) && (mentions(response, name) || length(fitted_levels(model)))
-  list(
-    recoding = recoding, classes = classes, event = if (own_event && classes[2] %in% outcome) classes[2],
-    undirected = is.null(classes) && !directed
-  )
+  event <- if (!censored && own_event && classes[2] %in% outcome) classes[2]
+  list(recoding = recoding, classes = classes, event = event, undirected = is.null(classes) && !directed)
 }
 
 # Predictions of log(y) would be compared with y.

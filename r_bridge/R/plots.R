@@ -26,7 +26,7 @@ plot.fm_audit <- function(x, metric = NULL, target = "complete_data", ...) {
 
 # NULL where there is none on the metric's scale.
 tolerance_of <- function(metric, facts) {
-  if (metric %in% score_metrics) facts[["tolerances"]][[metric]] else if (metric != "mse") facts[["tolerance"]]
+  if (metric %in% score_metrics) facts$scores$tolerances[[metric]] else if (metric != "mse") facts[["tolerance"]]
 }
 
 # One above the other, with one legend and one set of titles.

@@ -45,6 +45,13 @@ bridge <- function() {
     on.exit(Sys.unsetenv("RETICULATE_USE_MANAGED_VENV"))
   }
   unusable <- function(cause) {
+    if (grepl("shared library not found", cause, fixed = TRUE)) {
+      fail(
+        "reticulate needs Python's shared library, which this Python lacks. With conda, install the package libpython ",
+        "beside it; or set RETICULATE_PYTHON to a Python built with --enable-shared. Then restart R.",
+        class = "fairmiss_python_missing"
+      )
+    }
     fail(
       "fairmiss needs the Python package fairmiss-stats. Run fm_install(\"<its folder or git URL>\"), or set ",
       "RETICULATE_PYTHON to a Python that has it; then restart R.\n",

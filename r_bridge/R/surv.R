@@ -30,11 +30,6 @@ with_surv <- function(arguments, code) {
   data[[arguments$outcome]] <- event
   data[[arguments$time]] <- time
   if (is.data.frame(arguments$data)) arguments$data <- data else arguments$data$variables <- data
-  if (!is.null(arguments$completions)) {
-    made <- c(dropped, setdiff(c(arguments$outcome, arguments$time), unlist(names)))
-    without <- lapply(arguments$completions, function(table) table[setdiff(names(table), made)])
-    arguments$completions <- completed_tables(without, data)
-  }
   arguments
 }
 
@@ -92,6 +87,9 @@ check_surv <- function(surv, data, arguments) {
   }
   if (is.null(data)) fail(needs_frame)
   if (nrow(surv) != nrow(data)) fail("The Surv outcome has ", nrow(surv), " rows, and the data ", nrow(data), ".")
+  if (!is.null(arguments$completions)) {
+    fail("Multiple imputation takes no account of censoring. Pass the incomplete data, and no mids or `completions`.")
+  }
   if (!is.null(arguments$time)) fail("A Surv outcome has its own time. Leave out `time`.")
   if (is.null(arguments$horizon)) fail("A Surv outcome needs a `horizon`: the time by which the event is predicted.")
 }
@@ -152,4 +150,11 @@ check_not_needed <- function(dropped, arguments) {
       fail("`", name, "` uses ", used[1], ", which goes into the Surv outcome. Choose the rows with subset() instead.")
     }
   }
+}
+
+# 1 or 0 in the rows where a model's response is the same whether it means the event by the horizon or ever.
+plain_cases <- function(status, time, horizon, positive) {
+  event <- class_key(status) %in% class_key(positive %||% 1)
+  late <- or_null(as.double(time) > horizon) %||% NA
+  ifelse(!is.na(status) & event != late, as.integer(event), NA_integer_)
 }

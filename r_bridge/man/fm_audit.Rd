@@ -107,7 +107,8 @@ time or status. Remove any other column that was recorded during follow-up, or n
 A \code{coxph} model is scored by its risk of the event by the horizon, one minus the survival that \code{survfit}
 gives. Its response is the default outcome. Strata, splines, weights and offsets are supported. Time-varying, frailty
 and multi-state fits are refused, as is a horizon beyond the model's follow-up. A fit with strata or an offset needs
-its data to be where they were, or \code{model = TRUE}.
+its data to be where they were, or \code{model = TRUE}. For any other survival model, pass a function that gives the
+risk. A classifier is taken to predict the event by the horizon.
 }
 \section{Survey designs}{
 Weights, strata and first-stage clusters are taken from the design, and complete-case standard errors are those of

@@ -101,16 +101,18 @@ def test_auc_and_its_standard_error_are_delongs(cohort, in_r):
 def test_ipw_agrees_with_score(cohort, in_r, outcome, censoring):
     ours = censored_rates(cohort, outcome, [] if censoring == "km" else ["x"]).loc[["auc", "brier"]]
     theirs = in_r.loc[f"{outcome} {censoring}"]
-    print(ours.estimate - theirs.estimate, (ours.estimate - theirs.estimate)/theirs.std_error, ours.std_error/theirs.std_error)
-    np.testing.assert_array_less(abs(ours.estimate - theirs.estimate), 0.1 * theirs.std_error)
-    np.testing.assert_allclose(ours.std_error, theirs.std_error, rtol=0.03)
+    # Kaplan-Meier weights sum to the rows. Cox's need not: we divide by their sum, and Score by the rows.
+    # Our Cox model also has the score beside x.
+    in_errors, relative = (1e-9, 0.005) if censoring == "km" else (0.1, 0.03)
+    np.testing.assert_array_less(abs(ours.estimate - theirs.estimate), in_errors * theirs.std_error)
+    np.testing.assert_allclose(ours.std_error, theirs.std_error, rtol=relative)
 
 
 @pytest.mark.parametrize("outcome", ["any_event", "cause"], ids=["Kaplan-Meier", "Aalen-Johansen"])
 def test_with_no_covariates_the_observed_risk_is_the_product_limit(cohort, in_r, outcome):
     # Everyone is predicted to have the event, so the share of them who do is the group's risk.
-    ours = censored_rates(cohort, outcome, [], threshold=0.005).loc["ppv"]
+    with pytest.warns(fm.FairmissWarning, match="flags everybody"):
+        ours = censored_rates(cohort, outcome, [], threshold=0.005).loc["ppv"]
     theirs = in_r.loc[f"{outcome} curve", "risk"]
-    print(ours.std_error/theirs.std_error)
     np.testing.assert_allclose(ours.estimate, theirs.estimate, rtol=1e-9)
     np.testing.assert_allclose(ours.std_error, theirs.std_error, rtol=0.005)

@@ -58,4 +58,6 @@ test_that("a score with no threshold is summarised and plotted", {
   expect_identical(unique(audit$gaps$metric), "auc")
   expect_output(print(summary(audit)), "auc")
   expect_equal(drawn(audit), list(c(-0.1, 0.1)))
+  by_default <- suppressWarnings(quick_audit(people(), prediction = "age", tolerance = 0.2))
+  expect_equal(drawn(by_default), list(c(-0.2, 0.2)))
 })

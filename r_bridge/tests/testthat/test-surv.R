@@ -60,6 +60,7 @@ test_that("a Surv that cannot be audited is refused", {
   refused(survival::Surv(1:3), "has 3 rows")
   refused(outcome, "needs a `horizon`", horizon = NULL)
   refused(outcome, "Leave out `time`", time = "rfstime")
+  refused(outcome, "no account of censoring", completions = list(patients()))
   refused(outcome, "needs a data frame", data = "adult")
   refused(outcome, "Leave out `positive`", positive = 0)
   refused(~ Surv(rfstime / 7, status), "`where` uses rfstime", where = "rfstime > 30")
@@ -89,4 +90,25 @@ test_that("a Cox model scores rows with trial values in their holes", {
   audit <- fm_audit(data, group = "meno", model = fit, horizon = 1826, imputer = "mean-mode")
   expect_setequal(audit$rates$target, c("complete_data", "deployed"))
   expect_false(anyNA(audit$gaps$estimate[audit$gaps$metric == "auc"]))
+})
+
+test_that("a classifier predicts the event by the horizon, however its response and the status are coded", {
+  needs_python("survival")
+  data <- transform(patients(), status = ifelse(status == 0 & age %% 5 == 0, 2, status))
+  audit <- function(data, ..., positive = 1) {
+    audit <- fm_audit(
+      data, "status", "meno", ..., time = "rfstime", horizon = 1095, positive = positive, covariates = character(),
+      estimators = "ipw"
+    )
+    audit$rates$estimate
+  }
+  early <- glm(I(status == 1 & rfstime <= 1095) ~ age + nodes, binomial, data)
+  expected <- audit(transform(data, risk = fitted(early)), prediction = "risk")
+  expect_equal(audit(data, model = early), expected)
+  expect_equal(audit(data, model = glm(I(status != 1 | rfstime > 1095) ~ age + nodes, binomial, data)), expected)
+  elsewhere <- glm(y ~ age + nodes, binomial, transform(data, y = early$y))
+  named <- transform(data, status = c("censored", "relapse", "death")[status + 1])
+  expect_equal(audit(named, model = elsewhere, positive = "relapse"), expected)
+  weibull <- survival::survreg(survival::Surv(rfstime, status == 1) ~ age, data)
+  expect_error(audit(data, model = weibull), "only a coxph", class = "fairmiss_error")
 })
