@@ -101,8 +101,7 @@ def test_auc_and_its_standard_error_are_delongs(cohort, in_r):
 def test_ipw_agrees_with_score(cohort, in_r, outcome, censoring):
     ours = censored_rates(cohort, outcome, [] if censoring == "km" else ["x"]).loc[["auc", "brier"]]
     theirs = in_r.loc[f"{outcome} {censoring}"]
-    # Kaplan-Meier weights sum to the rows. Cox's need not: we divide by their sum, and Score by the rows.
-    # Our Cox model also has the score beside x.
+    # Score fits its Cox model beyond the horizon too, and divides the Brier score by the rows and not by their weights.
     in_errors, relative = (1e-9, 0.005) if censoring == "km" else (0.1, 0.03)
     np.testing.assert_array_less(abs(ours.estimate - theirs.estimate), in_errors * theirs.std_error)
     np.testing.assert_allclose(ours.std_error, theirs.std_error, rtol=relative)
