@@ -2,12 +2,18 @@
 
 audit_of_model <- function(arguments, env) {
   model <- arguments$model
+  check_not_other_survival(model, env)
   like <- if (is.data.frame(arguments$data)) arguments$data
   columns <- model_columns(model, like)
   if (is.null(arguments$features) && !length(columns$read)) {
     fail("The model does not list its columns. Name them in `features`.")
   }
-  idle <- lapply(stats::setNames(nm = columns$idle), stand_in, model, like)
+  fitted <- model
+  if (inherits(model, "coxph")) {
+    arguments <- with_cox(arguments)
+    model <- arguments$model
+  }
+  idle <- lapply(stats::setNames(nm = columns$idle), stand_in, fitted, like)
   arguments$features <- arguments$features %||% c(columns$read, if (heeds(model, columns, idle, like)) columns$idle)
   meaning <- if (!is.function(model) && !is.null(arguments$outcome)) meaning_of(model, arguments, env)
   arguments$positive <- arguments$positive %||% meaning$event
@@ -16,28 +22,35 @@ audit_of_model <- function(arguments, env) {
     arguments$threshold <- arguments$threshold %||% 0.5
     meaning$classes <- NULL
   }
-  meaning$positive <- arguments$positive
+  # At a horizon the classes are 0 and 1, whatever the event is called.
+  meaning$positive <- if (is.null(arguments$time)) arguments$positive else "1"
   arguments$model <- NULL
-  r_model <- list(name = paste("R", class(model)[1]), score = scorer(model, like, idle, meaning))
+  r_model <- list(name = paste("R", class(fitted)[1]), score = scorer(model, like, idle, meaning))
   python_job("audit", arguments, as_is = list(r_model = r_model))
 }
 
 # How the model's output relates to the outcome. Nothing needs saying for a numeric outcome on its own scale.
 meaning_of <- function(model, arguments, env) {
   response <- response_of(model, env)
-  name <- arguments$outcome
   # As Python reads it, with its labels and without its missing codes. The audit repeats any warning.
   reading <- arguments[c("data", "db", "query", "na", "encoding", "skip", "names")]
-  table <- frame_from_python(suppressWarnings(python_job("read", c(reading, list(columns = name)))))
+  read <- function(name) frame_from_python(suppressWarnings(python_job("read", c(reading, list(columns = name)))))
+  table <- read(arguments$outcome)
   name <- names(table)[1]
   outcome <- table[[1]]
-  if (is.null(arguments$positive) && is.numeric(outcome) && length(unique(outcome[!is.na(outcome)])) > 2) {
+  positive <- arguments$positive
+  censored <- !is.null(arguments$time) && !is.null(arguments$horizon)
+  if (censored) {
+    outcome <- plain_cases(outcome, read(arguments$time)[[1]], arguments$horizon, positive)
+    positive <- 1
+  }
+  if (is.null(positive) && is.numeric(outcome) && length(unique(outcome[!is.na(outcome)])) > 2) {
     return(check_scale(model, response, name))
   }
   rows <- if (is.data.frame(arguments$data) && is.null(arguments$query)) arguments$data else table
   formula_env <- environment(model_formula(model) %||% list()) %||% env
   values <- or_null(suppressWarnings(eval(response %||% as.name(name), rows, formula_env)))
-  recoding <- recoding_of(values, outcome, arguments$positive)
+  recoding <- recoding_of(values, outcome, positive)
   directed <- !is.null(arguments$lower_is_positive)
   if (is.null(recoding) && transforms(response, name) && !directed) {
     fail(
@@ -47,10 +60,8 @@ meaning_of <- function(model, arguments, env) {
   }
   classes <- score_classes(model, values, recoding, outcome)
   own_event <- is_binomial(model) && length(classes) && (mentions(response, name) || length(fitted_levels(model)))
-  list(
-    recoding = recoding, classes = classes, event = if (own_event && classes[2] %in% outcome) classes[2],
-    undirected = is.null(classes) && !directed
-  )
+  event <- if (!censored && own_event && classes[2] %in% outcome) classes[2]
+  list(recoding = recoding, classes = classes, event = event, undirected = is.null(classes) && !directed)
 }
 
 # Predictions of log(y) would be compared with y.
