@@ -173,6 +173,12 @@ def _with_scores(table: Table, made: Predictions, scores: np.ndarray, may_be_pro
     margin = max(np.min(distances, where=distances > 0, initial=0.5) / 2, _LEAST_MARGIN)
     scale = Scale(is_probability, bool(table.options.lower_is_positive), threshold, margin)
     one_class = bool(made.slips) and flags_one_class(table, values, made.rule)
+    if one_class:
+        # The score's own metrics stand, unless it shows a slip once it is cut where both classes occur.
+        rule = median_rule(scores, table.design.weights, table.options.lower_is_positive)
+        halves = rule.apply(pd.Series(scores))
+        if not flags_one_class(table, halves, rule) and (slips := find_slips(table, halves, rule)):
+            made, one_class = replace(made, slips=(*made.slips, *slips)), False
     return replace(
         made, scores=_targets(scale.turned(scores), made.features_known), scale=scale, flags_one_class=one_class
     )

@@ -171,3 +171,9 @@ def test_a_table_of_counts_gives_what_its_rows_give():
     by_counts, by_rows = audit(table.value_counts().reset_index(), count="count"), audit(table)
     for column in ("estimate", "std_error", "conf_low"):
         pd.testing.assert_frame_equal(values(by_counts, column=column), values(by_rows, column=column))
+
+
+def test_a_reversed_score_is_noticed_though_it_flags_nobody():
+    with pytest.warns(fm.FairmissWarning, match="looks reversed"):
+        gaps = audit(patients().assign(risk=lambda each: (1 - each.risk) / 3)).gaps
+    assert set(rows(gaps, metric="auc").status) == {"withheld"}

@@ -17,6 +17,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import fairmiss_stats as fm
 from fairmiss_stats.data.unknown_levels import means_unknown
+from fairmiss_stats.metrics.scores import SCORES
 from tests.auditing.helpers import audit, holey, one
 
 INPUTS = Path(__file__).parents[1] / "inputs"
@@ -30,7 +31,7 @@ def screen(result):
 
 
 def withheld(result):
-    tables = (result.gaps, result.parity)
+    tables = (result.gaps[~result.gaps.metric.isin(SCORES.names)], result.parity)
     return all((each.verdict == "undetermined").all() and "ok" not in set(each.status) for each in tables)
 
 
