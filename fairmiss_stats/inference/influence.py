@@ -7,8 +7,9 @@ With u_hi the sum of the influence values in sampling unit i of stratum h, which
 In a table of counts each person is a sampling unit.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
@@ -49,6 +50,29 @@ class Influence:
         sums = self.by_unit()
         scaled = sums * (1 / np.sqrt(np.maximum(sums.power(2).sum(axis=0), 1e-300)))
         return scaled.power(3).sum(axis=0), 2 / np.maximum(scaled.power(4).sum(axis=0), 1e-300)
+
+    def covariance(self) -> np.ndarray:
+        """Groups x groups."""
+        totals = totals_covariance(self.design, self.contributions(), len(self.slopes))
+        return np.einsum("gt,gthu,hu->gh", self.slopes, totals, self.slopes)
+
+
+def differences(first: Sequence[Influence], second: Sequence[Influence]) -> Iterator[Influence]:
+    """Metric by metric, the influence of one estimate less another from the same rows."""
+    # Successive metrics mostly share their contributions, so each side's latest are kept.
+    made = lru_cache(maxsize=2)(lambda contributions: contributions())
+
+    def entries(influence: Influence, sign: int) -> Contributions:
+        rows, groups, values = made(influence.contributions)
+        return Contributions(rows, groups, sign * np.einsum("et,et->e", values, influence.slopes[groups])[:, None])
+
+    for one, other in zip(first, second, strict=True):
+        a, b = entries(one, 1), entries(other, -1)
+        if np.array_equal(a.rows, b.rows) and np.array_equal(a.groups, b.groups):
+            both = [a.rows, a.groups, a.values + b.values]
+        else:
+            both = [np.concatenate(each) for each in zip(a, b, strict=True)]
+        yield Influence(one.design, partial(Contributions, *both), np.ones((len(one.slopes), 1)))
 
 
 def group_sums(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
