@@ -12,8 +12,6 @@ from fairmiss_stats.auditing.fit import Fit
 from fairmiss_stats.auditing.imputation import pooled_like
 from fairmiss_stats.auditing.judgement import Judgement
 from fairmiss_stats.auditing.other_model import OtherModel, baseline_predictions, baseline_table
-from fairmiss_stats.auditing.predictions import Predictions
-from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.auditing.score_target import ScoreTarget
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.base.errors import FairmissError
@@ -22,7 +20,7 @@ from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.data.labels import finite_numbers
 from fairmiss_stats.data.membership import Membership
 from fairmiss_stats.data.sample import Sample
-from fairmiss_stats.inference.changes import Change, Pair, paired_change
+from fairmiss_stats.inference.changes import Change, Pair, of_metrics, paired_change
 from fairmiss_stats.inference.contrasts import Difference
 from fairmiss_stats.inference.estimate import Estimate
 from fairmiss_stats.inference.estimators import complete_case
@@ -58,7 +56,9 @@ class BaselineFit(Fit):
 
         def exchanged(covariates: Sequence[Covariate]) -> tuple[Covariate, ...]:
             others = (replace(each, role=None) if each.role is Role.PREDICTION else each for each in covariates)
-            return tuple(replace(each, role=Role.PREDICTION) if each.name == own.value_name else each for each in others)
+            return tuple(
+                replace(each, role=Role.PREDICTION) if each.name == own.value_name else each for each in others
+            )
 
         stages = tuple(replace(each, shows=exchanged(each.shows)) for each in theirs.stages)
         if any(each.role is Role.PREDICTION for stage in theirs.stages for each in stage.shows) and not any(
@@ -102,9 +102,11 @@ class Comparison:
         estimator = estimator if self.new.adjusted or self.old.adjusted else "complete_case"
         if estimator not in self._changes:
             reported, pairs = self._estimates(estimator)
-            new, old = (each.of_metrics(self.metrics) for each in reported)
-            pairs = [(one.of_metrics(self.metrics), other.of_metrics(self.metrics)) for one, other in pairs]
-            self._changes[estimator] = paired_change(new, old, pairs, self.new.table.options.conf_level)
+            new, old = (of_metrics(each, self.metrics) for each in reported)
+            pairs = [(of_metrics(one, self.metrics), of_metrics(other, self.metrics)) for one, other in pairs]
+            people = self.new.sample.design.n_people
+            agreement = 1 - people(self.differing(self.of_scores)) / max(people(self._both_known), 1)
+            self._changes[estimator] = paired_change(new, old, pairs, agreement, self.new.table.options.conf_level)
         return self._changes[estimator]
 
     def judgement(self, estimator: str) -> Judgement:
@@ -113,6 +115,15 @@ class Comparison:
         tolerance = new.tolerances[self.places(new)] if isinstance(new, ScoreTarget) else new.tolerance(Difference)
         estimate, conf_level = self.change(estimator).estimate, new.table.options.conf_level
         return Judgement(estimate, new.gap, conf_level, None if withheld else tolerance, None, withheld)
+
+    def differing(self, in_scores: bool) -> np.ndarray:
+        """The rows on which the models are known to differ."""
+        new, old = self.new.sample, self.old.sample
+        return self._both_known & (new.scores != old.scores if in_scores else new.prediction != old.prediction)
+
+    @property
+    def _both_known(self) -> np.ndarray:
+        return self.new.sample.seen(Role.PREDICTION) & self.old.sample.seen(Role.PREDICTION)
 
     def places(self, target: Target) -> list[int]:
         return [target.metrics.names.index(name) for name in self.metrics]
@@ -148,69 +159,65 @@ class Comparison:
         old, rule, frames = self.old.sample, self.old.splits[0].rule, target.table.options.completions
         own, holes = target.fit.other_model, ~old.seen(Role.PREDICTION)
         assert own is not None
-        for at, sample in enumerate(target.imputed.samples):
+        for at, (sample, drawn) in enumerate(target.imputed.completed):
             each = replace(old, outcome=sample.outcome, groups=sample.groups)
             if holes.any():
-                column = pd.Series(sample.baseline) if frames is None else _given_column(self.old.table, frames[at], own)
+                column = pd.Series(drawn) if frames is None else self._given_column(frames[at])
                 values = column.to_numpy() if frames is None and own.scores is None else rule.apply(column)
                 each = replace(each, prediction=np.where(holes, values, old.prediction))
                 if old.scored:
-                    drawn = old.scale.turned(finite_numbers(column, "baseline"))
-                    each = each.with_scores(np.where(holes, drawn, old.scores))
+                    scores = old.scale.turned(finite_numbers(column, "baseline"))
+                    each = each.with_scores(np.where(holes, scores, old.scores))
             yield sample, each
 
-
-def _given_column(table: Table, completed: pd.DataFrame, baseline: OtherModel) -> pd.Series:
-    name = table.options.prediction
-    if (~baseline.seen & table.frame[name].notna().to_numpy()).any():
-        raise FairmissError(
-            "Some of the baseline's predictions were made from incomplete features, and the completed tables cannot "
-            "say what they would have been. Leave out the completions, or --baseline."
-        )
-    if name not in completed or completed[name].hasnans:
-        raise FairmissError(f"A completed table still lacks the baseline, {baseline.name!r}. Impute that too.")
-    return with_plain_types(completed[[name]])[name]
+    def _given_column(self, completed: pd.DataFrame) -> pd.Series:
+        name = self.old.table.options.prediction
+        if (~self.old.sample.seen(Role.PREDICTION) & self.old.table.frame[name].notna().to_numpy()).any():
+            raise FairmissError(
+                "Some of the baseline's predictions were made from incomplete features, and the completed tables "
+                "cannot say what they would have been. Leave out the completions, or --baseline."
+            )
+        if name not in completed or completed[name].hasnans:
+            raise FairmissError(f"A completed table still lacks the baseline, {str(name)!r}. Impute that too.")
+        return with_plain_types(completed[[name]])[name]
 
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
-    table: Table
-    predictions: Predictions
+    """`comparisons` are by target. `slips` withhold the verdicts on changes, and no others."""
+
+    comparisons: dict[str, list[Comparison]]
+    slips: list[str]
 
     @classmethod
-    def of(cls, table: Table) -> "Baseline":
-        exchanged = baseline_table(table)
-        return cls(exchanged, baseline_predictions(exchanged))
-
-    @property
-    def slips(self) -> list[str]:
-        name = repr(str(self.table.options.prediction))
-        return [
-            f"The baseline {name} may not be what was meant, so no change has a verdict. {slip} Options apply to both "
+    def of(cls, targets: Sequence[Target]) -> Baseline:
+        table = baseline_table(targets[0].table)
+        predictions = baseline_predictions(table)
+        slips = [
+            f"The baseline {str(table.options.prediction)!r} may not be what was meant. {slip} Options apply to both "
             "models: to mend the baseline alone, use --query."
-            for slip in self.predictions.slips
+            for slip in predictions.slips
         ]
-
-    def compared_with(self, new: Target) -> list[Comparison]:
-        old = BaselineTarget(new.name, self.table, [self.predictions], audited=new)
-        if self.table.known_propensities is not None and (new.sample.usable != old.sample.usable).any():
-            raise FairmissError(
-                "A known propensity is one model's chance of a usable row, but the baseline has other holes than the "
-                "prediction. Leave out --propensity, or --baseline."
-            )
-        found = []
-        if new.splits[0].has_classes and self.predictions.has_classes:
-            found.append(Comparison(new, old, new.metrics.names))
-        if new.scores and old.scores:
-            # Net benefits at two thresholds, as two medians are, put different costs on a false positive.
-            found.append(Comparison(new.scores, old.scores, _shared_metrics(new.scores, old.scores)))
-        if not found:
-            raise FairmissError(
-                "One model gives only classes, and the other a score with no threshold, so they have no metric in "
-                "common. Give --threshold: a number, or median."
-            )
-        return found
+        pairs = ((new, BaselineTarget(new.name, table, [predictions], audited=new)) for new in targets)
+        return cls({new.name: _comparisons(new, old) for new, old in pairs}, slips)
 
 
-def _shared_metrics(new: Target, old: Target) -> list[str]:
-    return [metric.name for metric in new.metrics.metrics if metric in old.metrics.metrics]
+def _comparisons(new: Target, old: Target) -> list[Comparison]:
+    if new.table.known_propensities is not None and (new.sample.usable != old.sample.usable).any():
+        raise FairmissError(
+            "A known propensity is one model's chance of a usable row, but the baseline has other holes than the "
+            "prediction. Leave out --propensity, or --baseline."
+        )
+    found = []
+    if new.splits[0].has_classes and old.splits[0].has_classes:
+        found.append(Comparison(new, old, new.metrics.names))
+    if new.scores and old.scores:
+        # Net benefits at two thresholds, as two medians are, put different costs on a false positive.
+        shared = [each.name for each in new.scores.metrics.metrics if each in old.scores.metrics.metrics]
+        found.append(Comparison(new.scores, old.scores, shared))
+    if not found:
+        raise FairmissError(
+            "One model gives only classes, and the other a score with no threshold, so they have no metric in "
+            "common. Give --threshold: a number, or median."
+        )
+    return found

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from fairmiss_stats.nuisance.ridge import logit
 
 TRACE_COLUMNS = ["stratum", "column", "chain", "iteration", "mean", "sd"]
 _OUTCOME, _GROUP, _ERROR = "(outcome)", "(group)", "(absolute error)"
-_SCORE = "(its score)"
+_SCORE, _BASELINE = "(its score)", "(baseline)"
 _LOG_ODDS = "(log odds of being seen)"
 _ROLES = (_GROUP, _OUTCOME, PREDICTED)
 _POOLED = "all rows"
@@ -28,9 +28,15 @@ _FEWEST_ROWS = 30
 _ROWS_PER_COLUMN = 3
 
 
+class Completed(NamedTuple):
+    sample: Sample
+    baseline: np.ndarray | None = None
+    """Its scores, or else its classes or values, where any were drawn."""
+
+
 def draw_samples(
     fit: Fit, scorer: Scorer | None, chains: np.ndarray
-) -> tuple[Iterator[Sample], pd.DataFrame, tuple[str, ...]]:
+) -> tuple[Iterator[Completed], pd.DataFrame, tuple[str, ...]]:
     """The samples, their traces, and notes. With a `scorer`, predictions are made from the completed features."""
     options, sample = fit.table.options, fit.sample
     seed = derive_seed(options.seed, "mi", fit.target, int(chains[0]))
@@ -39,7 +45,7 @@ def draw_samples(
     first = frame if scorer is None else frame.drop(columns=PREDICTED)
     completions, traces = _complete(first, sample, options, len(chains), seed)
 
-    def samples() -> Iterator[Sample]:
+    def samples() -> Iterator[Completed]:
         for at, filled in enumerate(progress(completions, "Pooling", len(chains))):
             each = _as_sample(sample, filled)
             each = each if scorer is None else rescored(each, scorer, filled)
@@ -53,7 +59,7 @@ def draw_samples(
                 with_score = _with_roles(filled, each).assign(**{_SCORE: each.scores})
                 (drawn,), _ = _complete(with_score, sample, options, 1, derive_seed(seed, at, _SCORE))
                 each = each.with_scores(as_numbers(drawn[_SCORE]))
-            yield each
+            yield Completed(each, as_numbers(filled[_BASELINE]) if _BASELINE in filled else None)
 
     pooled = sample.grouped.all() and (traces["stratum"] == _POOLED).any()
     note = "Groups with few complete rows were imputed from one model of all rows, with the group in it."
@@ -90,7 +96,8 @@ def _complete(
             own_seed = derive_seed(seed, int(rows[0]), len(rows))
             stratum = frame.iloc[rows]
             stratum = stratum.drop(columns=[name for name in _ROLES if name in frame and _is_constant(stratum[name])])
-            drawn = complete(stratum, m=m, engine=options.engine, seed=own_seed, always=(*_ROLES, _ERROR, _LOG_ODDS))
+            always = (*_ROLES, _ERROR, _LOG_ODDS, _BASELINE)
+            drawn = complete(stratum, m=m, engine=options.engine, seed=own_seed, always=always)
             parts.append((rows[wanted], wanted, drawn.frames))
             traces.append(drawn.traces.assign(stratum=label))
             waiting[rows] = False
@@ -122,6 +129,15 @@ def _predictors(fit: Fit) -> pd.DataFrame:
         for each in fit.adjustment.covariates
         if each.role is None and each.name not in taken
     }
+    if (other := fit.other_model) is not None:
+        # Whatever the covariates: outcomes that were drawn without the baseline would make it seem worse than it is.
+        own = other.covariates(table.family.n_classes)
+        for name in (*(each.name for each in own), f"{other.name} is missing"):
+            columns.pop(name, None)
+        if other.seen.all():
+            columns |= {each.name: pd.Categorical(each.values) if each.n_levels else each.values for each in own}
+        else:
+            columns[_BASELINE] = pd.Categorical(other.values, [0.0, 1.0]) if own[-1].n_levels else other.recorded
     columns |= {name: table.frame[name].array for name in features}
     staged = {stage.name for stage in fit.adjustment.stages}
     columns |= {name: table.frame[name].array for name in fit.adjustment.columns if str(name) in staged}

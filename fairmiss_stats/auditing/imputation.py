@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from fairmiss_stats.auditing.completion import TRACE_COLUMNS, draw_samples, rescored
+from fairmiss_stats.auditing.completion import TRACE_COLUMNS, Completed, draw_samples, rescored
 from fairmiss_stats.auditing.fit import Fit
 from fairmiss_stats.auditing.predictions import COMPLETE_DATA, Predictions
 from fairmiss_stats.auditing.roles import Table, assign_roles
@@ -35,6 +35,8 @@ class Imputed:
     gaps: Pooled
     traces: pd.DataFrame
     notes: tuple[str, ...]
+    completed: list[Completed]
+    """Kept only where there is a baseline, to be judged on the same samples."""
 
 
 def impute_and_pool(fits: Sequence[Fit]) -> Imputed:
@@ -47,6 +49,7 @@ def impute_and_pool(fits: Sequence[Fit]) -> Imputed:
     of_scores: list[Estimate] = []
     traces: list[pd.DataFrame] = []
     notes: list[str] = []
+    kept: list[Completed] = []
     for fit, chains in zip(fits, np.array_split(np.arange(m), min(m, len(fits))), strict=False):
         rescores = fit.target == COMPLETE_DATA and not fit.predictions.features_known.all()
         scorer = fit.predictions.scorer if rescores else None
@@ -55,23 +58,25 @@ def impute_and_pool(fits: Sequence[Fit]) -> Imputed:
             traces.append(traced)
             notes += said
         else:
-            completed = _given(
-                fit.table, fit.sample, fit.predictions, scorer, [options.completions[at] for at in chains.tolist()]
-            )
-        for sample in completed:
+            frames = [options.completions[at] for at in chains.tolist()]
+            completed = map(Completed, _given(fit.table, fit.sample, fit.predictions, scorer, frames))
+        for sample, baseline in completed:
+            if options.baseline is not None:
+                kept.append(Completed(sample, baseline))
             estimates.append(complete_case(sample))
             of_scores += [score_estimate(plain_weighing(sample))] if sample.scored else []
-    total = _pooled_like(estimates, fits[0].estimate("aipw"))
-    scores = _pooled_like(of_scores, fits[0].score_estimate("aipw")) if of_scores else None
+    total = pooled_like(estimates, fits[0].estimate("aipw"))
+    scores = pooled_like(of_scores, fits[0].score_estimate("aipw")) if of_scores else None
     draws = np.where(np.isnan(total.values), np.nan, [each.values for each in estimates])
     within, df = (np.mean([getattr(each, name) for each in estimates], axis=0) for name in ("covariance", "df"))
     gap = Difference.from_reference(fits[0].sample.groups)
     rates = pool(draws, np.einsum("ggm->gm", within), df)
     gaps = pool(gap.of(draws), gap.variances(within), np.minimum(*gap.sides(df)))
-    return Imputed(total, scores, rates, gaps, pd.concat(traces or [pd.DataFrame(columns=TRACE_COLUMNS)]), tuple(notes))
+    all_traces = pd.concat(traces or [pd.DataFrame(columns=TRACE_COLUMNS)])
+    return Imputed(total, scores, rates, gaps, all_traces, tuple(notes), kept)
 
 
-def _pooled_like(estimates: Sequence[Estimate], weighted: Estimate) -> Estimate:
+def pooled_like(estimates: Sequence[Estimate], weighted: Estimate) -> Estimate:
     """Imputation cannot see where no usable row speaks for the rest, so it takes its overlap from the weights."""
     taken = {
         name: getattr(weighted, name) for name in ("sizes", "unvaried", "unseen_shift", "unseen_variance", "slack")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.auditing.adjustment import Adjustment
-from fairmiss_stats.auditing.predictions import COMPLETE_DATA, Predictions, predict
+from fairmiss_stats.auditing.predictions import COMPLETE_DATA, DEPLOYED, Predictions, predict
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.auditing.selective import unseen_class
 from fairmiss_stats.auditing.staging import Plan
@@ -21,8 +21,9 @@ from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.stages import Stage, is_nested
 
-BASELINE = "(baseline)"
-_MOST_HOLES = 0.5
+_ITS_CLASS = "(the other model's class)"
+_LEAST_SEEN = 0.5
+"""How often it is seen where the prediction is not, over how often where that is. Unrelated holes give 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class OtherModel:
     masked: bool
 
     @classmethod
-    def of(cls, table: Table, predictions: Predictions, target: str) -> "OtherModel":
+    def of(cls, table: Table, predictions: Predictions, target: str) -> OtherModel:
         values, column, scores = predictions.by_target[target], table.options.prediction, None
         if column is not None and isinstance(predictions.rule, ByThreshold) and exceeds_two_values(table.frame[column]):
             scores = np.where(np.isnan(values), np.nan, finite_numbers(table.frame[column], "prediction"))
@@ -50,8 +51,13 @@ class OtherModel:
         return ~np.isnan(self.values)
 
     @property
+    def recorded(self) -> np.ndarray:
+        """All that there is to know of it, in one column."""
+        return self.values if self.scores is None else self.scores
+
+    @property
     def value_name(self) -> str:
-        return self.name if self.scores is None else BASELINE
+        return self.name if self.scores is None else _ITS_CLASS
 
     def covariates(self, n_classes: int) -> list[Covariate]:
         value = as_covariate(pd.Series(self.values, name=self.value_name))[0]
@@ -63,6 +69,10 @@ class OtherModel:
 def baseline_table(table: Table) -> Table:
     """The same table, with the two models' parts exchanged."""
     own = table.options
+    if own.baseline in table.features and own.prediction is None and own.model is None:
+        raise FairmissError(
+            f"{str(own.baseline)!r} is the baseline, so it cannot be a learner's feature. Leave it out."
+        )
     options = replace(own, prediction=own.baseline, baseline=own.prediction, model=None, learner=None, imputer=None)
     beside_score = own.prediction is None or exceeds_two_values(table.frame[own.prediction])
     if beside_score and _holds_classes(table):
@@ -83,12 +93,16 @@ def baseline_predictions(table: Table) -> Predictions:
     if not table.frame[table.options.prediction].count():
         raise FairmissError(f"The baseline {name} is missing in every row. Check --baseline, and --na.")
     try:
-        return predict(table).with_deployed()
+        made = predict(table)
     except FairmissError as error:
         raise FairmissError(
             f"The baseline {name} must have the form of a prediction, and is read by the same options. If it needs "
             f"others, recode it with --query. {error}"
         ) from None
+    by_target, scores = (
+        {DEPLOYED: each[COMPLETE_DATA]} | each if each else {} for each in (made.by_target, made.scores)
+    )
+    return replace(made, by_target=by_target, scores=scores)
 
 
 def read_other_model(table: Table, target: str) -> OtherModel | None:
@@ -99,6 +113,7 @@ def read_other_model(table: Table, target: str) -> OtherModel | None:
 
 
 def adjustment_with_other(adjustment: Adjustment, other: OtherModel | None, table: Table, sample: Sample) -> Adjustment:
+    """It is a covariate as seen, or a stage where some role is never seen without it, as any column is."""
     if other is None or not _is_adjusted_for(other, table, sample):
         return adjustment
     present = [*adjustment.covariates, *(each for stage in adjustment.stages for each in stage.shows)]
@@ -128,20 +143,20 @@ def _is_adjusted_for(other: OtherModel, table: Table, sample: Sample) -> bool:
 
 
 def _host(stages: list[Stage], other: OtherModel) -> int | None:
-    """The role's stage with which the other model comes to be seen. If it is unknown in most rows that lack the role,
-    it cannot explain those holes, and as a covariate its own holes would give them away."""
-    for role in (Role.PREDICTION, Role.OUTCOME, Role.GROUP):
-        for at, stage in enumerate(stages):
-            if any(each.role is role for each in stage.shows) and (
-                (other.masked and role is Role.PREDICTION) or np.mean(~other.seen[~stage.seen]) > _MOST_HOLES
-            ):
-                return at
+    """The prediction's stage, if the other model mostly goes missing with it. It then cannot explain those holes, and
+    as a covariate its own holes would give them away."""
+    for at, stage in enumerate(stages):
+        if any(each.role is Role.PREDICTION for each in stage.shows) and stage.seen.any():
+            together = other.seen[~stage.seen].mean() < _LEAST_SEEN * other.seen[stage.seen].mean()
+            return at if other.masked or together else None
     return None
 
 
-def plan_with_other(plan: Plan, other: OtherModel | None, table: Table) -> Plan:
+def plan_with_other(plan: Plan, table: Table) -> Plan:
     """Where features are filled in, later stages see the model as it was deployed, and so the other one too."""
-    if other is None or plan.shown is None or not _is_adjusted_for(other, table, plan.sample):
+    if plan.shown is None or (other := read_other_model(table, DEPLOYED)) is None:
+        return plan
+    if not _is_adjusted_for(other, table, plan.sample):
         return plan
     holes = [] if other.seen.all() else [missing_indicator(other.name, other.seen)]
     shown = replace(plan.shown, shows=(*plan.shown.shows, *other.covariates(table.family.n_classes), *holes))

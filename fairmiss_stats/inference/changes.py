@@ -4,21 +4,22 @@ A row's influence on the change is its influence on the new value less that on t
 cancels. The covariance is the design's, of those differences. Imputations and splits are pooled by Rubin's rules.
 
 Where the models disagree on few rows, that variance is itself a count of few events, and is 0 if the sample drew none.
-So the interval of a proportion's change allows for disagreements that were not drawn, as Bonett and Price's (2012)
-does. Among n effective rows it adds the variance
+So the interval allows for disagreements that were not drawn. Among n effective rows it adds the variance
 
-    (z / (n + z^2))^2
+    (d z / (n + z^2))^2
 
-with which no disagreement at all gives the limits z^2 / (n + z^2) of Tango's (1998) score interval. It also adds both
-values' `unseen_variance`, for rows that would have carried a large weight. The change in a mean is skewed where few
-rows make it, and gets the skewed t interval of `intervals`, with Satterthwaite's degrees of freedom.
+where d is what one disagreement adds to the total. For a proportion d is 1, and no disagreement at all then gives the
+limits z^2 / (n + z^2), as Wilson's interval does for no events. A loss or a score has no largest d. It gets two standard
+deviations of a row's value, times the share of rows on which the models agree exactly, which is 0 for most pairs.
+Both values' `unseen_variance` is added too, for rows that would have carried a large weight. The change in a mean is
+skewed where few rows make it, and gets the skewed t interval of `intervals`, with Satterthwaite's degrees of freedom.
 
 A gap a is smaller in size than a gap b when (a - b) (a + b) < 0. That is clear when the intervals of both factors
 exclude 0, which is an intersection-union test (Berger 1982) and needs no allowance for there being two.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from statistics import NormalDist
 from typing import cast
 
@@ -32,8 +33,8 @@ from fairmiss_stats.inference.pooling import pool_estimates, with_gravest_status
 from fairmiss_stats.metrics import MetricSet, Span
 
 SMALLER, LARGER = "smaller", "larger"
-_POINT = 1e-280
-"""The variance of a change that is the same in every row. It has an interval, of no width."""
+_LEAST_AGREEMENT = 1e-6
+"""So that a change which is the same in every row has an interval, and rounding error is never a clear change."""
 _FEWEST_DF = 2
 
 Pair = tuple[Estimate, Estimate]
@@ -51,7 +52,7 @@ class Change:
     def sizes(self, gap: Difference, interval: Span, conf_level: float) -> np.ndarray:
         """Whether each gap is clearly smaller in size than it was, or larger. `interval` is that of its change."""
         low, high = self._sum_interval(gap, conf_level)
-        signs = _clear_sign(*map(rounded, interval)) * _clear_sign(low, high)
+        signs = _clear_sign(*interval) * _clear_sign(low, high)
         return np.select([signs < 0, signs > 0], [SMALLER, LARGER], UNDETERMINED)
 
     def _sum_interval(self, gap: Difference, conf_level: float) -> Span:
@@ -64,25 +65,32 @@ class Change:
         return low, -gap.lower_limit(-a, a_high - a, b, b_high - b, -r)
 
 
-def paired_change(new: Estimate, old: Estimate, pairs: Sequence[Pair], conf_level: float) -> Change:
+def paired_change(new: Estimate, old: Estimate, pairs: Sequence[Pair], agreement: float, conf_level: float) -> Change:
     """`new` and `old` are the estimates as they are reported. They were pooled from the `pairs`, which still have
-    their influence values."""
-    pooled = pool_estimates([_difference(*pair) for pair in pairs])
-    z = NormalDist().inv_cdf((1 + conf_level) / 2)
-    steps = _steps(new.family)
-    undrawn = sum((steps * z / (each.sizes + z**2)) ** 2 / 2 + each.unseen_variance for each in (new, old))
+    their influence values. `agreement` is the share of rows in which the models give the same number."""
+    z, steps = NormalDist().inv_cdf((1 + conf_level) / 2), _steps(new.family)
+
+    def undrawn(each: Estimate) -> np.ndarray:
+        typical = 2 * np.sqrt(each.variances * each.sizes) * max(agreement, _LEAST_AGREEMENT)
+        unseen = each.unseen_variance * (steps > 0)
+        return (np.where(steps > 0, steps, typical) * z / (each.sizes + z**2)) ** 2 / 2 + unseen
+
     estimate = replace(
-        pooled,
+        pool_estimates([_difference(*pair) for pair in pairs]),
         values=new.values - old.values,
-        unseen_variance=np.where(steps > 0, undrawn, _POINT),
+        unseen_variance=undrawn(new) + undrawn(old),
         slack=new.slack + old.slack,
     )
     return Change(new, old, with_gravest_status(with_gravest_status(estimate, new), old))
 
 
-def rounded(limits: np.ndarray) -> np.ndarray:
-    """Without the width that stands for none."""
-    return np.where(np.abs(limits) < 1e10 * np.sqrt(_POINT), 0.0, limits)
+def of_metrics(estimate: Estimate, names: list[str]) -> Estimate:
+    places = [estimate.family.names.index(name) for name in names]
+    parts = {each.name: getattr(estimate, each.name) for each in fields(estimate)}
+    chosen = {name: each[..., places] for name, each in parts.items() if isinstance(each, np.ndarray)}
+    family = MetricSet(tuple(estimate.family.metrics[at] for at in places))
+    influence = tuple(estimate.influence[at] for at in places)
+    return replace(estimate, **chosen, family=family, influence=influence)  # type: ignore[arg-type]
 
 
 def _difference(new: Estimate, old: Estimate) -> Estimate:
@@ -90,7 +98,7 @@ def _difference(new: Estimate, old: Estimate) -> Estimate:
     sides = (cast(Sequence[Influence], each.influence) for each in (new, old))
     for at, influence in enumerate(differences(*sides)):
         covariance[:, :, at] = influence.covariance()
-        if not _steps(new.family)[at]:
+        if not _steps(new.family)[at] and influence.design.counts is None:
             skewness[:, at], tail_df = influence.shape()
             df[:, at] = np.minimum(df[:, at], np.maximum(tail_df, _FEWEST_DF))
     return replace(
