@@ -55,10 +55,8 @@ class BaselineFit(Fit):
             return theirs
 
         def exchanged(covariates: Sequence[Covariate]) -> tuple[Covariate, ...]:
-            others = (replace(each, role=None) if each.role is Role.PREDICTION else each for each in covariates)
-            return tuple(
-                replace(each, role=Role.PREDICTION) if each.name == own.value_name else each for each in others
-            )
+            plain = (replace(each, role=None) if each.role is Role.PREDICTION else each for each in covariates)
+            return tuple(replace(x, role=Role.PREDICTION) if x.name == own.value_name else x for x in plain)
 
         stages = tuple(replace(each, shows=exchanged(each.shows)) for each in theirs.stages)
         if any(each.role is Role.PREDICTION for stage in theirs.stages for each in stage.shows) and not any(
@@ -159,9 +157,14 @@ class Comparison:
         old, rule, frames = self.old.sample, self.old.splits[0].rule, target.table.options.completions
         own, holes = target.fit.other_model, ~old.seen(Role.PREDICTION)
         assert own is not None
+        # No regression finds that two columns are the same, so separate draws would make up disagreements.
+        same = frames is None and self._both_known.any() and not self.differing(self.of_scores).any()
         for at, (sample, drawn) in enumerate(target.imputed.completed):
             each = replace(old, outcome=sample.outcome, groups=sample.groups)
-            if holes.any():
+            if holes.any() and same:
+                each = replace(each, prediction=np.where(holes, sample.prediction, old.prediction))
+                each = each.with_scores(np.where(holes, sample.scores, old.scores)) if self.of_scores else each
+            elif holes.any():
                 column = pd.Series(drawn) if frames is None else self._given_column(frames[at])
                 values = column.to_numpy() if frames is None and own.scores is None else rule.apply(column)
                 each = replace(each, prediction=np.where(holes, values, old.prediction))

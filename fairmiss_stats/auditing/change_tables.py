@@ -1,7 +1,6 @@
 """The tables `changes` and `rate_changes`."""
 
 from collections.abc import Iterator
-from itertools import permutations
 
 import numpy as np
 
@@ -55,11 +54,9 @@ def rate_changes(compared: Comparison) -> Iterator[Block]:
     at_stake = _fewest(n_changed, _denominators(compared, old), _denominators(compared, new))
     # Beside `rates`, complete cases of both models single out the rows that only the audited one has. So does any
     # estimator where the models differ in nothing else.
-    unshared = _people(new, new.usable & ~old.usable)
     at_stake = _fewest(at_stake, np.where(n_changed == 0, _people(new, new.usable ^ old.usable), 0))
-    if_complete = _fewest(
-        at_stake, unshared, *(_denominators(compared, a.among(b.usable)) for a, b in permutations((new, old)))
-    )
+    shared = (_denominators(compared, each) for each in (new.among(old.usable), old.among(new.usable)))
+    if_complete = _fewest(at_stake, _people(new, new.usable & ~old.usable), *shared)
     for name in options.estimators:
         change = compared.change(name)
         estimate, limits = change.estimate, confidence_limits(change.estimate, options.conf_level)

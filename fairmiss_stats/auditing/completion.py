@@ -10,12 +10,14 @@ import pandas as pd
 from fairmiss_stats.auditing.adjustment import PREDICTED
 from fairmiss_stats.auditing.fit import Fit
 from fairmiss_stats.auditing.options import AuditOptions
+from fairmiss_stats.auditing.other_model import OtherModel
 from fairmiss_stats.auditing.predictions import COMPLETE_DATA
 from fairmiss_stats.auditing.scorer import Scorer
 from fairmiss_stats.base.progress import progress
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.data.codebook import as_numbers
 from fairmiss_stats.data.sample import Sample
+from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.ridge import logit
 
 TRACE_COLUMNS = ["stratum", "column", "chain", "iteration", "mean", "sd"]
@@ -26,6 +28,7 @@ _ROLES = (_GROUP, _OUTCOME, PREDICTED)
 _POOLED = "all rows"
 _FEWEST_ROWS = 30
 _ROWS_PER_COLUMN = 3
+_LEAST_PROBABILITY = 1e-6
 
 
 class Completed(NamedTuple):
@@ -42,13 +45,21 @@ def draw_samples(
     seed = derive_seed(options.seed, "mi", fit.target, int(chains[0]))
     frame = _with_roles(_predictors(fit), sample)
     lacking = [name for name in _ROLES if frame[name].hasnans]
-    first = frame if scorer is None else frame.drop(columns=PREDICTED)
+    # A column of scores is drawn in place of its classes. Outcomes drawn from the classes alone would lower the AUC.
+    draws_scores = bool(sample.scored) and options.prediction is not None and PREDICTED in lacking
+    first = frame if scorer is None and not draws_scores else frame.drop(columns=PREDICTED)
+    first = first.assign(**{_SCORE: _for_drawing(sample.scores)}) if draws_scores else first
     completions, traces = _complete(first, sample, options, len(chains), seed)
 
     def samples() -> Iterator[Completed]:
         for at, filled in enumerate(progress(completions, "Pooling", len(chains))):
             each = _as_sample(sample, filled)
             each = each if scorer is None else rescored(each, scorer, filled)
+            if draws_scores:
+                scores = _as_scores(filled[_SCORE], sample.scores)
+                classes = fit.predictions.rule.apply(pd.Series(sample.scale.turned(scores)))
+                each = replace(each, prediction=np.where(sample.seen(Role.PREDICTION), sample.prediction, classes))
+                each = each.with_scores(scores)
             # Rows cannot be split by a role that has holes, nor by a prediction that is not made yet. So where there
             # are several such, each is drawn once more, now that the others are complete.
             for name in [name for name in lacking if name in first] if len(lacking) > 1 else []:
@@ -59,11 +70,28 @@ def draw_samples(
                 with_score = _with_roles(filled, each).assign(**{_SCORE: each.scores})
                 (drawn,), _ = _complete(with_score, sample, options, 1, derive_seed(seed, at, _SCORE))
                 each = each.with_scores(as_numbers(drawn[_SCORE]))
-            yield Completed(each, as_numbers(filled[_BASELINE]) if _BASELINE in filled else None)
+            yield Completed(each, _drawn_baseline(fit.other_model, filled))
 
     pooled = sample.grouped.all() and (traces["stratum"] == _POOLED).any()
     note = "Groups with few complete rows were imputed from one model of all rows, with the group in it."
     return samples(), traces.assign(chain=traces["chain"] + chains[0]), (note,) if pooled else ()
+
+
+def _for_drawing(scores: np.ndarray) -> np.ndarray:
+    """Probabilities as log odds, on which the imputation models are nearer to linear."""
+    return logit(scores, _LEAST_PROBABILITY) if np.nanmin(scores) >= 0 and np.nanmax(scores) <= 1 else scores
+
+
+def _as_scores(drawn: pd.Series, scores: np.ndarray) -> np.ndarray:
+    """Undoes `_for_drawing`. A donor's score comes back exactly, so it keeps its side of the threshold."""
+    seen = np.unique(scores[~np.isnan(scores)])
+    return np.where(np.isnan(scores), np.interp(as_numbers(drawn), _for_drawing(seen), seen), scores)
+
+
+def _drawn_baseline(other: OtherModel | None, filled: pd.DataFrame) -> np.ndarray | None:
+    if other is None or _BASELINE not in filled:
+        return None
+    return as_numbers(filled[_BASELINE]) if other.scores is None else _as_scores(filled[_BASELINE], other.scores)
 
 
 def rescored(sample: Sample, scorer: Scorer, features: pd.DataFrame) -> Sample:
@@ -96,7 +124,7 @@ def _complete(
             own_seed = derive_seed(seed, int(rows[0]), len(rows))
             stratum = frame.iloc[rows]
             stratum = stratum.drop(columns=[name for name in _ROLES if name in frame and _is_constant(stratum[name])])
-            always = (*_ROLES, _ERROR, _LOG_ODDS, _BASELINE)
+            always = (*_ROLES, _ERROR, _LOG_ODDS, _SCORE, _BASELINE)
             drawn = complete(stratum, m=m, engine=options.engine, seed=own_seed, always=always)
             parts.append((rows[wanted], wanted, drawn.frames))
             traces.append(drawn.traces.assign(stratum=label))
@@ -136,8 +164,10 @@ def _predictors(fit: Fit) -> pd.DataFrame:
             columns.pop(name, None)
         if other.seen.all():
             columns |= {each.name: pd.Categorical(each.values) if each.n_levels else each.values for each in own}
+        elif other.scores is not None:
+            columns[_BASELINE] = _for_drawing(other.scores)
         else:
-            columns[_BASELINE] = pd.Categorical(other.values, [0.0, 1.0]) if own[-1].n_levels else other.recorded
+            columns[_BASELINE] = pd.Categorical(other.values, [0.0, 1.0]) if table.family.n_classes else other.values
     columns |= {name: table.frame[name].array for name in features}
     staged = {stage.name for stage in fit.adjustment.stages}
     columns |= {name: table.frame[name].array for name in fit.adjustment.columns if str(name) in staged}

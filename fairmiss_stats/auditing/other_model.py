@@ -51,11 +51,6 @@ class OtherModel:
         return ~np.isnan(self.values)
 
     @property
-    def recorded(self) -> np.ndarray:
-        """All that there is to know of it, in one column."""
-        return self.values if self.scores is None else self.scores
-
-    @property
     def value_name(self) -> str:
         return self.name if self.scores is None else _ITS_CLASS
 
@@ -99,10 +94,8 @@ def baseline_predictions(table: Table) -> Predictions:
             f"The baseline {name} must have the form of a prediction, and is read by the same options. If it needs "
             f"others, recode it with --query. {error}"
         ) from None
-    by_target, scores = (
-        {DEPLOYED: each[COMPLETE_DATA]} | each if each else {} for each in (made.by_target, made.scores)
-    )
-    return replace(made, by_target=by_target, scores=scores)
+    scores = {DEPLOYED: made.scores[COMPLETE_DATA]} | made.scores if made.scores else {}
+    return replace(made, by_target={DEPLOYED: made.by_target[COMPLETE_DATA]} | made.by_target, scores=scores)
 
 
 def read_other_model(table: Table, target: str) -> OtherModel | None:

@@ -9,8 +9,8 @@ So the interval allows for disagreements that were not drawn. Among n effective 
     (d z / (n + z^2))^2
 
 where d is what one disagreement adds to the total. For a proportion d is 1, and no disagreement at all then gives the
-limits z^2 / (n + z^2), as Wilson's interval does for no events. A loss or a score has no largest d. It gets two standard
-deviations of a row's value, times the share of rows on which the models agree exactly, which is 0 for most pairs.
+limits z^2 / (n + z^2), as Wilson's interval does for no events. A loss or a score has no largest d. It gets two
+standard deviations of a row's value, times the share of rows on which the models agree exactly, which is mostly 0.
 Both values' `unseen_variance` is added too, for rows that would have carried a large weight. The change in a mean is
 skewed where few rows make it, and gets the skewed t interval of `intervals`, with Satterthwaite's degrees of freedom.
 

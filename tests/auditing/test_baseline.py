@@ -27,9 +27,7 @@ def row(table, metric, estimator="aipw", level="b"):
 
 
 def as_classes(frame):
-    return frame.assign(
-        **{name: (frame[name] >= 0.5).astype(float).where(frame[name].notna()) for name in ("new", "old")}
-    )
+    return frame.assign(new=frame["new"].round(), old=frame["old"].round())
 
 
 def test_standard_errors_are_those_of_proc_and_survey(rscript, tmp_path):
@@ -83,6 +81,13 @@ def test_verification_by_the_old_model_is_corrected_for():
     errors = (found["estimate"] - found.join(truth.rename("truth"), on=KEYS)["truth"]) / found["std_error"]
     worst = errors.abs().groupby(found["estimator"]).max()
     assert worst["complete_case"] > 3.5 > worst[["ipw", "aipw"]].max()
+
+
+def test_mi_draws_outcomes_from_a_score_that_has_holes():
+    world = World(n=8000, holes=("y", "new"))
+    rates = audit(world.sample(1), baseline=None, estimators=["aipw", "mi"], imputations=3).rates
+    auc = rates.query("metric == 'auc'").groupby("estimator")["estimate"].mean()
+    assert auc["mi"] == pytest.approx(auc["aipw"], abs=0.01)
 
 
 def test_intervals_cover_where_the_models_seldom_disagree():
@@ -157,7 +162,7 @@ def test_the_baseline_is_read_as_the_prediction_is():
 
 
 def test_a_reversed_baseline_withholds_only_the_verdicts_on_changes():
-    frame = World().sample(10)
+    frame = as_classes(World().sample(10))
     with pytest.warns(fm.FairmissWarning, match="baseline 'old'.*looks reversed"):
         found = audit(frame.assign(old=1 - frame["old"]))
     assert set(found.changes["status"]) == {"withheld"}

@@ -1,7 +1,6 @@
 """What changed from a baseline: a point for the first screen, and a section."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import isnan
 
 from fairmiss_stats.inference.changes import LARGER, SMALLER
@@ -15,22 +14,26 @@ from fairmiss_stats.report.figures.scales import Axis
 from fairmiss_stats.report.words import UNDEFINED, joined, number
 
 _DRAWN_GROUPS, _NAMED_GAPS = 9, 3
-_OF_SCORES = {metric.name: metric.label for metric in SCORES.metrics}
+_OF_SCORES = {metric.name: metric.label for metric in SCORES.metrics} | {"auc": "AUC"}
 _SIZES = {SMALLER: Span(SMALLER, "good"), LARGER: Span(LARGER, "bad")}
+
+
+def _rows(found: Findings, name: str) -> list[Row]:
+    """The headline estimator's, in the metrics of the predictions and of the score."""
+    if (table := found.run.tables.get(name)) is None:
+        return []
+    return list(table[(table["target"] == found.target) & (table["estimator"] == found.headline)].itertuples())
 
 
 def with_point(found: Findings, summary: list[Block]) -> list[Block]:
     """It follows the first of the summary's points, which is the verdict."""
-    if not (changes := found.rows("changes", estimator=found.headline)):
+    if not (changes := _rows(found, "changes")):
         return summary
     point = _point(found, changes)
     for at, block in enumerate(summary):
         if isinstance(block, Bullets):
-            return [
-                *summary[:at],
-                replace(block, items=[*block.items[:1], point, *block.items[1:]]),
-                *summary[at + 1 :],
-            ]
+            points = Bullets([*block.items[:1], point, *block.items[1:]])
+            return [*summary[:at], points, *summary[at + 1 :]]
     return [*summary, Paragraph(point)]
 
 
@@ -38,8 +41,8 @@ def _point(found: Findings, changes: Sequence[Row]) -> Text:
     name = found.run.options["baseline"]
     if found.facts.baseline_slips:
         return [Span("No verdict on the change from the baseline. "), " ".join(found.facts.baseline_slips)]
-    leading = (found.about(gap, "changes", estimator=found.headline) for gap in found.ranked[:1])
-    lead = next(filter(None, leading), None) or max(changes, key=lambda row: (row.metric == "auc", abs(row.gap)))
+    leading = (row for gap in found.ranked[:1] for row in changes if (row.metric, row.level) == (gap.metric, gap.level))
+    lead = next(leading, None) or max(changes, key=lambda row: (row.metric == "auc", abs(row.gap)))
     grown = [_gap_name(found, row) for row in changes if row.size == LARGER and row is not lead]
     others = f" Clearly larger than before: the gap in {joined(grown, _NAMED_GAPS)}." if grown else ""
     if isnan(lead.estimate):
@@ -67,8 +70,7 @@ def _finding(found: Findings, change: Row) -> str:
 def section(found: Findings) -> list[Block]:
     levels = found.shown_levels(_DRAWN_GROUPS) if found.ranked else found.facts.levels[:_DRAWN_GROUPS]
     changes, rates = (
-        [row for row in found.rows(table, estimator=found.headline) if row.level in levels]
-        for table in ("changes", "rate_changes")
+        [row for row in _rows(found, table) if row.level in levels] for table in ("changes", "rate_changes")
     )
     if not changes:
         return []
