@@ -171,7 +171,9 @@ def _predictors(fit: Fit) -> pd.DataFrame:
     columns |= {name: table.frame[name].array for name in features}
     staged = {stage.name for stage in fit.adjustment.stages}
     columns |= {name: table.frame[name].array for name in fit.adjustment.columns if str(name) in staged}
-    if fit.main.adjusts("aipw") and fit.plan.features is None:
+    # A propensity that knows the baseline only where it is seen would mislead the draws of the rest.
+    as_seen = other is not None and any(each.name == f"{other.name} is missing" for each in fit.adjustment.covariates)
+    if fit.main.adjusts("aipw") and fit.plan.features is None and not as_seen:
         propensity = fit.main.propensity("aipw")
         hazards = (
             h for step, h in zip(propensity.steps, propensity.hazards, strict=True) if not step.stage.whole_clusters

@@ -182,7 +182,7 @@ def decisions(new, old):
     [
         (900, 600, "smaller", "the gap is smaller"),
         (1400, 1100, "larger", "the gap is larger"),
-        (1150, 850, "undetermined", "the gap is not clearly smaller or larger"),
+        (1150, 850, "undetermined", "has moved, but is not clearly smaller or larger"),
     ],
 )
 def test_one_change_can_shrink_a_gap_or_grow_it(new, old, size, said):

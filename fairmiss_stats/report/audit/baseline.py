@@ -7,7 +7,7 @@ from fairmiss_stats.inference.changes import LARGER, SMALLER
 from fairmiss_stats.metrics.scores import SCORES
 from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.audit.small_cells import HIDDEN
-from fairmiss_stats.report.audit.vocabulary import badge, capital, gap_axis
+from fairmiss_stats.report.audit.vocabulary import capital, gap_axis
 from fairmiss_stats.report.document import Block, Bullets, Details, Figure, Paragraph, Span, Table, Text
 from fairmiss_stats.report.figures.rows import Mark, forest
 from fairmiss_stats.report.figures.scales import Axis
@@ -54,7 +54,7 @@ def _point(found: Findings, changes: Sequence[Row]) -> Text:
     interval = "" if ends == UNDEFINED else f" ({found.confidence} CI {ends})"
     return [
         Span(f"Against the baseline, {name}, {_finding(found, lead)}. "),
-        f"In {_gap_name(found, lead)} it went from {before} to {now}{unit}, a change of "
+        f"The gap in {_gap_name(found, lead)} went from {before} to {now}{unit}, a change of "
         f"{_value(found, lead.estimate, lead.metric)}{interval}.{others}",
     ]
 
@@ -64,7 +64,9 @@ def _finding(found: Findings, change: Row) -> str:
         return f"the gap is {change.size}"
     if found.facts.slips or not found.is_sound(change):
         return "the data cannot say how the gap changed"
-    return "the gap is not clearly smaller or larger"
+    if change.conf_low > 0 or change.conf_high < 0:
+        return "the gap has moved, but is not clearly smaller or larger"
+    return "the gap has not clearly changed"
 
 
 def section(found: Findings) -> list[Block]:
@@ -125,16 +127,22 @@ def _gap_table(found: Findings, changes: Sequence[Row]) -> Table:
             _value(found, row.gap, row.metric),
             _estimate(found, row),
             _SIZES.get(row.size, Span("unclear", "muted")),
-            *([badge(row.verdict)] if judged else []),
+            *([_verdict(found, row)] if judged else []),
         ]
         for row in changes
     ]
     who = "Group" if several else found.name(changes[0].level)
     caption = f"{who} minus {found.name(found.reference)}. {_units(found, changes)}"
     if judged:
-        header.append("Moved")
-        caption += " “Moved” sets the change against the tolerance, for better or worse."
+        header.append("Tolerance")
+        caption += " The last column sets the change against the tolerance, whether it is for better or worse."
     return Table(header, rows, caption + found.capped(_DRAWN_GROUPS), "lrrrl")
+
+
+def _verdict(found: Findings, row: Row) -> str:
+    """It has no badge, since a large change may be an improvement."""
+    scores = found.facts.scores
+    return UNDEFINED if scores and row.metric in _OF_SCORES and row.metric not in scores.tolerances else row.verdict
 
 
 def _rate_table(found: Findings, rates: Sequence[Row]) -> Table:
