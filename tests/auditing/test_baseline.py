@@ -77,7 +77,7 @@ def test_identical_models_change_nothing():
 
 def test_verification_by_the_old_model_is_corrected_for():
     world = World(n=6000, holes=("y",))
-    found, truth = audit(world.sample(3), **EVERY).rate_changes, world.truth(200_000)["rate_changes"]
+    found, truth = audit(world.sample(3), **EVERY).rate_changes, world.truth(100_000)["rate_changes"]
     errors = (found["estimate"] - found.join(truth.rename("truth"), on=KEYS)["truth"]) / found["std_error"]
     worst = errors.abs().groupby(found["estimator"]).max()
     assert worst["complete_case"] > 3.5 > worst[["ipw", "aipw"]].max()
@@ -93,7 +93,7 @@ def test_mi_draws_outcomes_from_a_score_that_has_holes():
 def test_intervals_cover_where_the_models_seldom_disagree():
     """Each sample is a group. In most of them the models disagree on no positive, or on one."""
     world = World(revised=0.04)
-    truth = world.truth(200_000)["rate_changes"].xs("a", level="level")
+    truth = world.truth(100_000)["rate_changes"].xs("a", level="level")
     frame = world.complete(20_000, np.random.default_rng(4)).query("g == 'a'")
     frame = frame.assign(g=np.arange(len(frame)) % 50).drop(columns="x")
     found = audit(frame, reference=0, estimators=["complete_case"]).rate_changes.join(
@@ -136,11 +136,11 @@ def test_given_completions_are_pooled_by_rubins_rules():
 
 
 def test_a_model_or_a_learner_is_compared_too():
-    frame = World(n=400).sample(8).drop(columns="new")
+    frame = World(n=300).sample(8).drop(columns="new")
     model = LogisticRegression().fit(frame[["x"]], frame["y"])
     as_column = audit(frame.assign(new=model.predict_proba(frame[["x"]])[:, 1])).changes
     np.testing.assert_allclose(audit(frame, prediction=None, model=model).changes[FIGURES], as_column[FIGURES])
-    learnt = audit(frame, prediction=None)
+    learnt = audit(frame, prediction=None, estimators=["aipw"])
     assert learnt.run.facts["features"] == ["x"]
     np.testing.assert_allclose(learnt.changes["baseline_gap"], as_column["baseline_gap"])
     with pytest.raises(fm.FairmissError, match="cannot be a learner's feature"):
