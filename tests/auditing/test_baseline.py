@@ -142,7 +142,7 @@ def test_a_model_or_a_learner_is_compared_too():
     np.testing.assert_allclose(audit(frame, prediction=None, model=model).changes[FIGURES], as_column[FIGURES])
     learnt = audit(frame, prediction=None, estimators=["aipw"])
     assert learnt.run.facts["features"] == ["x"]
-    np.testing.assert_allclose(learnt.changes["baseline_gap"], as_column["baseline_gap"])
+    np.testing.assert_allclose(learnt.changes["baseline_gap"], as_column.query("estimator == 'aipw'")["baseline_gap"])
     with pytest.raises(fm.FairmissError, match="cannot be a learner's feature"):
         audit(frame, prediction=None, features=["x", "old"])
 
