@@ -56,6 +56,8 @@ class Audit(Result):
             raise FairmissError("A rehearsal is of predicted classes. Give --threshold, or leave out --rehearse.")
         for note in (*source.notes, *self._analysis.roles.notes, *predictions.notes, *predictions.slips):
             warnings.warn(note, FairmissWarning, stacklevel=3)
+        for slip in self._analysis.baseline.slips if self._analysis.baseline else ():
+            warnings.warn(slip, FairmissWarning, stacklevel=3)
         if options.covariates and not any(target.sample.needs_adjusting for target in self._analysis.targets):
             warnings.warn(_IDLE_COVARIATES, FairmissWarning, stacklevel=3)
 
@@ -187,5 +189,6 @@ def _with_presets(given: dict[str, Any], options: AuditOptions, preset: Preset) 
     roles = fill_roles(preset, given["outcome"], given["group"], given["positive"])
     filled = {"outcome": roles.outcome, "group": roles.group, "positive": roles.positive}
     if options.features is None and options.prediction is None and options.model is None:
-        filled["features"] = roles.features_without([*options.group, options.weights, options.strata, options.cluster])
+        taken = [*options.group, options.baseline, options.weights, options.strata, options.cluster]
+        filled["features"] = roles.features_without(taken)
     return given | filled

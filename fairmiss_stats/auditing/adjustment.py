@@ -225,7 +225,8 @@ def _candidates(table: Table, sample: Sample) -> list[Any]:
         )
 
     names = table.frame.columns if options.covariates is None else options.covariates
-    taken = (options.outcome, options.prediction, options.count, options.time, *options.group_probabilities.values())
+    taken = [options.outcome, options.prediction, options.baseline, options.count, options.time]
+    taken += options.group_probabilities.values()
     return [name for name in names if name not in taken and tells_something(name)]
 
 

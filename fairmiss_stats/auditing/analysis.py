@@ -7,7 +7,17 @@ from math import isnan
 
 import pandas as pd
 
-from fairmiss_stats.auditing import bounds, diagnostics, estimates, holes, impact, score_bounds, score_curves
+from fairmiss_stats.auditing import (
+    bounds,
+    change_tables,
+    diagnostics,
+    estimates,
+    holes,
+    impact,
+    score_bounds,
+    score_curves,
+)
+from fairmiss_stats.auditing.baseline import Baseline
 from fairmiss_stats.auditing.counts import choose_tables
 from fairmiss_stats.auditing.facts import (
     AuditFacts,
@@ -96,7 +106,7 @@ _OF_SCORES: dict[str, Callable[..., Iterable[Block]]] = {
     "tipping": score_bounds.tipping,
 }
 """What the metrics of a score add to a table."""
-_NEED_NO_CLASSES = ("gamma_scale", "ledger", "diagnostics", "overlap", "balance", "traces")
+_NEED_NO_CLASSES = ("gamma_scale", "ledger", "diagnostics", "overlap", "balance", "traces", *change_tables.RECIPES)
 _OF_EVERY_COLUMN = ("missingness", "suspects")
 
 
@@ -119,6 +129,9 @@ class Analysis:
             self._recipes["one_sided"] = (one_sided, _ONE_SIDED)
         if unmasked is not None:
             self._recipes["errors"] = (partial(errors, unmasked=tables.unmasked), _ERRORS)
+        if options.baseline is not None:
+            for name, (build, columns) in change_tables.RECIPES.items():
+                self._recipes[name] = (partial(self._against_baseline, build), columns)
         self._tables: dict[str, pd.DataFrame] = {}
 
     @cached_property
@@ -134,6 +147,14 @@ class Analysis:
     @cached_property
     def targets(self) -> list[Target]:
         return [Target(name, self.roles, self.splits) for name in self.predictions.by_target]
+
+    @cached_property
+    def baseline(self) -> Baseline | None:
+        return None if self.roles.options.baseline is None else Baseline.of(self.targets)
+
+    def _against_baseline(self, build: Callable[..., Iterable[Block]], target: Target) -> Iterator[Block]:
+        for comparison in self.baseline.comparisons[target.name] if self.baseline else ():
+            yield from build(comparison)
 
     def table_names(self) -> list[str]:
         return list(self._recipes)
@@ -191,6 +212,7 @@ class Analysis:
             min_cell=options.min_cell,
             min_ratio=options.min_ratio,
             scores=self._score_facts(),
+            baseline_slips=self.baseline.slips if self.baseline else [],
         )
 
     def _score_facts(self) -> ScoreFacts | None:

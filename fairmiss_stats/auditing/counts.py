@@ -126,6 +126,8 @@ def _options_allow_counts(options: AuditOptions) -> bool:
 def _is_complete(table: Table) -> bool:
     """Then nothing is adjusted for, so the other columns do nothing."""
     values = table.outcome.values + predict(table).by_target[COMPLETE_DATA]
+    if table.options.baseline is not None and table.frame[table.options.baseline].hasnans:
+        return False
     return bool((table.groups.codes >= 0).all() and not np.isnan(values).any())
 
 
@@ -133,6 +135,8 @@ def _as_cells(table: Table) -> Table | None:
     """None where some column would be a covariate, as a score is, or a number that is cut into groups."""
     frame, options = table.frame, table.options
     if not table.family.n_classes or options.cuts or exceeds_two_values(frame[options.prediction]):
+        return None
+    if options.baseline is not None and exceeds_two_values(frame[options.baseline]):
         return None
     if any(name not in table.roles for name in options.covariates or ()):
         return None

@@ -45,7 +45,7 @@ def gaps(target: Target, kind: type[Contrast] = Difference, estimators: Sequence
         low, high = judgement.interval(gap, table.options.conf_level)
         verdict, status = judgement.gaps
         said = [status == Status.MULTIPLICITY, status == Status.WORST_CASE]
-        on_verdict = np.select(said, [notes.MULTIPLICITY, notes.BY_WORST_CASE], _why_no_verdicts(judgement))
+        on_verdict = np.select(said, [notes.MULTIPLICITY, notes.BY_WORST_CASE], why_no_verdicts(judgement))
         values = gap.of(estimate.values)
         over_zero = ~np.isfinite(values) & ~np.isnan(target.gap.of(estimate.values))
         yield by_gap(target) | {
@@ -60,7 +60,7 @@ def gaps(target: Target, kind: type[Contrast] = Difference, estimators: Sequence
         }
 
 
-def _why_no_verdicts(judgement: Judgement) -> Any:
+def why_no_verdicts(judgement: Judgement) -> Any:
     if judgement.withheld:
         return notes.WITHHELD
     return np.where(np.isnan(np.array(judgement.tolerance, dtype=float)), notes.NO_TOLERANCE, "")[()]
@@ -111,7 +111,7 @@ def _criterion(judgement: Judgement, metrics: list[int], reasons: np.ndarray) ->
     if status is Status.WORST_CASE:
         said.append(notes.BY_WORST_CASE)
     if judgement.tolerance is None:
-        said.append(_why_no_verdicts(judgement))
+        said.append(why_no_verdicts(judgement))
     ends = {"estimate": size, "conf_low": low, "conf_high": np.maximum(high, size)}
     return ends | {"verdict": verdict, "note": " ".join(said), "status": status.code}
 

@@ -112,6 +112,7 @@ class AuditFacts:
     min_cell: int = 5
     min_ratio: float = 0.8
     scores: ScoreFacts | None = None
+    baseline_slips: list[str] = field(default_factory=list)
     data: str = ""
     credit: str | None = None
 

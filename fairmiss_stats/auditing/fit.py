@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fairmiss_stats.auditing.adjustment import Adjustment, choose_adjustment
+from fairmiss_stats.auditing.other_model import OtherModel, adjustment_with_other, plan_with_other, read_other_model
 from fairmiss_stats.auditing.predictions import COMPLETE_DATA, Predictions
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.auditing.staging import Plan, default_plan, plain_plan
@@ -53,8 +54,13 @@ class Fit:
         return Sample(table.family, table.outcome.values, values, table.groups, table.design, scored=scored)
 
     @cached_property
+    def other_model(self) -> OtherModel | None:
+        return read_other_model(self.table, self.target)
+
+    @cached_property
     def adjustment(self) -> Adjustment:
         adjustment = choose_adjustment(self.table, self.sample, needs_features=self.target == COMPLETE_DATA)
+        adjustment = adjustment_with_other(adjustment, self.other_model, self.table, self.sample)
         if not self.predictions.has_classes:
             # The cut at the median is only a step in the score, which is named itself.
             adjustment = replace(adjustment, unnamed=(Role.GROUP, Role.PREDICTION))
@@ -69,7 +75,8 @@ class Fit:
         """That of `aipw`."""
         if self.table.options.propensity is not None or not self.adjustment.features:
             return self.plain_plan
-        return default_plan(self.table, self.sample, self.adjustment, self.predictions, self._dependence)
+        plan = default_plan(self.table, self.sample, self.adjustment, self.predictions, self._dependence)
+        return plan_with_other(plan, self.table)
 
     def _dependence(self, stages: Sequence[Stage], before: Sequence[Stage] = ()) -> np.ndarray:
         covariates = (*self.adjustment.covariates, *self.clusters, *(x for each in before for x in each.as_seen))

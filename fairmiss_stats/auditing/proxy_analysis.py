@@ -14,6 +14,7 @@ from fairmiss_stats.auditing.predictions import FOLDS
 from fairmiss_stats.auditing.proxy_target import ProxyTarget
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block
+from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.data.folds import assign_folds
 from fairmiss_stats.inference.contrasts import Ratio
@@ -46,6 +47,8 @@ class ProxyAnalysis(Analysis):
         folds = assign_folds(len(table.frame), FOLDS, seed, clusters=table.design.clusters)
         self._probable = ProbableGroups(table.probabilities, table.groups.codes, table.design, folds)
         self._mended = self._probable.recalibration is not None
+        if options.baseline is not None and not self._mended:
+            raise FairmissError("Comparing two models needs some rows of known group. Give --group, or no --baseline.")
         added = _ADDED if self._mended else _WITH_NO_GROUP
         for name, (usual, columns) in self._recipes.items():
             builders = [usual] if self._mended or name in _NEED_NO_GROUP else []

@@ -49,7 +49,9 @@ class Influence:
         """For each group, the skewness of its estimate, and Satterthwaite's degrees of freedom for its variance."""
         sums = self.by_unit()
         scaled = sums * (1 / np.sqrt(np.maximum(sums.power(2).sum(axis=0), 1e-300)))
-        return scaled.power(3).sum(axis=0), 2 / np.maximum(scaled.power(4).sum(axis=0), 1e-300)
+        # A row of n people has n times one person's powers, and holds the root of n times that person's value.
+        people = np.ones(sums.shape[0]) if self.design.counts is None else self.design.counts
+        return people**-0.5 @ scaled.power(3), 2 / np.maximum(1 / people @ scaled.power(4), 1e-300)
 
     def covariance(self) -> np.ndarray:
         """Groups x groups."""

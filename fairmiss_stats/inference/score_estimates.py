@@ -103,7 +103,7 @@ def score_estimate(weighing: Weighing) -> Estimate:
     unvaried = np.einsum("ggm->gm", covariance) < 1e-24
     status, shortfall, sizes = _statuses(like, metrics.names, class_sizes, values, unvaried & ~metrics.proportions)
     df, skewness = np.repeat(like.df[:, :1], shape[1], axis=1), np.zeros(shape)
-    if class_sizes.min() < _SYMMETRIC_FROM and sample.design.counts is None:
+    if class_sizes.min() < _SYMMETRIC_FROM:
         skewness, tail_df = np.stack([each.shape() for each in influences], axis=-1)
         df = np.minimum(df, np.maximum(tail_df, FEWEST_WEIGHT_DF))
     values = np.clip(np.where(status >= Status.UNSTABLE, np.nan, values), *metrics.limits)

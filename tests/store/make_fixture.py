@@ -47,6 +47,8 @@ def fill(db):
     fm.audit("clean", "y", ["sex", "age"], "yhat", cuts={"age": [30]}, min_cell=30, db=db).save(db)
     probable = fm.read("clean", db=db).assign(p=lambda rows: rows.score.rank(pct=True))
     fm.audit(probable, group_probabilities={"F": "p"}, **roles | {"reference": "F"}).save(db)
+    scored = probable.assign(old=probable.age.rank(pct=True))
+    fm.audit(scored, **roles | {"prediction": "p"}, baseline="old", lower_is_positive=False).save(db)
     mechanism = {"rate": 0.3, "coefficients": {"x1": 1}, "columns": ["x6"]}
     design = {"population": "classification", "pool": 2000, "learner": "logistic", "mechanisms": [mechanism]}
     fm.simulate(design | {"sizes": [200, 400, 800], "replicates": 2}, db=db)

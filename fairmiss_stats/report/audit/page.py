@@ -2,6 +2,7 @@
 
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.report.audit import (
+    baseline,
     gaps,
     holes,
     impact,
@@ -59,6 +60,7 @@ def document(run: Run, brief: bool) -> Document:
         summary, body = [opening, *(Paragraph(slip, "warning") for slip in facts.slips)], _body_without_gaps
     else:
         summary, body = answer(_leading_view(found), brief), _body
+    summary = baseline.with_point(found, summary)
     summary += proxy.calibration_finding(found)
     return Document(title, " · ".join(filter(None, subtitle)), summary + _hidden(found), [] if brief else body(found))
 
@@ -106,6 +108,7 @@ def _body(found: Findings) -> list[Block]:
     missing = bool(found.n_unusable)
     sections: dict[str, list[Block]] = {
         **({"Scores": scores.section(found)} if isinstance(found, ScoreFindings) else _of_predictions(found)),
+        "Against the baseline": baseline.section(found),
         "Could the missing data overturn this?" if missing else "Error bounds": _bounds(_leading_view(found)),
         "Group probabilities": proxy.section(found),
         "Had no feature been missing" if found.as_deployed else "The model as deployed": _other_target(found),

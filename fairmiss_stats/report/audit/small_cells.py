@@ -19,6 +19,8 @@ HIDDEN = "hidden"
 """The status of a hidden figure, which only a report has."""
 _GROUP = ["target", "level"]
 _FIGURES = ("estimate", "std_error", "conf_low", "conf_high", "low", "high")
+_OF_CHANGES: dict[str, Any] = {"size": UNDETERMINED}
+_OF_CHANGES |= dict.fromkeys(("gap", "baseline_gap", "rate", "baseline_rate", "n_changed", "n_fewest"), np.nan)
 _NO_FIGURES = ("n_rows", "n_usable", "pseudo_dimension", "total_variation")
 _BOUNDS = ("bounds", "ratio_bounds")
 _CURVES = ("sensitivity", "tipping", "ratio_sensitivity", "ratio_tipping")
@@ -41,6 +43,8 @@ def without_small_cells(run: Run, min_cell: int) -> Run:
         tables[name] = blanked(tables[name], about(tables[name], RATE, rates), note)
     if facts.scores and "thresholds" in tables and min_cell > 1:
         tables |= _score_curves(run, facts, rates, min_cell, note)
+    if "changes" in tables:
+        tables |= _changes(tables, facts, min_cell, note)
     if rates:
         tables["parity"] = _parity(run, tables, facts, note)
     for name in tables.keys() & {*_CURVES, "pooling", "errors", "rehearsal"}:
@@ -87,8 +91,8 @@ def _few(people: pd.Series, min_cell: int) -> _Keys:
 
 def _hidden_rates(run: Run, facts: AuditFacts, small: set[str], min_cell: int) -> _Keys:
     """A group's rates are ratios of the same four counts, so any that uses the outcome helps to solve for the rest.
-    Only the two predictive values share no count, and stay apart given the selection rate; but not given a score's metrics,
-    which tell the number of positives. Of those, only the net benefit is about the few who are flagged."""
+    Only the two predictive values share no count, and stay apart given the selection rate. But a score's metrics
+    tell the number of positives. Of those, only the net benefit is about the few who are flagged."""
     sizes, usable = denominators(run), counts(run, "n_usable")
     few = _few(sizes, min_cell)
     solving = {
@@ -189,6 +193,21 @@ def _parity(run: Run, shown: dict[str, pd.DataFrame], facts: AuditFacts, note: s
         }
         parity.loc[at, list(changes)] = list(changes.values())
     return parity
+
+
+def _changes(shown: dict[str, pd.DataFrame], facts: AuditFacts, min_cell: int, note: str) -> dict[str, pd.DataFrame]:
+    """A change is hidden with its rate, and where it is about few people. Two targets' may differ by few, too."""
+    changes, rates, keys = shown["rate_changes"], shown["rates"], [*RATE, "estimator"]
+    leading = changes[changes["target"] == facts.leading_target].set_index(keys[1:])["n_changed"]
+    extra = (changes["n_changed"] - leading.reindex(pd.MultiIndex.from_frame(changes[keys[1:]])).to_numpy()).abs()
+    few = changes[(changes["n_fewest"] < min_cell) | extra.between(1, min_cell - 1)]
+    hidden = {*pd.MultiIndex.from_frame(pd.concat([few[keys], rates.loc[rates["status"] == HIDDEN, keys]]))}
+    found = {}
+    for name in ("changes", "rate_changes"):
+        table, rows = shown[name], about(shown[name], keys, hidden)
+        more = {each: table[each].mask(rows, blank) for each, blank in _OF_CHANGES.items() if each in table}
+        found[name] = blanked(table, rows, note).assign(**more)
+    return found
 
 
 def _impact(whole: pd.DataFrame, shown: pd.DataFrame, facts: AuditFacts, min_cell: int, note: str) -> pd.DataFrame:
