@@ -208,11 +208,22 @@ def _follow_up(
         prediction = [replace(each, derived=True) for each in prediction]
     shows = (role_covariate(str(options.outcome), sample, Role.OUTCOME),)
     last = Stage(UNCENSORED, ~follow_up.censored, serves, shows, follow_up=follow_up, also_given=tuple(prediction))
-    present, codes = np.unique(np.where(follow_up.recorded, follow_up.ends, End.EVENT), return_inverse=True)
-    status = Covariate(STATUS, codes.astype(np.int8), max(len(present), 2), switch=True)
-    if not follow_up.recorded[sample.counted].all():
+    status = _status(follow_up.ends)
+    if follow_up.recorded[sample.counted].all():
+        return (last,), (status,) if options.covariates is None or options.outcome in options.covariates else (), []
+    has_status = follow_up.full_ends != End.UNRECORDED
+    if (has_status == follow_up.recorded).all():
         return (last,), (), [Stage("the outcome", follow_up.recorded, serves, (status,))]
-    return (last,), (status,) if options.covariates is None or options.outcome in options.covariates else (), []
+    # A time is often written down only for an event, so whether it is known may depend on the status.
+    timed, as_recorded = Stage("the time", follow_up.recorded, serves, (status,)), _status(follow_up.full_ends)
+    if has_status[sample.counted].all():
+        return (last,), (as_recorded,), [timed]
+    return (last,), (), [Stage("the outcome", has_status, serves, (as_recorded,)), timed]
+
+
+def _status(ends: np.ndarray) -> Covariate:
+    present, codes = np.unique(np.where(ends == End.UNRECORDED, End.EVENT, ends), return_inverse=True)
+    return Covariate(STATUS, codes.astype(np.int8), max(len(present), 2), switch=True)
 
 
 def _candidates(table: Table, sample: Sample) -> list[Any]:

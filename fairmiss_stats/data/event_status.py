@@ -19,7 +19,8 @@ _MOST_CODES = 50
 _LOG_CHANCE = np.log(1e-4)
 _CENSORED = re.compile(
     r"0|(\d\W*)?((right|admin\w*)\W*)?cens(or(ed|ing)?)?|(\d\W*)?(alive|living)|survived|no\W?event|event\W?free|"
-    r"lost|lost\W?to\W?follow\W?up|ltfu|withdrawn|withdrew"
+    r"lost|lost\W?to\W?follow\W?up|ltfu|withdrawn|withdrew|withdrawal|drop(ped)?\W?out|end\W?of\W?(study|follow\W?up)|"
+    r"study\W?end|transferred(\W?out)?|moved(\W?(away|out))?|e?migrat(ed|ion)"
 )
 _NAMES_CENSORING = re.compile(r"(?i)(is[\W_]?)?(cens(or(ed|ing)?)?|cnsr|alive|survived)")
 _RECODE = "Recode it with --query: 0 where censored, 1 for the event, and 2 for a competing event, with --positive 1."
@@ -42,6 +43,7 @@ def read_event_outcome(status: pd.Series, time: pd.Series, horizon: float, posit
         ends, censored_names = np.maximum(ends, End.CENSORED), [*censored_names, "empty"]
     competing = sorted(text for key, text in classes.items() if key not in (*events, *censored))
     follow_up = FollowUp(times, ends, horizon, tuple(censored_names), tuple(competing))
+    _require_times_of_every_end(follow_up, repr(str(time.name)))
     _require_reachable(follow_up, repr(str(time.name)))
     event = any_of([classes.get(key, key) for key in events])
     return Outcome("classification", follow_up.outcome, {"0": "0", "1": event}, ("1",), follow_up)
@@ -111,6 +113,15 @@ def _empty_means_censored(name: str, times: np.ndarray, ends: np.ndarray, horizo
             "or the status at the end of follow-up."
         )
     return not by_chance or horizon <= zeros.min()
+
+
+def _require_times_of_every_end(follow_up: FollowUp, name: str) -> None:
+    censored = follow_up.full_ends == End.CENSORED
+    if np.count_nonzero(censored) >= FEWEST_AT_HORIZON and np.isnan(follow_up.full_times[censored]).all():
+        raise FairmissError(
+            f"The time {name} is empty in every row without an event, so nobody is known to have gone without one. "
+            "Give those rows the time of their last follow-up."
+        )
 
 
 def _require_reachable(follow_up: FollowUp, name: str) -> None:

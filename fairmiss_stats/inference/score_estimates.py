@@ -22,6 +22,7 @@ from fairmiss_stats.inference.estimators import (
 from fairmiss_stats.inference.influence import Contributions, Influence, totals_covariance
 from fairmiss_stats.inference.masses import Masses, weighted_masses
 from fairmiss_stats.inference.overlap import FEWEST_IN_DENOMINATOR, Overlap
+from fairmiss_stats.metrics import Role
 from fairmiss_stats.metrics.scores import FUNCTIONS, Linearised, Points
 
 _SYMMETRIC_FROM = 20_000
@@ -76,7 +77,8 @@ def score_estimate(weighing: Weighing) -> Estimate:
     metrics, shape = sample.scale.metrics, (len(sample.groups), len(sample.scale.metrics.names))
     values, slack, unseen_variance = np.zeros((3, *shape))
     influence = np.zeros((len(weighing.masses.rows), shape[1]), order="F")
-    unseen, unsupported = unseen_weights(sample, weighing.overlap), weighing.overlap.unsupported[:, 0]
+    unseen, alike = unseen_weights(sample, weighing.overlap), _rates_alike(weighing)
+    unsupported = np.take_along_axis(weighing.overlap.unsupported, alike, axis=1)
     class_sizes = like.sizes[:, [like.family.names.index(name) for name in ("fpr", "tpr")]]
     for group, (places, points) in enumerate(weighing.points()):
         for at, name in enumerate(metrics.names):
@@ -88,9 +90,10 @@ def score_estimate(weighing: Weighing) -> Estimate:
             )
             values[group, at] = found.value
             if unseen[group].any():
-                unseen_variance[group, at] = _pseudo_events(points, found, unseen[group])
-            if unsupported[group] and len(places):
-                slack[group, at] = unsupported[group] * np.ptp([found.by_negative, found.by_positive])
+                classes = (1,) if like.family.names[alike[group, at]] == "ppv" else (0, 1)
+                unseen_variance[group, at] = _pseudo_events(points, found, unseen[group], classes)
+            if unsupported[group, at] and len(places):
+                slack[group, at] = unsupported[group, at] * np.ptp([found.by_negative, found.by_positive])
 
     contributions = weighing.net_of_fitting(weighing.by_row(influence))
     covariance = np.empty((shape[0], *shape))
@@ -101,7 +104,9 @@ def score_estimate(weighing: Weighing) -> Estimate:
         influences.append(Influence(sample.design, partial(Contributions, *own), np.ones((shape[0], 1))))
 
     unvaried = np.einsum("ggm->gm", covariance) < 1e-24
-    status, shortfall, sizes = _statuses(like, metrics.names, class_sizes, values, unvaried & ~metrics.proportions)
+    status, shortfall, sizes = _statuses(
+        like, metrics.names, alike, class_sizes, values, unvaried & ~metrics.proportions
+    )
     df, skewness = np.repeat(like.df[:, :1], shape[1], axis=1), np.zeros(shape)
     if class_sizes.min() < _SYMMETRIC_FROM:
         skewness, tail_df = np.stack([each.shape() for each in influences], axis=-1)
@@ -126,10 +131,21 @@ def score_estimate(weighing: Weighing) -> Estimate:
     )
 
 
-def _pseudo_events(points: Points, found: Linearised, weights: np.ndarray) -> float:
-    """The variance of half an unseen row in each confusion cell, at a score like those of its predicted class."""
+def _rates_alike(weighing: Weighing) -> np.ndarray:
+    """Groups x metrics: the rate that needs the outcomes of the same rows. Mostly that is the accuracy. But the net
+    benefit needs only those of the flagged, if the estimator counts every row whatever it lacks, as `aipw` does."""
+    sample, like = weighing.sample, weighing.like
+    accuracy, ppv = (like.family.names.index(name) for name in ("accuracy", "ppv"))
+    counts_all = like.pads_errors and (sample.grouped & sample.seen(Role.PREDICTION))[sample.counted].all()
+    by_flagged = counts_all & (like.status[:, ppv] < like.status[:, accuracy])
+    return np.where(by_flagged[:, None] & (np.array(sample.scale.metrics.names) == "net_benefit"), ppv, accuracy)
+
+
+def _pseudo_events(points: Points, found: Linearised, weights: np.ndarray, classes: tuple[int, ...]) -> float:
+    """The variance of half an unseen row in each cell of the predicted classes whose outcomes count, at a score like
+    those of its class."""
     variance, masses = 0.0, np.abs(points.negative + points.positive)
-    for flagged in (0, 1):
+    for flagged in classes:
         if (size := (own := masses * (points.flagged == flagged)).sum()) > 0:
             variance += weights[flagged] ** 2 * (own @ found.by_negative / size) ** 2
             variance += weights[2 + flagged] ** 2 * (own @ found.by_positive / size) ** 2
@@ -137,18 +153,24 @@ def _pseudo_events(points: Points, found: Linearised, weights: np.ndarray) -> fl
 
 
 def _statuses(
-    like: Estimate, names: list[str], class_sizes: np.ndarray, values: np.ndarray, unvaried: np.ndarray
+    like: Estimate,
+    names: list[str],
+    alike: np.ndarray,
+    class_sizes: np.ndarray,
+    values: np.ndarray,
+    unvaried: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """With the figure behind each, and the effective sizes. A metric takes the gravest status of the rates that
     count the same rows."""
     status, shortfall, sizes = np.zeros(values.shape, np.intp), np.zeros(values.shape), np.zeros(values.shape)
     groups = np.arange(len(values))
     for at, name in enumerate(names):
-        rates = ("accuracy", "tpr", "fpr") if name in _NEED_BOTH_CLASSES else ("accuracy",)
-        columns = np.array([like.family.names.index(each) for each in rates])
-        gravest = columns[like.status[:, columns].argmax(axis=1)]
+        classes = [like.family.names.index(each) for each in ("tpr", "fpr") if name in _NEED_BOTH_CLASSES]
+        columns = np.column_stack([alike[:, at], np.tile(classes, (len(groups), 1))]).astype(np.intp)
+        gravest = columns[groups, np.take_along_axis(like.status, columns, axis=1).argmax(axis=1)]
         status[:, at], shortfall[:, at] = like.status[groups, gravest], like.shortfall[groups, gravest]
-        sizes[:, at] = class_sizes[:, 1] if name == "observed_expected" else like.sizes[:, columns].min(axis=1)
+        least = np.take_along_axis(like.sizes, columns, axis=1).min(axis=1)
+        sizes[:, at] = class_sizes[:, 1] if name == "observed_expected" else least
     few = (sizes < FEWEST_IN_DENOMINATOR) & (status < Status.THIN)
     own = np.select([np.isnan(values), unvaried, few], [Status.UNSTABLE, Status.NO_VARIATION, Status.THIN], Status.OK)
     return np.maximum(status, own), np.where(few, sizes, shortfall), sizes

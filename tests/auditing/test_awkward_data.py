@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import fairmiss_stats as fm
 from fairmiss_stats.metrics import FAMILIES
+from fairmiss_stats.metrics.scores import SCORES
 from tests.auditing.helpers import audit, holey, one, rows
 
 INPUTS = Path(__file__).parents[1] / "inputs"
@@ -71,7 +72,7 @@ def test_a_group_that_is_never_complete_has_bounds_only():
         (lambda f: f.assign(y=np.nan), {}, "missing in every row"),
         (lambda f: f.assign(y=f.site), {}, "--positive"),
         (lambda f: f.assign(y=f.y + 1), {}, "--positive"),
-        (lambda f: f.assign(yhat=f.x), {}, "--threshold"),
+        (lambda f: f.assign(yhat=np.arange(len(f)) % 4), {}, "--threshold"),
         (lambda f: f.assign(yhat=f.site), {}, "same labels"),
         (lambda f: f.assign(y=f.x.where(f.z < 2, np.inf)), {}, "infinite"),
         (lambda f: f.assign(x=f.x.where(f.z < 2, np.inf)), {"prediction": None}, "infinite"),
@@ -108,6 +109,7 @@ def assert_valid(result):
         assert ((known.conf_low <= known.estimate + 1e-12) & (known.estimate <= known.conf_high + 1e-12)).all()
         assert (known.conf_low < known.conf_high).all()
         assert table[table.status != "ok"].note.notna().all()
+        known = known[~known.get("metric", known.status).isin(SCORES.names[2:])]
         assert not classification or ((known.conf_low >= least - 1e-12) & (known.conf_high <= 1 + 1e-12)).all()
     for gap in tables["gaps"].query("verdict == 'outside'").itertuples():
         used = [name for name, metrics in FAMILIES[result.run.facts["task"]].criteria.items() if gap.metric in metrics]

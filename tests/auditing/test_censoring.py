@@ -184,3 +184,27 @@ def test_columns_written_during_follow_up_are_left_out(shared_data, name, roles,
     table = assign_roles(pd.read_csv(shared_data / f"{name}.csv"), options)
     assert set(table.written_later) == later
     assert {roles["time"], *later}.isdisjoint(table.features)
+
+
+@pytest.mark.parametrize(("lost", "some_status_too"), [(0, False), (1, False), (0, True)])
+def test_times_may_be_missing_for_one_status(lost, some_status_too):
+    frame, rng = cohort(n_rows=4000), np.random.default_rng(0)
+    holey = frame.assign(time=frame.time.mask((frame.status == lost) & (rng.random(4000) < 0.5)))
+    holey["status"] = holey.status.mask(some_status_too & (rng.random(4000) < 0.1))
+    full = rates(audit(frame)).loc["ppv"]
+    for estimator in ("ipw", "aipw"):
+        found = rates(audit(holey), estimator).loc["ppv"]
+        assert ((found.estimate - full.estimate).abs() < 2 * found.std_error).all()
+
+
+def test_times_for_the_events_alone_are_refused():
+    frame = cohort()
+    with pytest.raises(FairmissError, match="time of their last follow-up"):
+        audit(frame.assign(time=frame.time.where(frame.status == 1)))
+
+
+def test_the_end_of_the_study_is_no_competing_event():
+    frame = cohort()
+    ends = np.select([frame.status == 1, frame.time < HORIZON], ["Dead", "End of study"], "Alive")
+    named = audit(frame.assign(status=ends), positive="Dead")
+    assert rates(named, "ipw").estimate.tolist() == pytest.approx(rates(audit(frame), "ipw").estimate.tolist())

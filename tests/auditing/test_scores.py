@@ -177,3 +177,15 @@ def test_a_reversed_score_is_noticed_though_it_flags_nobody():
     with pytest.warns(fm.FairmissWarning, match="looks reversed"):
         gaps = audit(patients().assign(risk=lambda each: (1 - each.risk) / 3)).gaps
     assert set(rows(gaps, metric="auc").status) == {"withheld"}
+
+
+def test_net_benefit_needs_only_the_outcomes_of_the_flagged():
+    table = patients()
+    full, selective = audit(table), audit(table.assign(y=table.y.where(table.risk >= 0.5)))
+    for column in ("estimate", "std_error"):
+        found = values(selective, column=column)
+        assert found.loc["net_benefit"].tolist() == pytest.approx(
+            values(full, column=column).loc["net_benefit"].tolist()
+        )
+        assert found.drop("net_benefit").isna().all(axis=None)
+    assert values(selective, "ipw").isna().all(axis=None)

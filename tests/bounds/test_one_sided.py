@@ -135,7 +135,7 @@ def test_a_cap_from_a_few_alike_rows_is_not_taken_as_certain():
 def test_the_first_screen_says_what_is_known_in_place_of_overlap_warnings():
     audit = fm.audit(LOANS, **LOAN_ROLES)
     assert selective(audit) == {"unseen_class": 0, "column": None, "never": True}
-    assert "the selection rate and positive predictive value are known; every other metric can only" in said(audit)
+    assert "the selection rate and positive predictive value are known; every other rate can only" in said(audit)
     assert "--unseen-rate lower if repaid = 1 is the good outcome" in said(audit)
     assert "Overlap fails" not in said(audit)
     assert "one_sided" not in [*audit.table_names(), *audit.bounds["method"]]
@@ -193,6 +193,7 @@ def test_a_learner_s_splits_stay_inside_the_worst_case():
     frame = pd.DataFrame({"x": x, "y": y, "g": rng.choice(["A", "B"], 400)})
     audit = fm.audit(frame, outcome="y", group="g", unseen_rate="lower")
     found, worst = audit.one_sided.set_index("metric"), method(audit.bounds, "worst_case")
+    worst = worst.loc[found.index]
     assert "each split" in found["assumes"].iloc[0]
     assert ((worst["low"] <= found["low"]) & (found["high"] <= worst["high"])).all()
     assert ((found["conf_low"] < found["low"]) & (found["high"] < found["conf_high"])).all()

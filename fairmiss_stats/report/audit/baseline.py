@@ -45,6 +45,8 @@ def _point(found: Findings, changes: Sequence[Row]) -> Text:
     lead = next(leading, None) or max(changes, key=lambda row: (row.metric == "auc", abs(row.gap)))
     grown = [_gap_name(found, row) for row in changes if row.size == LARGER and row is not lead]
     others = f" Clearly larger than before: the gap in {joined(grown, _NAMED_GAPS)}." if grown else ""
+    if {row.metric for row in changes} == {"auc"} and not found.of_scores:
+        others += " Only the AUC is compared, as the baseline is a score on another scale, with no threshold."
     if isnan(lead.estimate):
         why = "is hidden" if lead.status == HIDDEN else "cannot be estimated"
         return [Span(f"The change from the baseline, {name}, {why} "), f"for {_gap_name(found, lead)}.{others}"]
@@ -60,13 +62,14 @@ def _point(found: Findings, changes: Sequence[Row]) -> Text:
 
 
 def _finding(found: Findings, change: Row) -> str:
+    gap = "the AUC gap" if change.metric == "auc" else "the gap"
     if change.size in _SIZES:
-        return f"the gap is {change.size}"
+        return f"{gap} is {change.size}"
     if found.facts.slips or not found.is_sound(change):
-        return "the data cannot say how the gap changed"
+        return f"the data cannot say how {gap} changed"
     if change.conf_low > 0 or change.conf_high < 0:
-        return "the gap has moved, but is not clearly smaller or larger"
-    return "the gap has not clearly changed"
+        return f"{gap} has moved, but is not clearly smaller or larger"
+    return f"{gap} has not clearly changed"
 
 
 def section(found: Findings) -> list[Block]:

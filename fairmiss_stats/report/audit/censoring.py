@@ -45,6 +45,7 @@ def censoring_point(found: Findings, _gap: Row) -> Text:
             )
     if facts.competing:
         sentences.append(f"A competing event ({joined(facts.competing, 3)}) counts as a negative outcome.")
+        sentences.append("If that only ended the follow-up, recode it as 0 with --query.")
     left_out = found.facts.features_left_out.items()
     if later := [f"{name} ({why})" for name, why in left_out if why in WRITTEN_LATER and name not in found.own.derived]:
         sentences.append(f"The features leave out {joined(later, 3)}; --features overrules that.")

@@ -40,6 +40,12 @@ def parity_table(found: Findings, brief: bool) -> Table:
     caption += f", by {found.headline}" * found.corrected + ", with simultaneous confidence intervals (CI)."
     if found.lacking:
         caption += " A size is over the values that exist, thin groups included, but no verdict rests on a thin group."
+    if any(
+        Status.POOR_OVERLAP <= found.status(rate) < Status.UNSTABLE
+        for rates in found.lacking.values()
+        for rate in rates
+    ):
+        caption += " A rate that has no interval is left out, so the true largest gap may be far larger."
     if any(found.rows("rates", metric=metric, status=HIDDEN) for each in found.criteria.values() for metric in each):
         caption += " Where a group’s rate is hidden, the size is over the other groups, and the interval is hidden."
     if any(found.status(row) is Status.WORST_CASE for row in found.rows("parity", estimator=found.headline)):

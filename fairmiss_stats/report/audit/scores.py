@@ -25,6 +25,8 @@ def section(found: ScoreFindings) -> list[Block]:
     text += " It also depends on who is in the group: where risks are more alike, even the true ones rank less well."
     if "brier" in found.metrics:
         text += " Calibration says whether the probabilities can be taken at their word. Either can fail alone."
+    else:
+        text += " Calibration and net benefit need probabilities from 0 to 1: divide percentages by 100 with --query."
     return [Paragraph(text), *tables(found), *explanation(found), *gaps.errors(found), *_calibration(found)]
 
 

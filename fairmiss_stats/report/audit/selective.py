@@ -85,7 +85,7 @@ def selective_point(found: Findings, _gap: Row) -> Text:
         if names
     ]
     if bounded:
-        rest = "every other metric" if clauses else "every metric"
+        rest = "every other rate" if clauses else "every rate"
         clauses.append(f"{rest} can only be bounded")
     text = f"So {'; '.join(clauses)}." if clauses else ""
     if not found.corrected:
