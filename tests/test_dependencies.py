@@ -1,4 +1,4 @@
-"""What the declared dependencies promise. `.ci/lowest` runs these on the oldest versions allowed."""
+"""What the declared dependencies promise."""
 
 import numpy as np
 import pandas as pd

@@ -112,7 +112,7 @@ def _denominators(compared: Comparison, sample: Sample) -> np.ndarray:
     everybody = _people_by_metric(compared, sample, sample.counted)
     if not sample.family.n_classes:
         return everybody
-    least = _fewest(*(sample.totals(None) @ (sample.family.denominators > 0).T).T)
+    least = _fewest(*(sample.plain_totals @ (sample.family.denominators > 0).T).T)
     return np.where(_needs_outcome(compared), least[:, None], everybody)
 
 

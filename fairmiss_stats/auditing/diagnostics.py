@@ -62,11 +62,11 @@ def _denominators(target: Target) -> Iterator[Block]:
         # The cut at the median is no part of the audit. An AUC rests on the rarer outcome.
         yield {
             "name": DENOMINATOR + "auc",
-            "value": target.sample.totals(None).reshape(-1, 2, 2).sum(axis=2).min(axis=1),
+            "value": target.sample.plain_totals.reshape(-1, 2, 2).sum(axis=2).min(axis=1),
         }
         return
     metrics = target.sample.family.metrics
-    totals = {needs: target.sample.needing(needs).totals(None) for needs in {metric.needs for metric in metrics}}
+    totals = {needs: target.sample.needing(needs).plain_totals for needs in {metric.needs for metric in metrics}}
     for metric in metrics:
         yield {"name": DENOMINATOR + metric.name, "value": totals[metric.needs] @ (np.array(metric.denominator) > 0)}
 

@@ -114,9 +114,14 @@ class Sample:
         terms *= self.usable[:, None]
         return terms
 
-    def totals(self, weights: np.ndarray | None) -> np.ndarray:
-        """Groups x terms, over the usable rows, which `weights` runs along. Without them it counts people."""
-        rows, weights = self.usable_rows, self.usable_people if weights is None else weights
+    @cached_property
+    def plain_totals(self) -> np.ndarray:
+        """With a weight of 1 for each person."""
+        return self.totals(self.usable_people)
+
+    def totals(self, weights: np.ndarray) -> np.ndarray:
+        """Groups x terms, over the usable rows, which `weights` runs along."""
+        rows = self.usable_rows
         return self.family.totals(
             self.outcome[rows], self.prediction[rows], self.usable_groups, len(self.groups), weights
         )

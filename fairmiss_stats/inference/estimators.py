@@ -54,7 +54,7 @@ def complete_case(sample: Sample) -> Estimate:
     if not (sample.family.n_classes and sample.design.simple and not sample.design.weighted):
         return _ratios(sample, None, overlap, contributions, *_moments(sample, contributions()))
     # A row is in exactly one cell, so the counts are all that the covariance needs.
-    counts = sample.totals(None)
+    counts = sample.plain_totals
     covariance = independent_covariance(counts, counts[:, :, None] * np.eye(counts.shape[1]), sample.design.n_people())
     return _ratios(sample, None, overlap, contributions, counts, covariance)
 

@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from fairmiss_stats.base.threads import thread_map
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference.estimate import Estimate, Status
 from fairmiss_stats.inference.estimators import (
@@ -19,7 +20,7 @@ from fairmiss_stats.inference.estimators import (
     unseen_weights,
     usable_weights,
 )
-from fairmiss_stats.inference.influence import Contributions, Influence, totals_covariance
+from fairmiss_stats.inference.influence import Contributions, Influence
 from fairmiss_stats.inference.masses import Masses, weighted_masses
 from fairmiss_stats.inference.overlap import FEWEST_IN_DENOMINATOR, Overlap
 from fairmiss_stats.metrics import Role
@@ -52,18 +53,14 @@ class Weighing:
         sums, entries = np.column_stack([np.bincount(keys, each, n_keys) for each in values.T]), np.arange(n_keys)
         return Contributions(entries % n_rows, entries // n_rows if spread else codes, sums)
 
-    def points(self) -> list[tuple[np.ndarray, Points]]:
-        """For each group, the places of its points among the masses, and those points."""
+    def by_group(self) -> list[tuple[np.ndarray, float]]:
+        """For each group, the places of its points among the masses, and its `Points.own_pairs`."""
         masses, n_groups = self.masses, len(self.sample.groups)
         _, groups, totals = self.by_row(np.column_stack([masses.negative, masses.positive]))
         own_pairs = np.bincount(groups, totals[:, 0] * totals[:, 1], n_groups)
         order = np.argsort(masses.groups.astype(np.int16), kind="stable")
-        found = []
-        for group, own in enumerate(np.split(order, np.cumsum(np.bincount(masses.groups, minlength=n_groups))[:-1])):
-            own = own[np.argsort(masses.scores[own])]
-            scores, flagged, negative, positive = (each[own] for each in masses[2:])
-            found.append((own, Points(scores, flagged, negative, positive, own_pairs[group])))
-        return found
+        places = np.split(order, np.cumsum(np.bincount(masses.groups, minlength=n_groups))[:-1])
+        return list(zip(places, own_pairs, strict=True))
 
 
 def plain_weighing(sample: Sample) -> Weighing:
@@ -80,7 +77,13 @@ def score_estimate(weighing: Weighing) -> Estimate:
     unseen, alike = unseen_weights(sample, weighing.overlap), _rates_alike(weighing)
     unsupported = np.take_along_axis(weighing.overlap.unsupported, alike, axis=1)
     class_sizes = like.sizes[:, [like.family.names.index(name) for name in ("fpr", "tpr")]]
-    for group, (places, points) in enumerate(weighing.points()):
+    by_group = weighing.by_group()
+
+    def linearise(group: int) -> None:
+        places, own_pairs = by_group[group]
+        places = places[np.argsort(weighing.masses.scores[places])]
+        scores, flagged, negatives, positives = (each[places] for each in weighing.masses[2:])
+        points = Points(scores, flagged, negatives, positives, own_pairs)
         for at, name in enumerate(metrics.names):
             found = FUNCTIONS[name](points, sample.scale)
             # As in DeLong's variance, each class has lost one degree of freedom to its mean.
@@ -95,13 +98,15 @@ def score_estimate(weighing: Weighing) -> Estimate:
             if unsupported[group, at] and len(places):
                 slack[group, at] = unsupported[group, at] * np.ptp([found.by_negative, found.by_positive])
 
-    contributions = weighing.net_of_fitting(weighing.by_row(influence))
-    covariance = np.empty((shape[0], *shape))
-    influences = []
-    for at in range(shape[1]):
-        own = contributions._replace(values=contributions.values[:, at : at + 1])
-        covariance[:, :, at] = totals_covariance(sample.design, own, shape[0])[:, 0, :, 0]
-        influences.append(Influence(sample.design, partial(Contributions, *own), np.ones((shape[0], 1))))
+    thread_map(linearise, range(shape[0]), "Scores")
+    rows, groups, by_metric = weighing.net_of_fitting(weighing.by_row(influence))
+    influences = [
+        Influence(
+            sample.design, partial(Contributions, rows, groups, by_metric[:, at : at + 1]), np.ones((shape[0], 1))
+        )
+        for at in range(shape[1])
+    ]
+    covariance = np.stack(thread_map(Influence.covariance, influences, "Scores"), axis=-1)
 
     unvaried = np.einsum("ggm->gm", covariance) < 1e-24
     status, shortfall, sizes = _statuses(
