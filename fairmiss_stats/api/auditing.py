@@ -9,15 +9,19 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
+from fairmiss_stats.api.chasing import planner, with_outlook
 from fairmiss_stats.api.results import Result
 from fairmiss_stats.api.sources import open_data
 from fairmiss_stats.auditing.analysis import Analysis
-from fairmiss_stats.auditing.options import AuditOptions, replicates_of
+from fairmiss_stats.auditing.chasing.analysis import FollowUpAnalysis
+from fairmiss_stats.auditing.chasing.plan import check_chase_options
+from fairmiss_stats.auditing.options import AuditOptions, budget_and_seed, replicates_of
 from fairmiss_stats.auditing.proxy_analysis import ProxyAnalysis
 from fairmiss_stats.auditing.roles import needed_columns
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning
 from fairmiss_stats.base.progress import progress
 from fairmiss_stats.base.run import Run
+from fairmiss_stats.base.threads import one_blas_thread
 from fairmiss_stats.data.names import as_list
 from fairmiss_stats.reading import adult
 from fairmiss_stats.reading.presets import Preset, fill_roles
@@ -41,13 +45,20 @@ class Audit(Result):
         replicates: int,
         unsliced: pd.DataFrame | None,
     ) -> None:
-        self._source, self._replicates = source, replicates
+        self._source, self._options, self._replicates = source, options, replicates
+        self._inputs = [source.path]
         if replicates and options.group_probabilities:
             raise FairmissError("A rehearsal does not use --group-probability. Leave out --rehearse.")
         if replicates and options.time is not None:
             raise FairmissError("A rehearsal cannot censor rows as the real ones were. Leave out --rehearse.")
-        if options.group_probabilities:
-            self._analysis: Analysis = ProxyAnalysis(source.frame, options, source.unmasked, unsliced)
+        if options.follow_up is not None:
+            if replicates or source.unmasked is not None:
+                raise FairmissError("A follow-up is of real holes. Leave out --rehearse, and give a file for a mask.")
+            plan = open_data(options.follow_up)
+            self._inputs.append(plan.path)
+            self._analysis: Analysis = FollowUpAnalysis(source.frame, options, plan.frame, unsliced)
+        elif options.group_probabilities:
+            self._analysis = ProxyAnalysis(source.frame, options, source.unmasked, unsliced)
         else:
             self._analysis = Analysis(source.frame, options, source.unmasked, unsliced, keep_rows=bool(replicates))
         self._asked = dict(asked) | ({"rehearse": replicates} if replicates else {})
@@ -67,6 +78,27 @@ class Audit(Result):
     def table(self, name: str) -> pd.DataFrame:
         return (self._rehearsal.table if name == "rehearsal" else self._analysis.table(name)).copy()
 
+    def follow_up(
+        self, budget: float | None = None, metric: str | None = None, level: Any = None, seed: int | None = None
+    ) -> pd.DataFrame:
+        """Which incomplete rows to chase, so that a gap no longer rests on why values are missing.
+
+        `budget` is a number of rows, or with the audit's `cost` an amount. The plan aims at the headline gap, or at
+        that of `metric` and `level`. It has one line for each incomplete row: find the values of those that are
+        `chosen`, and audit the updated table with `follow_up=plan`. With no budget, this gives the interval to expect
+        for each of several.
+        """
+        options, analysis = self._options, self._analysis
+        check_chase_options(options, planning=True)
+        budget, seed = budget_and_seed(budget, options.seed if seed is None else seed)
+        if budget is not None and options.id is None and self._asked.keys() & {"where", "query"}:
+            raise FairmissError("After --where or --query, a row's number is not that in your table. Give --id.")
+        if analysis.roles.design.counts is not None:
+            analysis = Analysis(self._source.frame, options, keep_rows=True)
+        with one_blas_thread():
+            made = planner(analysis, self.run, metric, level)
+            return made.outlook() if budget is None else made.plan(budget, seed)
+
     @cached_property
     def _rehearsal(self) -> Rehearsal:
         from fairmiss_stats.studies.simulation.rehearsal import rehearse
@@ -81,10 +113,10 @@ class Audit(Result):
         facts |= {
             "data": source.name,
             "credit": source.credit,
-            "input_files": [str(source.path.resolve())] if source.path else [],
+            "input_files": [str(path.resolve()) for path in self._inputs if path],
             "notes": [*source.notes, *facts["notes"]],
         }
-        return Run("audit", self._asked, facts, tables, analysis.roles.options.seed, source.data_hash)
+        return with_outlook(analysis, Run("audit", self._asked, facts, tables, self._options.seed, source.data_hash))
 
 
 def audit(
@@ -114,6 +146,9 @@ def audit(
     imputations: int = 20,
     engine: str = "mice",
     completions: Sequence[Any] | None = None,
+    follow_up: Any = None,
+    id: Any = None,
+    cost: Any = None,
     count: Any = None,
     weights: Any = None,
     strata: Any = None,
@@ -144,6 +179,8 @@ def audit(
     the flags of `fairmiss-stats report`. No file is written until you call `save` or `to_html`.
     """
     given = {name: value for name, value in locals().items() if name in AuditOptions.__dataclass_fields__}
+    if isinstance(follow_up, os.PathLike):
+        given["follow_up"] = os.fspath(follow_up)
     if completions is not None:
         given["completions"] = [open_data(each, where=where, query=query, na=na).frame for each in completions]
     options, replicates = AuditOptions.of(**given), replicates_of(rehearse)

@@ -127,10 +127,13 @@ def _classes_with_probabilities(predicted: pd.DataFrame, probabilities: _Output,
     return names if len(names) > 1 and classes <= set(map(class_key, names)) else []
 
 
-def _audit(r_model: Mapping[str, Any] | None = None, **arguments: Any) -> Wire:
+def _audit(r_model: Mapping[str, Any] | None = None, planning: bool = False, **arguments: Any) -> Wire:
     if r_model is not None:
         arguments["model"] = _wrapped(r_model["name"], r_model["score"], arguments)
-    return _packed(fm.audit(**arguments))
+    if not planning:
+        return _packed(fm.audit(**arguments))
+    aim = {name: arguments.pop(name, None) for name in ("budget", "metric", "level")}
+    return frame_to_r(fm.audit(**arguments).follow_up(**aim))
 
 
 def _packed(result: Result) -> Wire:

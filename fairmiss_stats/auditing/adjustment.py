@@ -243,7 +243,7 @@ def _candidates(table: Table, sample: Sample) -> list[Any]:
 
 def why_left_out(table: Table, column: pd.Series) -> str | None:
     role = table.roles.get(column.name)
-    if role in ("cluster", "propensity"):
+    if role in ("cluster", "propensity", "id", "cost"):
         return "part of the design"
     if role in ("weights", "strata"):
         return "constant" if column.nunique() == 1 else None

@@ -171,10 +171,13 @@ class Analysis:
             yield from build(self._recorded if name in _OF_EVERY_COLUMN else self.roles)
             return
         for target in self.targets:
-            if self.predictions.has_classes or name in _NEED_NO_CLASSES:
-                yield from build(target)
-            if name in _OF_SCORES and target.scores and target.sample.grouped.any():
-                yield from _OF_SCORES[name](target.scores)
+            yield from self._of_target(name, build, target)
+
+    def _of_target(self, name: str, build: Callable[..., Iterable[Block]], target: Target) -> Iterator[Block]:
+        if self.predictions.has_classes or name in _NEED_NO_CLASSES:
+            yield from build(target)
+        if name in _OF_SCORES and target.scores and target.sample.grouped.any():
+            yield from _OF_SCORES[name](target.scores)
 
     def facts(self) -> AuditFacts:
         table, options, predictions = self.roles, self.roles.options, self.predictions
@@ -228,7 +231,7 @@ class Analysis:
         """Predictions that were given for every row are the ones that people met. `deployed` also leads where
         overlap fails for `complete_data` alone."""
         if len(self.targets) == 1:
-            return COMPLETE_DATA
+            return self.targets[0].name
         options = self.roles.options
         all_given = options.prediction is not None and self.targets[1].sample.seen(Role.PREDICTION).all()
         complete_fails, deployed_fails = (each.estimate(options.headline).weights_fail.any() for each in self.targets)

@@ -33,15 +33,25 @@ _CLUSTERED = "Does not apply: it needs independent rows, and these are clustered
 
 def bounds(target: Target) -> Iterator[Block]:
     smallest, largest = target.table.family.row_limits(target.table.value_range, target.sample.prediction)
-    widest = np.nan_to_num(largest - smallest, nan=np.inf)
     for block in (*_identification_bounds(target, target.gap), *_error_bounds(target, smallest, largest)):
-        own = widest[: np.shape(block["low"])[1]]
-        yield within(target, block, -own, own, "gap")
+        yield bounded(target, block, Difference)
 
 
 def ratio_bounds(target: Target) -> Iterator[Block]:
     for block in _identification_bounds(target, Ratio.from_reference(target.table.groups)):
-        yield within(target, block, 0, np.inf, "ratio")
+        yield bounded(target, block, Ratio)
+
+
+def bounded(target: Target, block: Block, kind: type[Contrast]) -> Block:
+    if kind is Ratio:
+        return within(target, block, 0, np.inf, "ratio")
+    smallest, largest = target.table.family.row_limits(target.table.value_range, target.sample.prediction)
+    widest = np.nan_to_num(largest - smallest, nan=np.inf)[: np.shape(block["low"])[1]]
+    return within(target, block, -widest, widest, "gap")
+
+
+def why_no_worst_case(table: Table) -> str:
+    return NO_FILLING if np.isfinite(table.value_range).all() else _NEEDS_RANGE
 
 
 def within(target: Target, block: Block, least: Any, most: Any, noun: str) -> Block:
@@ -55,8 +65,7 @@ def within(target: Target, block: Block, least: Any, most: Any, noun: str) -> Bl
 
 def _identification_bounds(target: Target, pairs: Contrast) -> Iterator[Block]:
     others = target.sample.groups.others
-    stated, bounded = target.table.options.outcome_range, np.isfinite(target.table.value_range).all()
-    unless = NO_FILLING if bounded else _NEEDS_RANGE
+    stated, unless = target.table.options.outcome_range, why_no_worst_case(target.table)
     in_range = f"Unknown values lie from {stated[0]:g} to {stated[1]:g}." if stated else ""
 
     def block(method: str, ranges: Ranges, assumes: str, note: str = "") -> Block:
@@ -176,7 +185,7 @@ def tipping(target: Target, kind: type[Contrast] = Difference) -> Iterator[Block
     if not _has_curves(target):
         return
     curves, tolerance = Curves(*map(kind.centred, vars(target.curves(kind)).values())), target.tolerance(kind)
-    first, status = target.judgement(target.table.options.headline, kind).gaps
+    first, status = target.leading_judgement(kind).gaps
     certain = status == Status.WORST_CASE
     edge = np.nan if tolerance is None else tolerance
     beyond = np.maximum(curves.conf_low, -curves.conf_high)

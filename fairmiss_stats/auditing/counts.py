@@ -145,13 +145,14 @@ def _as_cells(table: Table) -> Table | None:
         if not (why := why_left_out(table, with_times_read(frame[name]))):
             return None
         idle[str(name)] = why
-    columns = {name: table.as_recorded.get(name, frame[name]).array for name in table.roles if name != options.count}
+    roles = [name for name, role in table.roles.items() if role not in ("count", "id", "cost")]
+    columns = {name: table.as_recorded.get(name, frame[name]).array for name in roles}
     cells, counts = collapsed(pd.DataFrame(columns, copy=False), table.design.people)
     count: Any = _COUNT
     while count in cells:
         count = f"({count})"
     cells[count] = counts
-    return replace(assign_roles(cells, replace(options, count=count)), idle_columns=idle)
+    return replace(assign_roles(cells, replace(options, count=count, id=None, cost=None)), idle_columns=idle)
 
 
 def _rows_of_people(counts: np.ndarray) -> np.ndarray:

@@ -49,6 +49,28 @@ class DesignFacts:
 
 
 @dataclass(frozen=True)
+class FollowUpFacts:
+    """`n_turned_up` rows were not chosen, and are complete by now."""
+
+    n_planned: int
+    n_chosen: int
+    n_not_found: int
+    n_turned_up: int
+
+
+@dataclass(frozen=True)
+class OutlookFacts:
+    """Of the gap that the next step is about. `n_to_settle` is None where no follow-up would probably settle its
+    verdict, and `chance` is that of doing so."""
+
+    metric: str
+    level: str
+    n_incomplete: int
+    n_to_settle: int | None
+    chance: float | None
+
+
+@dataclass(frozen=True)
 class SelectiveLabels:
     """Outcomes are all but never seen in the predicted class `unseen_class`, or at one value of `column`, or both.
     That value is a cell, and is not kept. `never` is whether there is no exception."""
@@ -113,6 +135,8 @@ class AuditFacts:
     min_ratio: float = 0.8
     scores: ScoreFacts | None = None
     baseline_slips: list[str] = field(default_factory=list)
+    follow_up: FollowUpFacts | None = None
+    outlook: OutlookFacts | None = None
     data: str = ""
     credit: str | None = None
 
@@ -122,6 +146,8 @@ class AuditFacts:
             "prediction": _record(PredictionFacts, stored["prediction"]),
             "scores": stored.get("scores") and _record(ScoreFacts, stored["scores"]),
             "horizon": stored.get("horizon") and _record(HorizonFacts, stored["horizon"]),
+            "follow_up": stored.get("follow_up") and _record(FollowUpFacts, stored["follow_up"]),
+            "outlook": stored.get("outlook") and _record(OutlookFacts, stored["outlook"]),
             "design": _record(DesignFacts, stored["design"]),
             "targets": {name: _target(each) for name, each in stored["targets"].items()},
         }

@@ -18,7 +18,7 @@ from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.data.membership import Membership
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference import estimators
-from fairmiss_stats.inference.augmentation import Augmented, augment
+from fairmiss_stats.inference.augmentation import Augmentation, Augmented, augment
 from fairmiss_stats.inference.estimate import Estimate, Status
 from fairmiss_stats.inference.masses import at_own_scores, augmented_masses, weighted_masses
 from fairmiss_stats.inference.overlap import Overlap, effective_sizes, measure_overlap
@@ -124,10 +124,11 @@ class Fit:
         return self._models[key]
 
     def tilt_effects(self) -> np.ndarray:
-        found = (
-            tilt_effects(part.sample, part.augmented.entries() if part.adjusts("aipw") else None) for part in self.parts
-        )
+        found = (tilt_effects(part.sample, part.fit.entries_to_tilt(part)) for part in self.parts)
         return np.select([part.metrics for part in self.parts], list(found))
+
+    def entries_to_tilt(self, part: Part) -> Augmentation | None:
+        return part.augmented.entries() if part.adjusts("aipw") else None
 
     def crossfit(self, whole_clusters: bool = False) -> CrossFit:
         if ("folds", whole_clusters) not in self._models:

@@ -84,7 +84,7 @@ def patterns(table: Table) -> Iterator[Block]:
 def suspects(table: Table) -> Iterator[Block]:
     """Values that look like codes for missing. They are reported, and never changed."""
     for name, column in table.frame.items():
-        if table.roles.get(name) not in ("weights", "strata", "cluster", "count"):
+        if table.roles.get(name) not in ("weights", "strata", "cluster", "count", "id", "cost"):
             found = (_numeric_codes if column.dtype.kind in "iuf" else _text_codes)(column, table.design)
             for value, count in found.items():
                 yield {"column": str(name), "role": _role(table, name), "value": level_text(value), "n_rows": count}

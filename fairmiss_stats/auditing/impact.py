@@ -105,7 +105,7 @@ def _regrouped(target: Target, attributes: list, groups: Groups, hidden: np.ndar
     if hidden is not None:
         design = replace(design, weights=design.weights * ~hidden)
     table = replace(table, options=options, groups=groups, outcome=no_outcome(len(table.frame)), design=design)
-    return Target(target.name, table, target.splits)
+    return target.on(table)
 
 
 def _table(target: Target, present: np.ndarray) -> dict[str, np.ndarray]:
@@ -119,7 +119,7 @@ def _table(target: Target, present: np.ndarray) -> dict[str, np.ndarray]:
     ratios = Ratio.compare(rates, np.fmax.reduce(rates))
     to_large = Ratio.compare(rates, np.fmax.reduce(rates[~small], initial=np.nan))
     low, high, on_range = _worst_case(sample, masses, decisions)
-    population = _in_population(target.judgement(target.table.options.headline, Ratio), present)
+    population = _in_population(target.leading_judgement(Ratio), present)
     nobody = np.where(np.isnan(ratios) & ~np.isnan(rates), _NOBODY, "")
     return population | {
         "n_rows": people[1:, :_UNDECIDED].sum(axis=1),

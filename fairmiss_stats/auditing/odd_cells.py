@@ -24,7 +24,7 @@ def with_mixed_columns_settled(
     frame: pd.DataFrame, options: AuditOptions, roles: dict[Any, str]
 ) -> tuple[pd.DataFrame, list[Any]]:
     """Words among measurements are refused in a role, and banded in a feature or covariate of our own models."""
-    require_plain(frame, [name for name, role in roles.items() if role not in ("strata", "cluster")])
+    require_plain(frame, [name for name, role in roles.items() if role not in ("strata", "cluster", "id")])
     if options.completions is not None:
         return frame, []  # they must go on matching the data
     is_own_model = options.model is None and isinstance(options.learner, str | None)

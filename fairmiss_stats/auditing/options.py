@@ -18,6 +18,7 @@ from fairmiss_stats.learners.models import LEARNERS, learner_name
 
 ESTIMATORS = ("complete_case", "ipw", "aipw", "mi")
 PROPENSITIES = ("logistic", "forest", "svm", "xgboost")
+FOLLOW_UP = "follow_up"
 MEDIAN = "median"
 UNSEEN_RATES = ("lower", "higher")
 _DEFAULT_REPLICATES = 100
@@ -64,6 +65,9 @@ class AuditOptions:
     imputations: int = 20
     engine: str = "mice"
     completions: Sequence[pd.DataFrame] | None = None
+    follow_up: str | pd.DataFrame | None = None
+    id: Column | None = None
+    cost: Column | None = None
     count: Column | None = None
     weights: Column | None = None
     strata: Column | None = None
@@ -95,6 +99,10 @@ class AuditOptions:
         if options.group_probabilities:
             # With probabilities these two are always given, so naming them changes nothing.
             estimators = [name for name in estimators if name not in PROXY_ESTIMATORS] or list(default)
+        if FOLLOW_UP in estimators:
+            if options.follow_up is None:
+                raise FairmissError(f"The estimator {FOLLOW_UP} needs the plan. Give --follow-up.")
+            estimators = [name for name in estimators if name != FOLLOW_UP] or ["complete_case"]
         require_known("estimator", estimators, ESTIMATORS)
         options = replace(
             options,
@@ -153,12 +161,16 @@ class AuditOptions:
         """The options that differ from their defaults. An object is recorded by the name of its class."""
         plain = AuditOptions.of()
         values = {each.name: getattr(self, each.name) for each in fields(self)}
-        for name in ("model", "learner", "propensity", "completions"):
+        for name in ("model", "learner", "propensity", "completions", "follow_up"):
             if not isinstance(values[name], str | None):
                 values[name] = f"<{learner_name(values[name])}>"
         if len(self.positive) == 1:
             values["positive"] = self.positive[0]
         return {name: _plain(value) for name, value in values.items() if value != getattr(plain, name)}
+
+
+def budget_and_seed(budget: Any, seed: Any) -> tuple[float | None, int]:
+    return _number("budget", budget, 0, inf), _whole("seed", seed, 0, 2**63 - 1)
 
 
 def replicates_of(rehearse: Any) -> int:

@@ -211,6 +211,9 @@ def _from_scorer(table: Table, split: int = 0, first_rule: Rule | None = None) -
             raise
         notes.append("The model cannot score rows with holes, so there is no deployed target. Give it an imputer=.")
     values, scores = found
+    if not np.isnan(scores[known]).all():
+        # A class that goes with no score is only what a comparison with NaN gave.
+        values[~known & np.isnan(scores)] = np.nan
     if options.threshold == MEDIAN and first_rule is None:
         scorer = replace(scorer, rule=median_rule(values, table.design.weights, options.lower_is_positive))
         values = scorer.rule.apply(pd.Series(values))

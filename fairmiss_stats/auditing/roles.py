@@ -235,7 +235,7 @@ def with_names_resolved(frame: pd.DataFrame, options: AuditOptions) -> AuditOpti
         return None if name is None else resolve_column(name, frame.columns)
 
     changes: dict[str, Any] = {role: find(getattr(options, role)) for role in ("outcome", "prediction", *_DESIGN_ROLES)}
-    changes |= {role: find(getattr(options, role)) for role in ("count", "baseline", "time")}
+    changes |= {role: find(getattr(options, role)) for role in ("count", "baseline", "time", "id", "cost")}
     features = options.features
     if features is None and options.model is not None:
         features = model_features(options.model)
@@ -266,7 +266,8 @@ def _roles(options: AuditOptions) -> dict[Any, str]:
         if name is not None and roles.setdefault(name, role) != role:
             raise FairmissError(f"{str(name)!r} is both the {roles[name]} and the {role}. Give each its own column.")
     # A design column may have another role too: samples are often stratified by the group.
-    design = {getattr(options, role): role for role in _DESIGN_ROLES if getattr(options, role) is not None}
+    shared = ("id", "cost", *_DESIGN_ROLES)
+    design = {getattr(options, role): role for role in shared if getattr(options, role) is not None}
     return roles | {name: role for name, role in design.items() if name not in roles}
 
 

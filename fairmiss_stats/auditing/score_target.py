@@ -85,7 +85,7 @@ class ScoreTarget(Target):
     @cached_property
     def _tilt_effects(self) -> np.ndarray:
         part = self.fit.main
-        return score_tilt_effects(part.sample, part.augmented.entries() if part.adjusts("aipw") else None)
+        return score_tilt_effects(part.sample, self.fit.entries_to_tilt(part))
 
     @cached_property
     def sweep(self) -> list[score_curves.AtThreshold]:

@@ -113,6 +113,13 @@ class Target:
             self._judgements[estimator, kind] = judge(self, self.estimate(estimator), kind)
         return self._judgements[estimator, kind]
 
+    def leading_judgement(self, kind: type[Contrast] = Difference) -> Judgement:
+        return self.judgement(self.table.options.headline, kind)
+
+    def on(self, table: Table) -> Target:
+        """The same predictions, with other roles or another design."""
+        return Target(self.name, table, self.splits)
+
     @property
     def weighting(self) -> str:
         """The estimator whose weights the error bounds use."""

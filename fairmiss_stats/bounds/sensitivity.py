@@ -101,7 +101,8 @@ def _variance_inflations(sample: Sample, tilt: Tilt) -> np.ndarray:
     are thinned where they are many.
     """
     entries, n_groups = tilt.entries, tilt.n_groups
-    if sample.design.counts is None and (units := sample.design.units).max() >= _ENTRIES_PER_GROUP:
+    can_thin = sample.design.counts is None and sample.design.second_phase is None
+    if can_thin and (units := sample.design.units).max() >= _ENTRIES_PER_GROUP:
         draws = np.random.default_rng(0).random(units.max() + 1)[units[entries.rows]]
         # Thinning keeps about the same number of usable rows in every group, however rare they are.
         entries = entries.take(np.flatnonzero(draws * sample.n_usable[entries.groups] < _ENTRIES_PER_GROUP))

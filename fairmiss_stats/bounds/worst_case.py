@@ -45,6 +45,13 @@ class Ranges:
         lows, highs = np.stack([each.ratios for each in ranges if each.ratios is not None], axis=1)
         return cls.of(ends, exact, np.stack([lows.min(axis=0), highs.max(axis=0)]))
 
+    @classmethod
+    def by_metric(cls, masks: Sequence[np.ndarray], ranges: Sequence[Ranges]) -> Ranges:
+        """Each of the `ranges` gives the metrics that its mask marks."""
+        if len(ranges) == 1:
+            return ranges[0]
+        return cls(*(np.select(masks, [vars(each)[name] for each in ranges], False) for name in vars(ranges[0])))
+
     def between(self, pairs: Contrast) -> Span:
         """For a contrast with the reference."""
         is_ratio = isinstance(pairs, Ratio) and self.ratios is not None

@@ -12,6 +12,17 @@ from fairmiss_stats.data.levels import Levels, as_levels, factorized
 from fairmiss_stats.data.names import folded
 
 
+@dataclass(frozen=True, eq=False)
+class SecondPhase:
+    """The `rows` of which only a sample is measured. Each has its stratum, and stands for `expansions` of them: 0 if it
+    was not drawn. `unseen_weights` (groups x terms) is the weight that one more drawn row would have in each cell."""
+
+    rows: np.ndarray
+    strata: np.ndarray
+    expansions: np.ndarray
+    unseen_weights: np.ndarray
+
+
 @dataclass(frozen=True)
 class Design:
     """`clusters` are numbered across strata: the same label in two strata is two clusters."""
@@ -25,6 +36,8 @@ class Design:
     counts: np.ndarray | None = None
     """Where a row stands for several people, who are sampled independently. `weights` are then these too: a row's
     weight, like all that it contributes, is the sum over its people."""
+    second_phase: SecondPhase | None = None
+    """`weights` include its expansions."""
 
     @classmethod
     def of_counts(cls, counts: np.ndarray) -> Design:
@@ -49,7 +62,7 @@ class Design:
 
     @property
     def simple(self) -> bool:
-        return self.strata is None and self.clusters is None
+        return self.strata is None and self.clusters is None and self.second_phase is None
 
     @property
     def units(self) -> np.ndarray:

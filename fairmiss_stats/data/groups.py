@@ -70,10 +70,10 @@ def assign_groups(
     if len({*names, UNKNOWN}) <= len(names):
         raise FairmissError(f"The levels of {described} clash with {JOIN.strip()!r} or {UNKNOWN!r}. Rename them.")
     largest = int(np.bincount(codes + 1, counts)[1:].argmax())
-    return Groups(codes, names, largest if reference is None else _find(reference, names), parts, combinations)
+    return Groups(codes, names, largest if reference is None else find_level(reference, names), parts, combinations)
 
 
-def _find(level: Any, names: tuple[str, ...]) -> int:
+def find_level(level: Any, names: tuple[str, ...]) -> int:
     wanted = folded(JOIN.join(map(level_text, level)) if isinstance(level, list | tuple) else level_text(level))
     for code, name in enumerate(names):
         if folded(name) == wanted:

@@ -144,7 +144,7 @@ def ratios_of_totals(
     slack = np.where(family.proportions, doubtful / np.maximum(certain, doubtful + 1e-300), np.nan)
     unknowable = (sizes == 0) | _too_many(overlap.never, slack)
     values = np.clip(np.where(unknowable, np.nan, family.rates(totals)), *family.limits)
-    slopes = _slopes(family, values, totals)
+    slopes = derivatives(family, values, totals)
     covariance = np.einsum("gmhu,hmu->ghm", np.einsum("gmt,gthu->gmhu", slopes, covariance), slopes)
     influence = tuple(
         Influence(sample.design, contributions, each) if contributions else None for each in slopes.swapaxes(0, 1)
@@ -154,10 +154,12 @@ def ratios_of_totals(
     unvaried = np.where(family.proportions, (plain == 0) | (plain == 1), variances * sizes <= 1e-12 * plain**2)
     df = np.broadcast_to(df[:, None], values.shape)
     skewness, tail_df = np.zeros((2, *values.shape))
+    # The variance of a loss can rest on a few rows, and so can any variance after a follow-up.
+    tailed = ~family.proportions | (sample.design.second_phase is not None and contributions is not None)
     for at, each in enumerate(influence):
-        if each and not family.proportions[at]:
+        if each and tailed[at]:
             skewness[:, at], tail_df[:, at] = each.shape()
-    df = np.where(family.proportions, df, np.minimum(df, np.clip(tail_df, FEWEST_WEIGHT_DF, np.maximum(sizes - 1, 1))))
+    df = np.where(~tailed, df, np.minimum(df, np.clip(tail_df, FEWEST_WEIGHT_DF, np.maximum(sizes - 1, 1))))
 
     status, shortfall = _statuses(family, overlap, values, sizes, slack, df, unvaried)
     return Estimate(
@@ -208,7 +210,7 @@ def _statuses(
     return np.select(conditions, list(failures), Status.OK), np.select(conditions, shortfalls, 0.0)
 
 
-def _slopes(family: Family, values: np.ndarray, totals: np.ndarray) -> np.ndarray:
+def derivatives(family: Family, values: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """Groups x metrics x terms."""
     sizes = np.where(np.isnan(values), np.inf, totals @ family.denominators.T)
     return (family.numerators - np.nan_to_num(values)[:, :, None] * family.denominators) / sizes[:, :, None]
@@ -219,7 +221,10 @@ def unseen_weights(sample: Sample, overlap: Overlap) -> np.ndarray:
     if not sample.design.weighted:
         return overlap.unseen_weights
     sums = np.bincount(sample.groups.codes + 1, sample.design.weights, len(sample.groups) + 1)[1:]
-    return overlap.unseen_weights * (sums / np.maximum(sample.n_rows, 1))[:, None]
+    weights = overlap.unseen_weights * (sums / np.maximum(sample.n_rows, 1))[:, None]
+    if (second := sample.design.second_phase) is None:
+        return weights
+    return np.maximum(weights, second.unseen_weights * (1 + overlap.unseen_weights))
 
 
 def _pseudo_events(sample: Sample, overlap: Overlap, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -228,7 +233,7 @@ def _pseudo_events(sample: Sample, overlap: Overlap, totals: np.ndarray) -> tupl
     family, weights = sample.family, unseen_weights(sample, overlap)
     padded = totals + PSEUDO_EVENTS * weights
     rates = np.clip(family.rates(padded), *family.limits)
-    variances = PSEUDO_EVENTS * np.einsum("gmt,gt->gm", _slopes(family, rates, padded) ** 2, weights**2)
+    variances = PSEUDO_EVENTS * np.einsum("gmt,gt->gm", derivatives(family, rates, padded) ** 2, weights**2)
     shifts = np.nan_to_num(rates - np.clip(family.rates(totals), *family.limits))
     return shifts * family.proportions, variances * family.proportions
 

@@ -5,6 +5,9 @@ With u_hi the sum of the influence values in sampling unit i of stratum h, which
     covariance = sum over h of n_h / (n_h - 1) * sum over i of (u_hi - mean_h) (u_hi - mean_h)'
 
 In a table of counts each person is a sampling unit.
+
+With a second phase, a row of expansion a has the value m + c a (u - m), where m is its stratum's estimated mean. With
+n drawn at the rate f, c^2 = f + (1 - f) n / (n - 1). That gives the two-phase variance (Cochran 1977, 12.3).
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fairmiss_stats.data.design import Design
+from fairmiss_stats.data.design import Design, SecondPhase
 
 
 class Contributions(NamedTuple):
@@ -140,7 +143,27 @@ def _scaled_sums(design: Design, rows: np.ndarray, groups: np.ndarray, values: n
         strata[units] = design.strata
     people = np.ones(len(strata)) if design.counts is None else design.counts
     sizes = np.bincount(strata, people) if design.n_sampled is None else design.n_sampled
-    places = (np.repeat(units[rows], width), (width * groups[:, None] + np.arange(width)).ravel())
-    by_unit = sparse.csr_array((values.ravel(), places), shape=(len(strata), n_groups * width))
+    columns = (width * groups[:, None] + np.arange(width)).ravel()
+
+    def sums(keys: np.ndarray, n_keys: int) -> Any:
+        return sparse.csr_array((values.ravel(), (np.repeat(keys, width), columns)), shape=(n_keys, n_groups * width))
+
+    if design.second_phase is None:
+        by_unit = sums(units[rows], len(strata))
+    else:
+        to_units = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
+        by_unit = to_units @ _two_phase_values(design.second_phase, sums(rows, len(units)))
     by_stratum = sparse.csr_array(((sizes[strata] - 1) ** -0.5, (strata, np.arange(len(strata))))) @ by_unit
     return sparse.diags_array(np.sqrt((sizes / (sizes - 1))[strata] / people)) @ by_unit, by_stratum
+
+
+def _two_phase_values(second: SecondPhase, by_row: Any) -> Any:
+    from scipy import sparse
+
+    rows, strata, n_rows = second.rows, second.strata, by_row.shape[0]
+    sizes, drawn = np.bincount(strata), np.bincount(strata, second.expansions > 0)
+    factors = np.ones(n_rows)
+    factors[rows] = np.sqrt(drawn / sizes + (1 - drawn / sizes) * drawn / (drawn - 1))[strata]
+    means = sparse.csr_array((1 / sizes[strata], (strata, rows)), shape=(len(sizes), n_rows)) @ by_row
+    of_means = sparse.csr_array((1 - factors[rows] * second.expansions, (rows, strata)), shape=(n_rows, len(sizes)))
+    return sparse.diags_array(factors) @ by_row + of_means @ means

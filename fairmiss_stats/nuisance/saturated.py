@@ -34,7 +34,7 @@ class Saturated:
 
     def hazard(self, step: Step) -> np.ndarray:
         settled = settled_hazard(step.stage.seen, step.reached, step.given, by_level=True, counts=self.counts)
-        cells = self._cells(step.given)
+        cells = self.cells(step.given)
         reached, passed = (np.bincount(cells, self.counts * rows)[cells] for rows in (step.reached, step.passed))
         chances = np.where(passed > 0, passed / np.maximum(reached, 1), 0.5 / (reached + 1))
         return np.where(np.isnan(settled), chances, settled)
@@ -70,9 +70,9 @@ class Saturated:
 
         Noise is taken as df + 2 sqrt(df) + 2, which chance passes about one time in twenty.
         """
-        evidence, strata = np.zeros((len(stages), len(stages))), self._cells(covariates)
+        evidence, strata = np.zeros((len(stages), len(stages))), self.cells(covariates)
         for j, k in permutations(range(len(stages)), 2):
-            people, cells = self.counts * stages[j].seen, self._cells([*covariates, *stages[j].shows])
+            people, cells = self.counts * stages[j].seen, self.cells([*covariates, *stages[j].shows])
             pooled, own = (
                 np.bincount(each, people * stages[k].seen)[each] / np.maximum(np.bincount(each, people), 1)[each]
                 for each in (strata, cells)
@@ -83,7 +83,7 @@ class Saturated:
             evidence[j, k] = max(statistic - (df + 2 * np.sqrt(df) + 2), 0)
         return evidence * min(1, most_rows(max(len(stages), 1)) / self.counts.sum())
 
-    def _cells(self, covariates: Sequence[Covariate]) -> np.ndarray:
+    def cells(self, covariates: Sequence[Covariate]) -> np.ndarray:
         return reduce(split_cells, (each.values for each in covariates), np.zeros(len(self.counts), dtype=np.intp))
 
     def _means(

@@ -7,19 +7,34 @@ fm_audit <- function(data, outcome = NULL, group = NULL, prediction = NULL, thre
                      db = NULL, lower_is_positive = NULL, keep_levels = NULL, min_cell = 5, encoding = NULL,
                      skip = NULL, names = NULL, predicted_positive = NULL, group_probabilities = NULL, count = NULL,
                      min_ratio = 0.8, unseen_rate = NULL, baseline = NULL, time = NULL, horizon = NULL,
-                     tolerances = NULL) {
+                     tolerances = NULL, follow_up = NULL, id = NULL, cost = NULL) {
   arguments <- given()
+  as_result(run_audit(arguments, substitute(outcome), parent.frame()))
+}
+
+fm_follow_up <- function(data, outcome = NULL, group = NULL, prediction = NULL, ..., budget = NULL, metric = NULL,
+                         level = NULL) {
+  supplied <- c(given(), list(...), planning = TRUE)
+  if (!all(nzchar(names(supplied)))) fail("Name every argument after `prediction`.")
+  arguments <- lapply(formals(fm_audit)[-1], eval)
+  arguments[names(supplied)] <- supplied
+  frame_from_python(run_audit(arguments, substitute(outcome), parent.frame()))
+}
+
+run_audit <- function(arguments, outcome_call, caller) {
+  force(caller)
+  data <- arguments$data
+  model <- arguments$model
   if (inherits(data, "mids")) {
-    if (!is.null(completions)) fail("`data` is a mids, which has its own completions. Leave out `completions`.")
+    if (!is.null(arguments$completions)) fail("`data` is a mids, which has its own completions. Leave out `completions`.")
     arguments[c("data", "completions")] <- list(data$data, data)
   }
   if (!is.null(arguments$completions)) arguments$completions <- completed_tables(arguments$completions, arguments$data)
   if (inherits(model, "coxph")) check_cox(model, arguments)
-  arguments <- with_surv(arguments, substitute(outcome))
+  arguments <- with_surv(arguments, outcome_call)
   if (inherits(data, c("survey.design", "svyrep.design"))) arguments <- with_design(arguments)
   in_r <- !is.null(model) && !inherits(model, "python.builtin.object")
-  caller <- parent.frame()
-  as_result(if (in_r) audit_of_model(arguments, caller) else python_job("audit", arguments))
+  if (in_r) audit_of_model(arguments, caller) else python_job("audit", arguments)
 }
 
 completed_tables <- function(completions, data) {

@@ -94,7 +94,7 @@ glance.fm_audit <- function(x, ...) {
   facts <- attr(x, "facts")
   one_row(
     outcome = facts$outcome, group = toString(facts$group), reference = facts$reference, task = facts$task,
-    estimator = facts$headline, nobs = facts$n_rows, n_usable = facts$targets$complete_data$n_usable,
+    estimator = facts$headline, nobs = facts$n_rows, n_usable = (facts$targets$complete_data %||% facts$targets$deployed)$n_usable,
     n_groups = length(facts$levels), tolerance = facts[["tolerance"]] %||% NA_real_, conf.level = facts$conf_level,
     seed = facts$seed
   )

@@ -19,7 +19,8 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
          encoding = NULL, skip = NULL, names = NULL,
          predicted_positive = NULL, group_probabilities = NULL,
          count = NULL, min_ratio = 0.8, unseen_rate = NULL,
-         baseline = NULL, time = NULL, horizon = NULL, tolerances = NULL)
+         baseline = NULL, time = NULL, horizon = NULL, tolerances = NULL,
+         follow_up = NULL, id = NULL, cost = NULL)
 }
 \arguments{
 \item{data}{A data frame, file or stored name (see \link{fairmiss}); a design from \code{survey::svydesign}; or a
@@ -81,6 +82,9 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
 \item{horizon}{The time by which the event is predicted, for \code{time}, a \code{Surv} or a \code{coxph} model.}
 \item{tolerances}{The largest fair gap in a metric of scores, on its own scale, as in
   \code{c(auc = 0.03, observed_expected = 0.1)}.}
+\item{follow_up}{The plan from \code{\link{fm_follow_up}}, or its file, once its chosen rows have been filled in. The
+  estimator \code{follow_up} then leads.}
+\item{id, cost}{For a follow-up plan: the names of the columns that identify a row, and give the cost of chasing it.}
 }
 \section{Models}{
 The model is called on rows of \code{data}, with their R classes, and also on imputed rows and on trial values of the

@@ -1,13 +1,16 @@
 """`fairmiss-stats report`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.cli.options import COMMA_LIST, db_option, na_option, report_option, text_options, where_option
+
+if TYPE_CHECKING:
+    from fairmiss_stats.api.auditing import Audit
 
 
 def _cuts(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, list[str]]:
@@ -86,6 +89,9 @@ def _pairs(_context: click.Context, option: click.Parameter, values: tuple[str, 
 )
 @click.option("--imputations", type=int, default=20, show_default=True, help="For mi: the number of completed tables.")
 @click.option("--engine", default="mice", show_default=True, metavar="NAME", help="For mi: mice or r-mice.")
+@click.option("--follow-up", metavar="PLAN", help="The plan by which incomplete rows were chased, from `follow-up`.")
+@click.option("--id", metavar="COL", help="What names a row in a follow-up plan.  [default: its number]")
+@click.option("--cost", metavar="COL", help="What it costs to chase each row, for a follow-up plan.")
 @click.option("--count", metavar="COL", help="The number of people that each row stands for.")
 @click.option("--weights", metavar="COL", help="Survey weights.")
 @click.option("--strata", metavar="COL", help="Survey strata.")
@@ -129,7 +135,7 @@ def command(data: str | None, run_id: int | None, out: Path | None, db: Path, **
     source = click.get_current_context().get_parameter_source
     if (data is None) == (run_id is None):
         raise FairmissError("Give either DATA to audit (try `adult`), or --run ID to render a stored run.")
-    check_report_path(out, [db, data])
+    check_report_path(out, [db, data, options["follow_up"]])
     if run_id is not None:
         from fairmiss_stats.api.stored import load_run
 
@@ -142,12 +148,17 @@ def command(data: str | None, run_id: int | None, out: Path | None, db: Path, **
         publish(load_run(run_id, db=db, min_cell=min_cell), out, db)
         return
 
-    from fairmiss_stats.api.auditing import audit
     from fairmiss_stats.store.connection import check_writable
 
     check_writable(db)
-    for repeated in ("estimators", "group"):
-        options[repeated] = [name for names in options[repeated] for name in names] or None
     if (replicates := options.pop("replicates")) is not None:
         options["rehearse"] = replicates
-    publish(audit(data, db=db, **options), out, db)
+    publish(audit_from_flags(data, options | {"db": db}), out, db)
+
+
+def audit_from_flags(data: str | None, options: dict[str, Any]) -> Audit:
+    from fairmiss_stats.api.auditing import audit
+
+    for repeated in ("estimators", "group"):
+        options[repeated] = [name for names in options[repeated] for name in names] or None
+    return audit(data, **options)

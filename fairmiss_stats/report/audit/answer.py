@@ -8,7 +8,9 @@ from fairmiss_stats.metrics import Role
 from fairmiss_stats.report.audit.cautions import cautions, left_out, suspect_codes, unadjusted
 from fairmiss_stats.report.audit.censoring import censoring_point, event_by_horizon
 from fairmiss_stats.report.audit.findings import Findings, Row, ScoreFindings
+from fairmiss_stats.report.audit.follow_up import follow_up_point
 from fairmiss_stats.report.audit.gaps import score_values
+from fairmiss_stats.report.audit.next_step import is_sensitive
 from fairmiss_stats.report.audit.parity import parity_table
 from fairmiss_stats.report.audit.score_point import score_point
 from fairmiss_stats.report.audit.selection import ratio_lead, ratio_point
@@ -17,7 +19,6 @@ from fairmiss_stats.report.audit.vocabulary import gamma_text, selected_means, t
 from fairmiss_stats.report.document import Block, Bullets, Paragraph, Span, Text, spans
 from fairmiss_stats.report.words import counted, percent
 
-_STRONG_GAMMA = 2
 _AS_DEPLOYED = "The headline is the model as deployed, which also scores rows with holes."
 
 
@@ -142,7 +143,8 @@ def _bounds_lead(found: Findings, gap: Row) -> Text:
         opening,
         f"Whatever the missing values are, the model’s {found.label(gap.metric)} in these rows is from ",
         Span(_sided_range(found, worst.low, worst.high, gap.metric)),
-        f" for {level} than for {reference}, in {found.units}. That is a worst-case bound, not a confidence interval.",
+        f" for {level} than for {reference}, in {found.units}. That is a worst-case bound",
+        ", with its sampling error." if found.facts.follow_up else ", not a confidence interval.",
     ]
 
 
@@ -191,6 +193,8 @@ def _other_metric(found: Findings, lead: Row) -> Text:
 
 def _missing(found: Findings, gap: Row) -> Text:
     total = found.facts.n_rows
+    if found.facts.follow_up:
+        return follow_up_point(found, gap, found.facts.follow_up)
     if not found.n_unusable:
         return [
             Span("Nothing that the audit needs is missing. "),
@@ -229,7 +233,7 @@ def _missing(found: Findings, gap: Row) -> Text:
 def _hidden_dependence(found: Findings, gap: Row) -> Text:
     if not (found.corrected and found.is_sound(gap)) or found.is_exact(gap) or found.withheld:
         return ""
-    if found.verdict(gap) != gap.verdict:
+    if found.verdict(gap) != gap.verdict or found.all_found:
         return ""
     if gap.verdict != "undetermined":
         changes, aim = "verdict", "unsettle this verdict"
@@ -246,13 +250,15 @@ def _hidden_dependence(found: Findings, gap: Row) -> Text:
     gamma = LARGEST_GAMMA if point.status == "never" else point.gamma
     if changes == "sign":
         label = "Sampling error already leaves the sign open. "
-    elif gamma <= _STRONG_GAMMA or (strongest and gamma <= _STRONG_GAMMA * strongest.gamma and point.status != "never"):
+    elif is_sensitive(point, strongest):
         label = f"The {'verdict' if changes == 'verdict' else 'conclusion'} is sensitive to why values are missing. "
-    elif strongest and gamma > _STRONG_GAMMA * strongest.gamma:
+    elif strongest:
         label = "Only strong hidden dependence could change this. "
     else:
         label = "What it would take to change this. "
-    if strongest is None:
+    if found.facts.follow_up:
+        scale = ""
+    elif strongest is None:
         scale = "; no observed covariate gives that a scale"
     elif strongest.gamma >= LARGEST_GAMMA:
         scale = f"; one observed covariate, {strongest.covariate}, all but decides which rows are complete"
@@ -261,7 +267,7 @@ def _hidden_dependence(found: Findings, gap: Row) -> Text:
     factor = gamma_text(gamma) + ("" if point.status == "never" else " or more")
     return [
         Span(label),
-        f"To {aim}, the odds that a row is complete would have to depend on its unseen values by a factor of "
+        f"To {aim}, the odds that {found.being_seen} would have to depend on its unseen values by a factor of "
         f"{factor}{scale}.",
         _even_at_worst(found, gap),
     ]
@@ -274,7 +280,8 @@ def _even_at_worst(found: Findings, gap: Row) -> str:
     ends = _sided_range(found, worst.low, worst.high, gap.metric)
     beyond = found.tolerance is not None and max(worst.low, -worst.high) > found.tolerance
     outcome = "is outside the tolerance" if beyond else "leaves a gap"
-    return f" Sampling error aside, even the worst case, {ends}, {outcome}."
+    opening = "Even" if found.facts.follow_up else "Sampling error aside, even"
+    return f" {opening} the worst case, {ends}, {outcome}."
 
 
 def _other_target(found: Findings, gap: Row) -> Text:

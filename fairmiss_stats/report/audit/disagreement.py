@@ -33,7 +33,11 @@ def explanation(found: Findings) -> list[Block]:
             f"For the gap in {gap_name(found, gap)}, {other.estimator} gives {found.estimate(other)}, outside the "
             f"interval of {gap.estimator}, {found.estimate(gap)}. "
         )
-        blocks.append(Paragraph(seen + (_about_mi(found) if other.estimator == "mi" else _about_ipw(found))))
+        if found.facts.follow_up:
+            reason = f"{other.estimator} takes values to be missing at random, and the chased rows speak against that."
+        else:
+            reason = _about_mi(found) if other.estimator == "mi" else _about_ipw(found)
+        blocks.append(Paragraph(seen + reason))
     return [Heading("Why the estimators disagree", 3), *blocks] if blocks else []
 
 

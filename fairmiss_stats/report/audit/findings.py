@@ -93,6 +93,16 @@ class Findings:
     def as_deployed(self) -> bool:
         return self.target == "deployed"
 
+    @property
+    def all_found(self) -> bool:
+        """Whether a follow-up left nothing to assume."""
+        return self.facts.follow_up is not None and not self.facts.follow_up.n_not_found
+
+    @property
+    def being_seen(self) -> str:
+        """What Γ is a factor in the odds of."""
+        return "a chased row is found" if self.facts.follow_up else "a row is complete"
+
     def metric(self, name: str) -> Metric:
         return self.family.metrics[self.family.names.index(name)]
 

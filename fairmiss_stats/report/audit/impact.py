@@ -50,7 +50,8 @@ def _listed(rows: list[Row]) -> list[Row]:
 def _estimates(found: Findings, rows: list[Row]) -> Details:
     body = [[row.attribute, row.level, _with_interval(row), badge(row.verdict)] for row in _listed(rows)]
     header = ["Attribute", "Category", f"Impact ratio ({found.confidence} CI)", "Verdict"]
-    caption = f"By {found.headline}" + (", taking values to be missing at random." if found.corrected else ".")
+    at_random = found.corrected and not found.facts.follow_up
+    caption = f"By {found.headline}" + (", taking values to be missing at random." if at_random else ".")
     return Details("The estimates and intervals behind the verdicts", [Table(header, body, caption, "llrl")])
 
 

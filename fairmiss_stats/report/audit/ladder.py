@@ -41,6 +41,10 @@ class _Rung:
     informative: bool = True
 
 
+def _has_curve(found: Findings) -> bool:
+    return found.corrected and not found.all_found
+
+
 def _rungs(found: Findings, gap: Row) -> list[_Rung]:
     def bounds(kind: str, *methods: str) -> list[_Rung]:
         rows = filter(None, (found.about(gap, "bounds", method=method) for method in methods))
@@ -53,6 +57,10 @@ def _rungs(found: Findings, gap: Row) -> list[_Rung]:
 
     if not found.adjusted:
         name, assumption = "Estimate", "The rows are a sample of the population."
+    elif found.facts.follow_up:
+        name, assumption = ESTIMATOR_NAMES[found.headline], "The chased rows are a random sample."
+        if not found.all_found:
+            assumption += " Those not found are like those found (Γ = 1)."
     elif not found.corrected:
         name, assumption = "Complete case", "Within each group, usable rows are like the others."
     else:
@@ -62,7 +70,7 @@ def _rungs(found: Findings, gap: Row) -> list[_Rung]:
         assumption = gap.note
     rungs = [_Rung(_INTERVAL, name, gap.conf_low, gap.conf_high, assumption, gap.estimate)]
     rungs += bounds(_ERROR, "fixed_model", *(["uniform"] if found.has_outcome else []))
-    for row in found.rows("sensitivity", metric=gap.metric, level=gap.level) * found.corrected:
+    for row in found.rows("sensitivity", metric=gap.metric, level=gap.level) if _has_curve(found) else ():
         if row.gamma in _RUNG_GAMMAS and not isnan(row.low):
             assumption = f"Unseen values change the odds of being usable by a factor of at most {row.gamma:g}."
             rungs.append(
@@ -93,7 +101,7 @@ def ladder(found: Findings, gap: Row) -> list[Block]:
         if not isnan(rung.low + rung.high)
     ]
     meanings = f"The confidence interval ({found.confidence}) allows for sampling error in large samples."
-    if not found.of_scores:
+    if not found.of_scores and not found.facts.follow_up:
         meanings += (
             f" An error bound does so at any sample size, with probability {found.confidence} or more, if the weights "
             "are right."
@@ -101,7 +109,7 @@ def ladder(found: Findings, gap: Row) -> list[Block]:
     if found.n_unusable:
         meanings += (
             " An identification bound is the range of gaps that the missing values leave possible, and makes no "
-            "allowance for sampling error."
+            f"allowance for sampling error{' unless it says so' if found.facts.follow_up else ''}."
         )
     table = Table(
         ["Rung", "Kind", "Gap", "Assumes"],
@@ -118,7 +126,7 @@ def ladder(found: Findings, gap: Row) -> list[Block]:
 
 def sensitivity(found: Findings, gap: Row) -> list[Block]:
     rows = [row for row in found.rows("sensitivity", metric=gap.metric, level=gap.level) if not isnan(row.low)]
-    if not (rows and found.corrected) or found.is_exact(gap):
+    if not (rows and _has_curve(found)) or found.is_exact(gap):
         return []
     gammas, scale = [row.gamma for row in rows], [row for row in found.rows("gamma_scale") if not isnan(row.gamma)]
 
@@ -183,7 +191,7 @@ def every_gap(found: Findings) -> list[Block]:
     changes = {"sign": "Γ for sign", "significance": "Γ for significance", "verdict": "Γ for verdict"}
     if found.tolerance is None:
         del changes["verdict"]
-    if not (found.corrected and found.is_sound(found.lead)):
+    if not (_has_curve(found) and found.is_sound(found.lead)):
         changes = {}
 
     def tipping(gap: Row, change: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from fairmiss_stats.report.audit import follow_up
 from fairmiss_stats.report.audit.censoring import (
     censoring_assumption,
     censoring_methods,
@@ -34,7 +35,9 @@ def assumptions(found: Findings) -> Bullets:
         "Sampling": f"{sampling}, and the table{weighted} represents the population. "
         "Rows absent from it are not corrected for."
     }
-    if found.corrected:
+    if found.facts.follow_up:
+        items |= follow_up.assumptions(found.facts.follow_up)
+    elif found.corrected:
         items["Missing at random"] = (
             "Given the covariates, and what was seen of a row before it, whether a value is missing does not depend on "
             "the unseen values. No data can confirm this; the bounds show how much rests on it."
@@ -134,6 +137,8 @@ def _predictions(found: Findings) -> str:
 
 
 def _estimation(found: Findings) -> str:
+    if found.facts.follow_up:
+        return follow_up.methods(found.facts.follow_up)
     if not found.n_unusable:
         return "No record lacked a value that the analysis needed."
     share = percent(found.n_unusable / found.facts.n_rows)
@@ -263,7 +268,7 @@ def _scores(found: Findings) -> str:
 def _bounds(found: Findings) -> str:
     worst = found.n_unusable and any(row.informative for row in found.rows("bounds", method="worst_case"))
     parts = ["over all ways to fill the missing values"] * bool(worst)
-    if found.corrected and (not found.of_scores or found.rows("sensitivity")):
+    if found.corrected and not found.all_found and (not found.of_scores or found.rows("sensitivity")):
         parts.append(
             "over departures from missingness at random by a factor Γ in the odds of a record being usable (Dorn and "
             "Guo 2023; Dorn, Guo and Kallus 2025)"

@@ -3,6 +3,7 @@
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.report.audit import (
     baseline,
+    follow_up,
     gaps,
     holes,
     impact,
@@ -18,6 +19,7 @@ from fairmiss_stats.report.audit.answer import answer
 from fairmiss_stats.report.audit.censoring import by_horizon
 from fairmiss_stats.report.audit.disagreement import explanation
 from fairmiss_stats.report.audit.findings import Findings, ScoreFindings
+from fairmiss_stats.report.audit.next_step import advice, next_step
 from fairmiss_stats.report.audit.parity import parity_table
 from fairmiss_stats.report.audit.repeat import repeat
 from fairmiss_stats.report.audit.selection import decisions_answer
@@ -59,15 +61,18 @@ def document(run: Run, brief: bool) -> Document:
         )
         summary, body = [opening, *(Paragraph(slip, "warning") for slip in facts.slips)], _body_without_gaps
     else:
-        summary, body = answer(_leading_view(found), brief), _body
+        summary, body = answer(leading_view(found), brief), _body
     summary = baseline.with_point(found, summary)
     summary += proxy.calibration_finding(found)
-    return Document(title, " · ".join(filter(None, subtitle)), summary + _hidden(found), [] if brief else body(found))
+    summary += [*_hidden(found), next_step(advice(leading_view(found)))]
+    return Document(title, " · ".join(filter(None, subtitle)), summary, [] if brief else body(found))
 
 
-def _leading_view(found: Findings) -> Findings:
-    """A threshold that flags nobody, or everybody, leaves the score to lead."""
+def leading_view(found: Findings) -> Findings:
+    """With no threshold, or one that flags nobody or everybody, the score leads."""
     score = found.scores
+    if score and not score.score_facts.has_classes:
+        return score
     return score if score and found.withheld and not score.withheld and score.lead.status != HIDDEN else found
 
 
@@ -109,7 +114,7 @@ def _body(found: Findings) -> list[Block]:
     sections: dict[str, list[Block]] = {
         **({"Scores": scores.section(found)} if isinstance(found, ScoreFindings) else _of_predictions(found)),
         "Against the baseline": baseline.section(found),
-        "Could the missing data overturn this?" if missing else "Error bounds": _bounds(_leading_view(found)),
+        "Could the missing data overturn this?" if missing else "Error bounds": _bounds(leading_view(found)),
         "Group probabilities": proxy.section(found),
         "Had no feature been missing" if found.as_deployed else "The model as deployed": _other_target(found),
         "Missing data": _holes(found) + holes.suspects(found) if missing else [],
@@ -135,7 +140,7 @@ def _of_predictions(found: Findings) -> dict[str, list[Block]]:
         "Scores": [*scores.section(found.scores), *thresholds.section(found)] if found.scores else [],
         "What the unseen outcomes leave open": selective.section(found),
     }
-    return {"Scores": [], **sections} if _leading_view(found).of_scores else sections
+    return {"Scores": [], **sections} if leading_view(found).of_scores else sections
 
 
 def _headed(sections: dict[str, list[Block]]) -> list[Block]:
@@ -151,11 +156,11 @@ def _bounds(found: Findings) -> list[Block]:
         "from the estimate of the leading gap, and ends with what can be said with no such assumption."
     )
     return [
-        introduction,
+        Paragraph(follow_up.INTRODUCTION) if found.facts.follow_up else introduction,
         *ladder.ladder(found, gap),
         *ladder.sensitivity(found, gap),
         *([] if found.of_scores else ladder.every_gap(found)),
-        *ladder.error_terms(found),
+        *([] if found.facts.follow_up else ladder.error_terms(found)),
     ]
 
 

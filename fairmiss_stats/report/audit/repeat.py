@@ -10,7 +10,7 @@ from fairmiss_stats.report.markup import printable
 from fairmiss_stats.report.words import joined
 
 _LINE = 92
-_OBJECTS = ("model", "learner", "propensity", "completions")
+_OBJECTS = ("model", "learner", "propensity", "completions", "follow_up")
 _PAIRED = {"group_probabilities": "--group-probability", "tolerances": "--tolerance-for"}
 _REPEATED = {"keep_levels": "--keep-level", "positive": "--positive", "predicted_positive": "--predicted-positive"}
 

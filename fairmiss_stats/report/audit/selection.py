@@ -5,6 +5,7 @@ from math import isnan
 from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.report.audit.cautions import left_out, suspect_codes, unadjusted
 from fairmiss_stats.report.audit.findings import Findings, Row
+from fairmiss_stats.report.audit.follow_up import follow_up_point
 from fairmiss_stats.report.audit.impact import has_unknowns, impact_tables, ratio_range
 from fairmiss_stats.report.audit.vocabulary import gamma_text, selected_means, tally
 from fairmiss_stats.report.document import Block, Bullets, Paragraph, Span, Text
@@ -13,6 +14,8 @@ from fairmiss_stats.report.words import counted, number, percent
 
 def decisions_answer(found: Findings, row: Row) -> list[Block]:
     points = [_verdict(found, row), _unknown_people(found, row), _hidden_dependence(found, row)]
+    if found.facts.follow_up:
+        points.insert(2, follow_up_point(found, found.lead, found.facts.follow_up))
     points += [left_out(found, row), unadjusted(found, row)]
     opening = [Paragraph(ratio_lead(found, row), "lead")]
     if found.facts.slips:
@@ -103,7 +106,7 @@ def _unknown_people(found: Findings, row: Row) -> Text:
         text += f", so {'always' if row.worst_high < least else 'never'} under {least:g}."
     else:
         text += f", so they could put it on either side of {least:g}."
-    if found.corrected:
+    if found.corrected and not found.facts.follow_up:
         text += " The estimate takes those values to be missing at random."
     return [label, text]
 
@@ -119,7 +122,7 @@ def _hidden_dependence(found: Findings, row: Row) -> Text:
         return ""
     return [
         Span("What it would take to change this. "),
-        "To unsettle the verdict on these two groups, the odds that a row is complete would have to depend on its "
+        f"To unsettle the verdict on these two groups, the odds that {found.being_seen} would have to depend on its "
         f"unseen values by a factor of {gamma_text(points[0].gamma)} or more.",
     ]
 

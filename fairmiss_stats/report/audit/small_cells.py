@@ -143,7 +143,8 @@ def _spans_few_rows(table: pd.DataFrame, run: Run, min_cell: int) -> np.ndarray:
     people = unknown.reindex(table["target"], fill_value=0).to_numpy()
     for side in ("level", "reference"):
         people = people + unusable.reindex(pd.MultiIndex.from_frame(table[["target", side]])).to_numpy()
-    return (people > 0) & (people < min_cell)
+    n_not_found = (run.facts.get("follow_up") or {}).get("n_not_found", 0)
+    return ((people > 0) & (people < min_cell)) | (0 < n_not_found < min_cell)
 
 
 def about(table: pd.DataFrame, columns: list[str], keys: _Keys) -> np.ndarray:

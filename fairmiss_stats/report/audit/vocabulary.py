@@ -3,7 +3,7 @@
 from fairmiss_stats.bounds.sensitivity import LARGEST_GAMMA
 from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.document import Span
-from fairmiss_stats.report.figures.drawing import BLUE, GREEN, GREY, VERMILION, Style
+from fairmiss_stats.report.figures.drawing import BLUE, GREEN, GREY, INK, VERMILION, Style
 from fairmiss_stats.report.figures.scales import Axis
 from fairmiss_stats.report.words import joined, significant
 
@@ -12,12 +12,14 @@ ESTIMATOR_NAMES = {
     "ipw": "Weighted (ipw)",
     "aipw": "Doubly robust (aipw)",
     "mi": "Multiple imputation (mi)",
+    "follow_up": "Follow-up",
 }
 ESTIMATOR_STYLES = {
     ESTIMATOR_NAMES["complete_case"]: Style(GREY, "circle", hollow=True),
     ESTIMATOR_NAMES["ipw"]: Style(VERMILION, "triangle"),
     ESTIMATOR_NAMES["aipw"]: Style(BLUE, "square"),
     ESTIMATOR_NAMES["mi"]: Style(GREEN, "diamond"),
+    ESTIMATOR_NAMES["follow_up"]: Style(INK, "circle"),
 }
 
 

@@ -11,6 +11,7 @@ from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.inference.proxy import LINEAR, PROXY_ESTIMATORS, WEIGHTED
 from fairmiss_stats.report.audit import holes, methods, proxy
 from fairmiss_stats.report.audit.findings import Findings, Row
+from fairmiss_stats.report.audit.next_step import next_step
 from fairmiss_stats.report.audit.repeat import repeat
 from fairmiss_stats.report.audit.small_cells import HIDDEN
 from fairmiss_stats.report.audit.vocabulary import badge, capital, gap_label, metric_title, tolerance_words
@@ -18,6 +19,7 @@ from fairmiss_stats.report.document import Block, Bullets, Details, Document, He
 from fairmiss_stats.report.words import UNDEFINED, counted, joined, number, percent
 
 _SELECTION = "selection_rate"
+_NEXT = "find the true group for a random sample of the rows, and give it as --group. That tests the probabilities."
 _LACKS = {"probability": "a probability", "outcome": "an outcome", "prediction": "a prediction"}
 
 
@@ -27,7 +29,8 @@ def document(run: Run, brief: bool) -> Document:
     title = f"Fairness audit: {facts.outcome or facts.prediction.name} by probable {joined(facts.group) or 'group'}"
     subtitle = [facts.data, counted(facts.n_rows, "row"), counted(len(facts.levels), "group")]
     subtitle += [f"predictions: {facts.prediction.name}", "survey-weighted" if facts.design.weights else ""]
-    return Document(title, " · ".join(filter(None, subtitle)), _summary(found), [] if brief else _body(found))
+    summary = [*_summary(found), next_step(_NEXT)]
+    return Document(title, " · ".join(filter(None, subtitle)), summary, [] if brief else _body(found))
 
 
 def _summary(found: Findings) -> list[Block]:
