@@ -213,12 +213,16 @@ class Banded:
             np.bincount(cell_of[sample.usable_rows], each, len(kept))[kept]
             for each in (weights, weights**2 / sample.usable_people)
         ]
+        if (second := design.second_phase) is not None:
+            # Under another cut, an unseen row of either predicted class may fall on either side.
+            either = second.unseen_weights.reshape(-1, 2, 2).max(axis=2)
+            second = replace(second, unseen_weights=np.repeat(either, 2, axis=1))
         cells = Sample(
             sample.family,
             sample.outcome[rows],
             0 * sample.prediction[rows],
             replace(sample.groups, codes=sample.groups.codes[rows]),
-            Design(np.bincount(cell_of, design.weights)[kept], design.weighted, counts=people),
+            Design(np.bincount(cell_of, design.weights)[kept], design.weighted, counts=people, second_phase=second),
             set_aside=~sample.usable[rows],
         )
         return cells, self.of_rows[rows], np.bincount(cell_of, design.people * chances)[kept] / people, np.array(sums)

@@ -288,9 +288,8 @@ def test_each_result_gets_the_next_step_that_fits():
     rng = np.random.default_rng(0)
     assert step(large, tolerance=0.1).startswith("repeat the audit")
     assert step(people(400, 1)[0]).startswith("more data is needed to settle")
-    assert step(hidden(people(400, 1)[0], "y")[lambda each: each.y.notna() | (each.index % 9 == 0)]).startswith(
-        ("more data is needed, not more follow-up", "chase all")
-    )
+    small = people(400, 1)[0]
+    assert step(small.assign(y=small.y.mask(small.index % 9 == 0))).startswith("more data is needed, not more follow")
     assert step(large.assign(y=large.y.mask(rng.random(len(x)) < 0.93))).startswith("chase about")
     assert step(large.assign(flag=expit(x - (large.sex == "F")))).startswith("look at the thresholds")
     shifted = large.assign(

@@ -56,7 +56,8 @@ def _thin_groups(found: Findings) -> str:
             sentences.append(f"In these rows, the worst case for its gap in {name} is {ends}{found.points}.")
     if len(lacking) > _MOST_THIN_GROUPS:
         sentences.append(f"In all, {len(lacking):,} groups have too few usable rows or too little overlap.")
-    closing = "Such gaps get no verdict" + (", unless the worst case settles them." if found.n_unusable else ".")
+    may_settle = found.n_unusable and not found.facts.follow_up
+    closing = "Such gaps get no verdict" + (", unless the worst case settles them." if may_settle else ".")
     return " ".join([*sentences, closing]) if sentences else ""
 
 

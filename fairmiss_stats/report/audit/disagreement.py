@@ -6,8 +6,8 @@ from fairmiss_stats.report.document import Block, Heading, Paragraph
 
 
 def disagreements(found: Findings) -> list[tuple[Row, Row]]:
-    """For each other corrected estimator, its widest difference from the headline, if it leaves that one's interval."""
-    widest = []
+    """For each other corrected estimator, its clearest difference from the headline, if it leaves that interval."""
+    clearest = []
     for name in found.estimators:
         if name not in ("complete_case", found.headline):
             pairs = [(gap, found.about(gap, "gaps", estimator=name)) for gap in found.judged if found.is_sound(gap)]
@@ -16,8 +16,12 @@ def disagreements(found: Findings) -> list[tuple[Row, Row]]:
                 for gap, other in pairs
                 if other and (other.estimate < gap.conf_low or other.estimate > gap.conf_high)
             ]
-            widest += sorted(apart, key=lambda pair: abs(pair[0].estimate - pair[1].estimate))[-1:]
-    return widest
+            clearest += sorted(apart, key=lambda pair: _distance(*pair))[-1:]
+    return clearest
+
+
+def _distance(gap: Row, other: Row) -> float:
+    return abs(gap.estimate - other.estimate) / max(gap.conf_high - gap.conf_low, 1e-12)
 
 
 def scores_again(found: Findings) -> bool:
@@ -34,7 +38,7 @@ def explanation(found: Findings) -> list[Block]:
             f"interval of {gap.estimator}, {found.estimate(gap)}. "
         )
         if found.facts.follow_up:
-            reason = f"{other.estimator} takes values to be missing at random, and the chased rows speak against that."
+            reason = f"{other.estimator} takes values to be missing at random, which the chased rows put in doubt."
         else:
             reason = _about_mi(found) if other.estimator == "mi" else _about_ipw(found)
         blocks.append(Paragraph(seen + reason))

@@ -21,15 +21,15 @@ def follow_up_point(found: Findings, gap: Row, counts: FollowUpFacts) -> Text:
     label = Span(f"Of {counted(counts.n_planned, 'incomplete row')}, {counts.n_chosen:,} were chased at random, ")
     text = f"and {_found(counts)}. "
     if counts.n_not_found and not found.is_exact(gap):
-        text += "The estimate takes those that were not to be like those that were, and assumes no more."
+        text += "The estimate assumes only that those are like the rows that were found."
     elif found.is_exact(gap):
         text += "This gap needs none of the values that are still missing."
     else:
         text += "The estimate holds however the values went missing."
     for own, usual in (pair for pair in disagreements(found) if pair[1].estimator == "aipw"):
         text += (
-            f" For {gap_name(found, own)}, the follow-up gives {found.estimate(own)}{found.points}, whereas taking values to be "
-            f"missing at random gives {found.value(usual.estimate, usual.metric, signed=True)}."
+            f" For {gap_name(found, own)}, the follow-up gives {found.estimate(own)}{found.points}, whereas "
+            f"taking values to be missing at random gives {found.value(usual.estimate, usual.metric, signed=True)}."
         )
     return [label, text]
 
