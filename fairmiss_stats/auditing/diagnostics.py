@@ -18,12 +18,19 @@ DENOMINATOR = "n_for_"
 _BINS = 20
 
 
-def diagnostics(target: Target) -> Iterator[Block]:
-    sample, options = target.sample, target.table.options
+def counts(target: Target) -> Iterator[Block]:
+    """The people behind each group's rates."""
+    sample = target.sample
     keys = {"target": target.name, "level": np.array(sample.groups.names, dtype=object)}
     for name, values in (("n_rows", sample.n_rows), ("n_usable", sample.n_usable)):
         yield keys | {"name": name, "value": values}
     yield from ({**keys, **block} for block in _denominators(target))
+
+
+def diagnostics(target: Target) -> Iterator[Block]:
+    sample, options = target.sample, target.table.options
+    keys = {"target": target.name, "level": np.array(sample.groups.names, dtype=object)}
+    yield from counts(target)
     yield from _difference_tests(target)
     for estimator in _weighters(target):
         chances, own = target.chances(estimator), keys | {"estimator": estimator}

@@ -14,6 +14,7 @@ from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.metrics import FAMILIES, Role
 from fairmiss_stats.report.audit.denominators import RATE, counts, denominators
 from fairmiss_stats.report.audit.small_curves import of_leading_target, telling_curves
+from fairmiss_stats.report.audit.small_slices import telling_slices, telling_tests
 
 HIDDEN = "hidden"
 """The status of a hidden figure, which only a report has."""
@@ -45,6 +46,8 @@ def without_small_cells(run: Run, min_cell: int) -> Run:
         tables |= _score_curves(run, facts, rates, min_cell, note)
     if "changes" in tables:
         tables |= _changes(tables, facts, min_cell, note)
+    if "slices" in tables:
+        tables |= _slices(run, rates, min_cell, note)
     if rates:
         tables["parity"] = _parity(run, tables, facts, note)
     for name in tables.keys() & {*_CURVES, "pooling", "errors", "rehearsal"}:
@@ -208,6 +211,20 @@ def _changes(shown: dict[str, pd.DataFrame], facts: AuditFacts, min_cell: int, n
         more = {each: table[each].mask(rows, blank) for each, blank in _OF_CHANGES.items() if each in table}
         found[name] = blanked(table, rows, note).assign(**more)
     return found
+
+
+def _slices(run: Run, rates: _Keys, min_cell: int, note: str) -> dict[str, pd.DataFrame]:
+    """A test that loses its figures still says whether the gaps differ, unless the whole sample's is hidden too."""
+    gaps, tests, people = (run.tables[name] for name in ("slices", "slice_tests", "slice_counts"))
+    hidden = telling_slices(gaps, people, min_cell) | about(gaps, RATE, rates)
+    telling, whole = telling_tests(tests, gaps[hidden]), about(tests, RATE, rates)
+    figures = {name: tests[name].mask(telling) for name in ("statistic", "df_denominator", "p_value", "p_adjusted")}
+    tests = tests.assign(**figures, differs=tests["differs"] & ~whole, note=tests["note"].mask(telling, note))
+    return {
+        "slices": blanked(gaps, hidden, note),
+        "slice_tests": blanked(tests, whole & telling, note),
+        "slice_counts": people[:0],
+    }
 
 
 def _impact(whole: pd.DataFrame, shown: pd.DataFrame, facts: AuditFacts, min_cell: int, note: str) -> pd.DataFrame:
