@@ -7,6 +7,7 @@ from typing import Any
 _HOMES = {
     "FairmissError": "base.errors",
     "FairmissWarning": "base.errors",
+    "GateError": "api.gate",
     "audit": "api.auditing",
     "Audit": "api.auditing",
     "read": "api.sources",

@@ -38,3 +38,7 @@ class Run:
     data_hash: str | None
     versions: Mapping[str, str] = field(default_factory=installed_versions)
     run_id: int | None = None
+
+    @property
+    def label(self) -> str | None:
+        return self.options.get("label")

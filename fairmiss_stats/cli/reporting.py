@@ -1,6 +1,7 @@
 """What every command does with a finished run: store it, write its report and print its summary."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,21 @@ def publish(result: Result, out: Path | None, db: Path) -> None:
             click.echo(f"Saved as run {result.save(db)} in {db}.", err=True)
     finally:
         _report(result, out or _unused_path(f"fairmiss-{result.run.run_id or 'unsaved'}"))
+
+
+@contextmanager
+def exit_on_failed_gate(out: Path | None, db: Path, fail_on: str | None) -> Iterator[None]:
+    """An audit that fails its gate is published like any other, and then exits with 3."""
+    from fairmiss_stats.api.gate import GateError
+
+    try:
+        yield
+    except GateError as failure:
+        publish(failure.audit, out, db)
+        click.echo(str(failure), err=True)
+        click.get_current_context().exit(3)
+    if fail_on is not None:
+        click.echo(f"The gate passed, with --fail-on {fail_on}.", err=True)
 
 
 def _report(result: Result, out: Path) -> None:

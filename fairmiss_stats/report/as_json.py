@@ -15,6 +15,7 @@ def as_json(run: Run) -> str:
     record = {
         "kind": run.kind,
         "run_id": run.run_id,
+        "label": run.label,
         "seed": run.seed,
         "data_hash": run.data_hash,
         "versions": run.versions,

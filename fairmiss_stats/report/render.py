@@ -19,11 +19,13 @@ _FORMATS = {"html": as_html, "md": as_markdown, "text": as_text, "notebook": as_
 def render(run: Run, form: str) -> str:
     """Each kind of run has a module `page`, whose `document(run, brief)` may leave the body out when brief."""
     require_known("format", [form], [*_FORMATS, "json"])
-    run = _publishable(run)
+    run = publishable(run)
     if form == "json":
         return as_json(run)
     page = import_module(f"fairmiss_stats.report.{_package(run)}.page")
-    return _FORMATS[form](replace(page.document(run, brief=form == "text"), footer=_provenance(run)))
+    document = page.document(run, brief=form == "text")
+    title = document.title if run.label is None else f"{document.title} ({run.label})"
+    return _FORMATS[form](replace(document, title=title, footer=_provenance(run)))
 
 
 def _package(run: Run) -> str:
@@ -31,7 +33,7 @@ def _package(run: Run) -> str:
     return "proxy" if run.facts.get("headline") in PROXY_ESTIMATORS else run.kind
 
 
-def _publishable(run: Run) -> Run:
+def publishable(run: Run) -> Run:
     """No format sees more than this. Each kind of run has a module `small_cells` too."""
     small_cells = import_module(f"fairmiss_stats.report.{_package(run)}.small_cells")
     return small_cells.without_small_cells(without_private_cells(run), run.facts.get("min_cell", AuditFacts.min_cell))

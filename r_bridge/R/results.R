@@ -9,6 +9,16 @@ as_result <- function(reply) {
   )
 }
 
+# An audit that fails its gate is an error, which carries the audit.
+as_gated_result <- function(reply) {
+  audit <- as_result(reply)
+  if (is.null(reply[["gate"]])) return(audit)
+  stop(errorCondition(
+    reply$gate$message,
+    audit = audit, failures = unlist(reply$gate$failures), class = "fairmiss_gate_error"
+  ))
+}
+
 as_run <- function(x) {
   if (is.null(attr(x, "record"))) fail("`x` must be a result of fm_audit(), fm_compare() or fm_simulate().")
   list(record = attr(x, "record"), tables = Filter(is.data.frame, unclass(x)[names(x)]))

@@ -169,12 +169,16 @@ def _other_target(found: Findings) -> Text:
     return [Span("This is the model as deployed, "), "which also scores rows whose features have holes."]
 
 
+def criterion_verdict(found: Findings, row: Row) -> str:
+    by_ratio = found.criteria[row.criterion] == (_SELECTION,) and row.verdict == WITHIN
+    return _impact_verdict(found) if by_ratio else row.verdict
+
+
 def _criteria(found: Findings) -> Table:
     rows: list[list[Text]] = []
     for row in found.rows("parity", estimator=WEIGHTED):
         metrics = found.criteria[row.criterion]
-        by_ratio = metrics == (_SELECTION,) and row.verdict == WITHIN
-        verdict = badge(_impact_verdict(found) if by_ratio else row.verdict)
+        verdict = badge(criterion_verdict(found, row))
         rows.append([capital(row.criterion.replace("_", " ")), joined(map(found.label, metrics)), verdict])
     rows.append(["Impact ratio", "selection rate, over the highest", badge(_impact_verdict(found))])
     caption = (
