@@ -41,10 +41,11 @@ def load_run(db: StorePath, run_id: int) -> Run:
 def insert_run(con: Connection, run: Run) -> int:
     run = without_private_cells(run)
     layout = {name: {column: str(kind) for column, kind in table.dtypes.items()} for name, table in run.tables.items()}
+    documents = map(as_json, (run.options, run.facts, run.versions, layout))
     [(run_id,)] = con.execute(
-        "INSERT INTO meta.runs (run_id, kind, seed, data_hash, options, facts, versions, layout) "
-        "VALUES (nextval('meta.run_ids'), ?, ?, ?, ?, ?, ?, ?) RETURNING run_id",
-        [run.kind, int(run.seed), run.data_hash, *map(as_json, (run.options, run.facts, run.versions, layout))],
+        "INSERT INTO meta.runs (run_id, kind, seed, data_hash, options, facts, versions, layout, label) "
+        "VALUES (nextval('meta.run_ids'), ?, ?, ?, ?, ?, ?, ?, ?) RETURNING run_id",
+        [run.kind, int(run.seed), run.data_hash, *documents, run.label],
     ).fetchall()
     for name, table in run.tables.items():
         if len(table):

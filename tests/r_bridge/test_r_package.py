@@ -48,7 +48,7 @@ def people(n=800):
 def store(tmp_path_factory):
     """With a run of each kind, and a mask."""
     db, data = tmp_path_factory.mktemp("store") / "study.duckdb", people()
-    fm.audit(data, "y", "sex", "guess").save(db)
+    fm.audit(data, "y", "sex", "guess", label="first").save(db)
     data = data.dropna()
     fm.ampute(data, "mar", 0.3, group="sex", level="f", related=["pay"], name="holes", db=db)
     roles = {"data": data, "outcome": "y", "group": "sex"}

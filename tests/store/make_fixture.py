@@ -49,6 +49,7 @@ def fill(db):
     fm.audit(probable, group_probabilities={"F": "p"}, **roles | {"reference": "F"}).save(db)
     scored = probable.assign(old=probable.age.rank(pct=True))
     fm.audit(scored, **roles | {"prediction": "p"}, baseline="old", lower_is_positive=False).save(db)
+    fm.audit(probable.assign(old=probable.age > 40), by="old", label="by age", **roles).save(db)
     mechanism = {"rate": 0.3, "coefficients": {"x1": 1}, "columns": ["x6"]}
     design = {"population": "classification", "pool": 2000, "learner": "logistic", "mechanisms": [mechanism]}
     fm.simulate(design | {"sizes": [200, 400, 800], "replicates": 2}, db=db)
