@@ -58,7 +58,7 @@ def _point(view: Findings, test: Row) -> Text:
             f"{view.value(gap.estimate, gap.metric, signed=True)}{view.points} in {_slice_name(gap, column)}"
             for gap in (min(shown, key=lambda gap: gap.estimate), max(shown, key=lambda gap: gap.estimate))
         )
-        text = f"The gap in {gap_name(view, test)}, runs from {low} to {high}"
+        text = f"The estimated gap in {gap_name(view, test)}, runs from {low} to {high}"
         text += " among the slices shown" if len(shown) < test.n_slices else ""
     evidence = "" if isnan(test.p_adjusted) else f" ({p_value(test.p_adjusted)}, allowing for all the gaps tested)"
     return [Span(f"The gaps differ by {column}. "), f"{text}{evidence}. The verdicts here are for the whole sample."]
