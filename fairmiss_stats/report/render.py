@@ -23,7 +23,9 @@ def render(run: Run, form: str) -> str:
     if form == "json":
         return as_json(run)
     page = import_module(f"fairmiss_stats.report.{_package(run)}.page")
-    return _FORMATS[form](replace(page.document(run, brief=form == "text"), footer=_provenance(run)))
+    document = page.document(run, brief=form == "text")
+    title = document.title if run.label is None else f"{document.title} ({run.label})"
+    return _FORMATS[form](replace(document, title=title, footer=_provenance(run)))
 
 
 def _package(run: Run) -> str:
