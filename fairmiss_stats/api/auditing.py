@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from fairmiss_stats.api.chasing import planner, with_outlook
+from fairmiss_stats.api.gate import Gate
 from fairmiss_stats.api.results import Result
 from fairmiss_stats.api.sources import open_data
 from fairmiss_stats.auditing.analysis import Analysis
@@ -130,6 +131,7 @@ def audit(
     threshold: float | Literal["median"] | None = None,
     lower_is_positive: bool | None = None,
     baseline: Any = None,
+    by: Any = None,
     time: Any = None,
     horizon: float | None = None,
     model: Any = None,
@@ -164,6 +166,9 @@ def audit(
     min_cell: int = 5,
     rehearse: bool | int = False,
     seed: int = 0,
+    label: str | None = None,
+    fail_on: Literal["outside", "undetermined"] | None = None,
+    criterion: str | Sequence[str] | None = None,
     where: str | None = None,
     query: str | None = None,
     na: Any = (),
@@ -176,7 +181,8 @@ def audit(
 
     `data` is a frame, a file, a data set or mask in the store `db`, or "adult". Predictions come from the column
     `prediction`, from a fitted `model`, or else from a `learner` that is scored out of fold. The other options are
-    the flags of `fairmiss-stats report`. No file is written until you call `save` or `to_html`.
+    the flags of `fairmiss-stats report`. No file is written until you call `save` or `to_html`. With `fail_on`,
+    an audit that fails raises `GateError`, whose `audit` is the result.
     """
     given = {name: value for name, value in locals().items() if name in AuditOptions.__dataclass_fields__}
     if isinstance(follow_up, os.PathLike):
@@ -184,6 +190,7 @@ def audit(
     if completions is not None:
         given["completions"] = [open_data(each, where=where, query=query, na=na).frame for each in completions]
     options, replicates = AuditOptions.of(**given), replicates_of(rehearse)
+    gate = Gate.of(fail_on, criterion)
     text: dict[str, Any] = {"encoding": encoding, "skip": skip, "names": None if names is None else as_list(names)}
     # A built-in data set brings roles of its own.
     columns = None if isinstance(data, str) and data == adult.NAME else needed_columns(options)
@@ -202,9 +209,13 @@ def audit(
     if where and units:
         units += [] if count is None else [count]
         unsliced = open_data(data, db=db, query=query, columns=units, na=na, **text).frame
-    return Audit(
+    made = Audit(
         source, options, {name: value for name, value in reading.items() if value} | asked, replicates, unsliced
     )
+    if gate is not None:
+        gate.check(made._analysis)
+        gate.enforce(made)
+    return made
 
 
 def _unstacked(source: Source) -> tuple[Source, list[pd.DataFrame]]:

@@ -130,10 +130,13 @@ def _classes_with_probabilities(predicted: pd.DataFrame, probabilities: _Output,
 def _audit(r_model: Mapping[str, Any] | None = None, planning: bool = False, **arguments: Any) -> Wire:
     if r_model is not None:
         arguments["model"] = _wrapped(r_model["name"], r_model["score"], arguments)
-    if not planning:
+    if planning:
+        aim = {name: arguments.pop(name, None) for name in ("budget", "metric", "level")}
+        return frame_to_r(fm.audit(**arguments).follow_up(**aim))
+    try:
         return _packed(fm.audit(**arguments))
-    aim = {name: arguments.pop(name, None) for name in ("budget", "metric", "level")}
-    return frame_to_r(fm.audit(**arguments).follow_up(**aim))
+    except fm.GateError as error:
+        return _packed(error.audit) | {"gate": {"message": str(error), "failures": error.failures}}
 
 
 def _packed(result: Result) -> Wire:

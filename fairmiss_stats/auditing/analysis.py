@@ -39,6 +39,7 @@ from fairmiss_stats.auditing.predictions import (
 )
 from fairmiss_stats.auditing.score_target import check_score_options
 from fairmiss_stats.auditing.selective import find_selective_labels
+from fairmiss_stats.auditing.slices import SLICE_TABLES, slice_recipes
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block, layout, tidy
 from fairmiss_stats.auditing.training import DEFAULT_LEARNER
@@ -132,6 +133,8 @@ class Analysis:
         if options.baseline is not None:
             for name, (build, columns) in change_tables.RECIPES.items():
                 self._recipes[name] = (partial(self._against_baseline, build), columns)
+        if options.by is not None:
+            self._recipes |= slice_recipes(self.roles, self._recorded)
         self._tables: dict[str, pd.DataFrame] = {}
 
     @cached_property
@@ -174,7 +177,7 @@ class Analysis:
             yield from self._of_target(name, build, target)
 
     def _of_target(self, name: str, build: Callable[..., Iterable[Block]], target: Target) -> Iterator[Block]:
-        if self.predictions.has_classes or name in _NEED_NO_CLASSES:
+        if self.predictions.has_classes or name in _NEED_NO_CLASSES or name in SLICE_TABLES:
             yield from build(target)
         if name in _OF_SCORES and target.scores and target.sample.grouped.any():
             yield from _OF_SCORES[name](target.scores)

@@ -146,7 +146,9 @@ def _as_cells(table: Table) -> Table | None:
             return None
         idle[str(name)] = why
     roles = [name for name, role in table.roles.items() if role not in ("count", "id", "cost")]
-    columns = {name: table.as_recorded.get(name, frame[name]).array for name in roles}
+    columns = {
+        name: table.as_recorded.get(name, frame[name]).array for name in (*roles, options.by) if name is not None
+    }
     cells, counts = collapsed(pd.DataFrame(columns, copy=False), table.design.people)
     count: Any = _COUNT
     while count in cells:

@@ -49,6 +49,7 @@ class AuditOptions:
     threshold: float | Literal["median"] | None = None
     lower_is_positive: bool | None = None
     baseline: Column | None = None
+    by: Column | None = None
     time: Column | None = None
     horizon: float | None = None
     model: Model | None = None
@@ -82,6 +83,7 @@ class AuditOptions:
     total_variation: float = 0.0
     min_cell: int = 5
     seed: int = 0
+    label: str | None = None
 
     @classmethod
     def of(cls, **given: Any) -> AuditOptions:
@@ -126,6 +128,7 @@ class AuditOptions:
             imputations=_whole("number of imputations", options.imputations, 2, MAX_IMPUTATIONS),
             min_cell=_whole("smallest cell", options.min_cell, 1, 10**9),
             seed=_whole("seed", options.seed, 0, 2**63 - 1),
+            label=_label(options.label),
         )
         options._check()
         return options
@@ -196,6 +199,12 @@ def _number(what: str, value: Any, low: float, high: float) -> Any:
         pass
     limits = "" if low == -inf else f" of {low:g} or more" if high == inf else f" from {low:g} to {high:g}"
     raise FairmissError(f"The {what} must be a number{limits}, not {value!r}.")
+
+
+def _label(value: Any) -> str | None:
+    if value is not None and len(str(value).strip().splitlines()) != 1:
+        raise FairmissError(f"A label is one line of text, such as 2026-03, not {value!r}.")
+    return None if value is None else str(value).strip()
 
 
 def _threshold(value: Any) -> Any:

@@ -206,7 +206,7 @@ def needed_columns(options: AuditOptions) -> list[Any] | None:
     chooses_features = options.features is None and options.prediction is None
     if options.covariates is None or chooses_features or not _has_subject(options) or not options.group:
         return None
-    return list(dict.fromkeys([*_roles(options), *(options.features or ()), *options.covariates]))
+    return list(dict.fromkeys([*_roles(options), *(options.features or ()), *options.covariates, *as_list(options.by)]))
 
 
 def _has_subject(options: AuditOptions) -> bool:
@@ -235,7 +235,7 @@ def with_names_resolved(frame: pd.DataFrame, options: AuditOptions) -> AuditOpti
         return None if name is None else resolve_column(name, frame.columns)
 
     changes: dict[str, Any] = {role: find(getattr(options, role)) for role in ("outcome", "prediction", *_DESIGN_ROLES)}
-    changes |= {role: find(getattr(options, role)) for role in ("count", "baseline", "time", "id", "cost")}
+    changes |= {role: find(getattr(options, role)) for role in ("count", "baseline", "time", "id", "cost", "by")}
     features = options.features
     if features is None and options.model is not None:
         features = model_features(options.model)

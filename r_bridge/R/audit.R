@@ -7,9 +7,11 @@ fm_audit <- function(data, outcome = NULL, group = NULL, prediction = NULL, thre
                      db = NULL, lower_is_positive = NULL, keep_levels = NULL, min_cell = 5, encoding = NULL,
                      skip = NULL, names = NULL, predicted_positive = NULL, group_probabilities = NULL, count = NULL,
                      min_ratio = 0.8, unseen_rate = NULL, baseline = NULL, time = NULL, horizon = NULL,
-                     tolerances = NULL, follow_up = NULL, id = NULL, cost = NULL) {
+                     tolerances = NULL, follow_up = NULL, id = NULL, cost = NULL, by = NULL, label = NULL,
+                     fail_on = NULL, criterion = NULL) {
   arguments <- given()
-  as_result(run_audit(arguments, substitute(outcome), parent.frame()))
+  if (!is.null(label)) arguments$label <- paste(label, collapse = " ")
+  as_gated_result(run_audit(arguments, substitute(outcome), parent.frame()))
 }
 
 fm_follow_up <- function(data, outcome = NULL, group = NULL, prediction = NULL, ..., budget = NULL, metric = NULL,
@@ -26,7 +28,7 @@ run_audit <- function(arguments, outcome_call, caller) {
   data <- arguments$data
   model <- arguments$model
   if (inherits(data, "mids")) {
-    if (!is.null(arguments$completions)) fail("`data` is a mids, which has its own completions. Leave out `completions`.")
+    if (!is.null(arguments$completions)) fail("`data` is a mids, which has its own `completions`. Leave those out.")
     arguments[c("data", "completions")] <- list(data$data, data)
   }
   if (!is.null(arguments$completions)) arguments$completions <- completed_tables(arguments$completions, arguments$data)

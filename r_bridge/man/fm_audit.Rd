@@ -20,7 +20,8 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
          predicted_positive = NULL, group_probabilities = NULL,
          count = NULL, min_ratio = 0.8, unseen_rate = NULL,
          baseline = NULL, time = NULL, horizon = NULL, tolerances = NULL,
-         follow_up = NULL, id = NULL, cost = NULL)
+         follow_up = NULL, id = NULL, cost = NULL,
+         by = NULL, label = NULL, fail_on = NULL, criterion = NULL)
 }
 \arguments{
 \item{data}{A data frame, file or stored name (see \link{fairmiss}); a design from \code{survey::svydesign}; or a
@@ -76,6 +77,13 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
 \item{min_ratio}{The least ratio of two groups' rates that counts as fair.}
 \item{unseen_rate}{\code{"lower"} or \code{"higher"}: adds bounds that take the positive outcome to be no more, or no
   less, common where it is unseen.}
+\item{by}{The name of a column, such as a month or a site. Adds the tables \code{slices}, with the gaps within each of
+  its values, and \code{slice_tests}, which tests whether they differ.}
+\item{label}{A name for the run, in its report and in the store.}
+\item{fail_on}{\code{"outside"} or \code{"undetermined"}. If a criterion has that verdict or a worse one, or cannot be
+  judged, an error of class \code{fairmiss_gate_error} is signalled. Its \code{audit} is the result, and its
+  \code{failures} the verdicts.}
+\item{criterion}{The criteria that \code{fail_on} judges. By default, all the parity criteria.}
 \item{baseline}{The name of a column of an earlier model's predictions, in the same form. Adds the table
   \code{changes}: each gap less the baseline's, on the same rows.}
 \item{time}{The name of the column of times to the event or to censoring. The outcome is then 0 where censored.}

@@ -43,7 +43,7 @@ def check_chase_options(options: AuditOptions, planning: bool) -> None:
     }
     if not planning:
         unfit |= {"--baseline": options.baseline, "--unseen-rate": options.unseen_rate}
-        unfit |= {"completed tables": options.completions}
+        unfit |= {"--by": options.by, "completed tables": options.completions}
     for name in (name for name, value in unfit.items() if value is not None):
         raise FairmissError(f"A follow-up cannot be combined with {name}. Leave out one of them.")
     if str(options.id) in COLUMNS:

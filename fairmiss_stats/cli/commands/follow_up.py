@@ -11,7 +11,7 @@ from fairmiss_stats.cli.commands import report
 if TYPE_CHECKING:
     import pandas as pd
 
-_FOR_REPORTS = ("data", "run_id", "out", "follow_up", "rehearse", "replicates")
+_FOR_REPORTS = ("data", "run_id", "out", "follow_up", "rehearse", "replicates", "by", "label", "fail_on", "criterion")
 
 
 @click.command("follow-up")

@@ -64,6 +64,7 @@ def _pairs(_context: click.Context, option: click.Parameter, values: tuple[str, 
     help="Whether scores under the threshold are the positive ones.  [default: higher, checked against the outcome]",
 )
 @click.option("--baseline", metavar="COL", help="An earlier model's predictions, in the same form, to compare with.")
+@click.option("--by", metavar="COL", help="Also give the gaps within each of its values, and test whether they differ.")
 @click.option("--time", metavar="COL", help="Time to the event or to censoring. The outcome is then 0 where censored.")
 @click.option("--horizon", type=float, metavar="T", help="With --time: the model predicts the event by this time.")
 @click.option("--learner", metavar="NAME", help="Without --prediction: xgboost (default), forest, logistic or svm.")
@@ -121,6 +122,11 @@ def _pairs(_context: click.Context, option: click.Parameter, values: tuple[str, 
 @click.option("--replicates", type=int, metavar="N", help="Rehearse this many times.  [default with --rehearse: 100]")
 @click.option("--min-cell", type=int, default=5, show_default=True, help="Reports hide the figures of fewer people.")
 @click.option("--seed", type=int, default=0, show_default=True, help="One seed gives one result.")
+@click.option("--label", metavar="TEXT", help="A name for the run, in its report and in the store.")
+@click.option(
+    "--fail-on", metavar="outside|undetermined", help="Exit with 3 if a criterion has this verdict or a worse one."
+)
+@click.option("--criterion", multiple=True, metavar="NAME", help="With --fail-on: judge only this. May be repeated.")
 @where_option
 @click.option("--query", metavar="SQL", help="A SELECT from the table `data` that derives the table to audit.")
 @na_option
@@ -130,22 +136,28 @@ def _pairs(_context: click.Context, option: click.Parameter, values: tuple[str, 
 @db_option
 def command(data: str | None, run_id: int | None, out: Path | None, db: Path, **options: Any) -> None:
     """Audit a model on DATA: a file, a stored data set or mask, or `adult`. Store the run and write its report."""
-    from fairmiss_stats.cli.reporting import check_report_path, publish
+    from fairmiss_stats.cli.reporting import check_report_path, exit_on_failed_gate, publish
 
     source = click.get_current_context().get_parameter_source
     if (data is None) == (run_id is None):
         raise FairmissError("Give either DATA to audit (try `adult`), or --run ID to render a stored run.")
     check_report_path(out, [db, data, options["follow_up"]])
     if run_id is not None:
+        from fairmiss_stats.api.gate import Gate
         from fairmiss_stats.api.stored import load_run
 
         given = {name: value for name, value in options.items() if source(name) is not ParameterSource.DEFAULT}
         min_cell = given.pop("min_cell", None)
+        gate = Gate.of(given.pop("fail_on", None), given.pop("criterion", None))
         if given:
             raise FairmissError(
                 f"A stored run is rendered as it was run, so {next(iter(given))} cannot change. Give DATA."
             )
-        publish(load_run(run_id, db=db, min_cell=min_cell), out, db)
+        stored = load_run(run_id, db=db, min_cell=min_cell)
+        with exit_on_failed_gate(out, db, options["fail_on"]):
+            if gate is not None:
+                gate.enforce(stored)
+            publish(stored, out, db)
         return
 
     from fairmiss_stats.store.connection import check_writable
@@ -153,7 +165,8 @@ def command(data: str | None, run_id: int | None, out: Path | None, db: Path, **
     check_writable(db)
     if (replicates := options.pop("replicates")) is not None:
         options["rehearse"] = replicates
-    publish(audit_from_flags(data, options | {"db": db}), out, db)
+    with exit_on_failed_gate(out, db, options["fail_on"]):
+        publish(audit_from_flags(data, options | {"db": db}), out, db)
 
 
 def audit_from_flags(data: str | None, options: dict[str, Any]) -> Audit:

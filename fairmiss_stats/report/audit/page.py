@@ -12,6 +12,7 @@ from fairmiss_stats.report.audit import (
     proxy,
     scores,
     selective,
+    slices,
     thresholds,
     weights,
 )
@@ -62,7 +63,7 @@ def document(run: Run, brief: bool) -> Document:
         summary, body = [opening, *(Paragraph(slip, "warning") for slip in facts.slips)], _body_without_gaps
     else:
         summary, body = answer(leading_view(found), brief), _body
-    summary = baseline.with_point(found, summary)
+    summary = baseline.with_point(found, slices.with_point(found, summary))
     summary += proxy.calibration_finding(found)
     summary += [*_hidden(found), next_step(advice(leading_view(found)))]
     return Document(title, " · ".join(filter(None, subtitle)), summary, [] if brief else body(found))
@@ -113,6 +114,7 @@ def _body(found: Findings) -> list[Block]:
     missing = bool(found.n_unusable)
     sections: dict[str, list[Block]] = {
         **({"Scores": scores.section(found)} if isinstance(found, ScoreFindings) else _of_predictions(found)),
+        **slices.section(found),
         "Against the baseline": baseline.section(found),
         "Could the missing data overturn this?" if missing else "Error bounds": _bounds(leading_view(found)),
         "Group probabilities": proxy.section(found),
