@@ -1,7 +1,7 @@
 """What an `Audit` does to plan a follow-up."""
 
 from dataclasses import asdict, replace
-from math import nan
+from math import isnan, nan
 
 import pandas as pd
 
@@ -17,6 +17,7 @@ from fairmiss_stats.data.groups import find_level
 from fairmiss_stats.report.audit.findings import Findings
 from fairmiss_stats.report.audit.next_step import open_question
 from fairmiss_stats.report.audit.page import leading_view
+from fairmiss_stats.report.audit.small_cells import HIDDEN
 from fairmiss_stats.report.render import publishable
 
 
@@ -37,16 +38,22 @@ def _target(analysis: Analysis, leading: str) -> Target:
 def _aim(found: Findings, metric: str, level: str) -> Aim:
     tolerances = found.facts.scores.tolerances if found.facts.scores else {}
     tolerance = tolerances.get(metric) if metric not in found.family.names else found.facts.tolerance
-    return Aim(metric, level, found.reference, nan if tolerance is None else tolerance)
+    hidden = found.run.tables["gaps"][
+        lambda gaps: (gaps["metric"] == metric) & (gaps["level"] == level) & (gaps["status"] == HIDDEN)
+    ]
+    return Aim(metric, level, found.reference, nan if tolerance is None else tolerance, shown=hidden.empty)
 
 
 def _impact_aim(found: Findings) -> Aim | None:
     """Decisions alone are judged by a ratio. As a gap, that allows a share of the higher rate."""
     row = found.lowest_ratio
-    if found.has_outcome or row is None or len({row.level, row.comparator} & set(found.facts.levels)) < 2:
+    if found.has_outcome or row is None or row.level not in found.facts.levels:
         return None
-    highest = found.rate("selection_rate", row.comparator).estimate
-    return Aim("selection_rate", row.level, row.comparator, (1 - found.facts.min_ratio) * highest)
+    others = (rate for rate in found.rows("rates", estimator=found.headline) if rate.level != row.level)
+    highest = max((rate for rate in others if not isnan(rate.estimate)), key=lambda rate: rate.estimate, default=None)
+    if highest is None:
+        return None
+    return Aim("selection_rate", row.level, highest.level, (1 - found.facts.min_ratio) * highest.estimate)
 
 
 def planner(analysis: Analysis, run: Run, metric: str | None, level: object) -> Planner:

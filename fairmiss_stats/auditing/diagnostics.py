@@ -22,9 +22,8 @@ def counts(target: Target) -> Iterator[Block]:
     """The people behind each group's rates."""
     sample = target.sample
     keys = {"target": target.name, "level": np.array(sample.groups.names, dtype=object)}
-    for name, values in (("n_rows", sample.n_rows), ("n_usable", sample.n_usable)):
+    for name, values in {"n_rows": sample.n_rows, **people_behind(target)}.items():
         yield keys | {"name": name, "value": values}
-    yield from ({**keys, **block} for block in _denominators(target))
 
 
 def diagnostics(target: Target) -> Iterator[Block]:
@@ -64,18 +63,17 @@ def diagnostics(target: Target) -> Iterator[Block]:
         yield keys | {"estimator": target.weighting, "name": name, "value": value, "note": note}
 
 
-def _denominators(target: Target) -> Iterator[Block]:
+def people_behind(target: Target) -> dict[str, np.ndarray]:
+    """By group: the usable people, and those in each denominator."""
+    sample = target.sample
     if not target.splits[0].has_classes:
         # The cut at the median is no part of the audit. An AUC rests on the rarer outcome.
-        yield {
-            "name": DENOMINATOR + "auc",
-            "value": target.sample.plain_totals.reshape(-1, 2, 2).sum(axis=2).min(axis=1),
-        }
-        return
-    metrics = target.sample.family.metrics
-    totals = {needs: target.sample.needing(needs).plain_totals for needs in {metric.needs for metric in metrics}}
-    for metric in metrics:
-        yield {"name": DENOMINATOR + metric.name, "value": totals[metric.needs] @ (np.array(metric.denominator) > 0)}
+        sizes = {"auc": sample.plain_totals.reshape(-1, 2, 2).sum(axis=2).min(axis=1)}
+    else:
+        metrics = sample.family.metrics
+        totals = {needs: target.needing(needs).plain_totals for needs in {metric.needs for metric in metrics}}
+        sizes = {metric.name: totals[metric.needs] @ (np.array(metric.denominator) > 0) for metric in metrics}
+    return {"n_usable": sample.n_usable} | {DENOMINATOR + name: size for name, size in sizes.items()}
 
 
 def _difference_tests(target: Target) -> Iterator[Block]:

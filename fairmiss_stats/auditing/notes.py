@@ -42,6 +42,8 @@ def _sentence(estimate: Estimate, group: int, at: int) -> str:
             return (
                 f"A few rows of {level} lack overlap, so its interval is widened by {100 * figure:.2g} points for them."
             )
+        case Status.FEW_CHASED:
+            return f"No interval: the follow-up found under {FEWEST_IN_DENOMINATOR} rows of {level}."
         case Status.AMBIGUOUS:
             return "No interval: the data leave open how the values went missing."
         case Status.UNSTABLE:

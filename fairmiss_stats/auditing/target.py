@@ -21,7 +21,7 @@ from fairmiss_stats.inference.contrasts import Contrast, Difference, Ratio, Tole
 from fairmiss_stats.inference.estimate import Estimate
 from fairmiss_stats.inference.estimators import usable_weights
 from fairmiss_stats.inference.pooling import pool_estimates
-from fairmiss_stats.metrics import MetricSet, Span
+from fairmiss_stats.metrics import MetricSet, Role, Span
 
 if TYPE_CHECKING:
     from fairmiss_stats.auditing.score_target import ScoreTarget
@@ -56,6 +56,10 @@ class Target:
     @property
     def sample(self) -> Sample:
         return self.fit.sample
+
+    def needing(self, needs: frozenset[Role]) -> Sample:
+        """The rows behind the metrics with these needs."""
+        return self.sample.needing(needs)
 
     @property
     def metrics(self) -> MetricSet:

@@ -95,7 +95,7 @@ def _best_split(guess: Guess, costs: np.ndarray, rows: np.ndarray) -> tuple[floa
 
 def allocate(choices: list[np.ndarray], guess: Guess, costs: np.ndarray, budget: float, scale: float = 1) -> Allocation:
     """With the finest of the `choices` of strata that the budget fills. Each row stands for `scale` rows."""
-    for strata in reversed(choices[: max(int(budget / costs.mean() / _CHASED_PER_STRATUM), 1)]):
+    for strata in reversed(choices[: max(int(budget / np.median(costs) / _CHASED_PER_STRATUM), 1)]):
         sizes = np.rint(scale * np.bincount(strata))
         unit_costs = np.bincount(strata, costs) / np.bincount(strata)
         least = np.clip(np.floor(_FLOOR * budget / (sizes @ unit_costs) * sizes), _FEWEST_IN_STRATUM, sizes)

@@ -30,6 +30,8 @@ class Status(IntEnum):
     SINGLE_UNIT = auto()
     POOR_OVERLAP = auto()
     """From here on there is no interval."""
+    FEW_CHASED = auto()
+    """A follow-up found too few of the group's rows to say how large their losses can be."""
     AMBIGUOUS = auto()
     """The data leave open how the values went missing, in a way that matters."""
     UNSTABLE = auto()

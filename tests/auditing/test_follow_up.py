@@ -1,6 +1,7 @@
 """Follow-up plans, and the audit after one."""
 
 import itertools
+import json
 
 import numpy as np
 import pandas as pd
@@ -231,6 +232,7 @@ def test_a_numeric_outcome_with_survey_weights():
         (lambda table, plan: (table, plan.drop(columns="probability")), "no column 'probability'"),
         (lambda table, plan: (table, plan.assign(probability=0)), "above 0"),
         (lambda table, plan: (table, plan.assign(chosen=True)), "cannot have given"),
+        (lambda table, plan: (table, plan.assign(chosen=plan.chosen & (plan.row % 20 > 0))), "cannot have given"),
         (lambda table, plan: (table, plan.assign(chosen="maybe")), "true or false"),
         (lambda table, plan: (table.assign(y=table.y.mask(table.index.isin(plan.row))), plan), "Fill in the values"),
         (lambda table, plan: (table.assign(sex=table.sex.mask(table.y.isna())), plan), "which they had then"),
@@ -278,6 +280,53 @@ def test_plans_that_could_not_be_used_are_refused(case):
     ]:
         with pytest.raises(fm.FairmissError, match=message):
             fm.audit(table, **ROLES, **options).follow_up(**{"budget": 100} | aim)
+
+
+def test_a_loss_gets_no_interval_where_few_of_the_group_were_found():
+    full, x = people()
+    rng = np.random.default_rng(0)
+    rare = full.index % 15 == 0
+    full = full.assign(sex=full.sex.mask(rare, "X"), flag=x, y=x + rng.normal(size=len(x)))
+    masked = full.assign(y=full.y.mask(rng.random(len(x)) < np.where(rare, 0.1, 0.5)))
+    plan = fm.audit(masked, **ROLES).follow_up(200, level="F")
+    audit = fm.audit(filled(masked, full, chosen(plan)), **ROLES, follow_up=plan, tolerance=0.5)
+    found = gaps(audit).loc["mae"].set_index("level")
+    assert found.status.to_dict() == {"F": "ok", "X": "few_chased"}
+    assert np.isnan(found.conf_low["X"]) and audit.bounds.query("level == 'X'").low.isna().all()
+    assert "found under 10 rows of" in audit.to_markdown()
+
+
+def test_figures_of_few_chased_people_are_hidden_though_others_turned_up():
+    full = people()[0]
+    full = full.assign(sex=full.sex.mask(full.index < 40, "X"))
+    masked = full.assign(y=full.y.mask((full.index < 40) | (full.index % 2 == 0)))
+    rows = np.flatnonzero(masked.y.isna())
+    plan = pd.DataFrame({"row": rows, "probability": 0.05, "chosen": np.arange(len(rows)) % 20 == 0})
+    audit = fm.audit(filled(masked, full, [*chosen(plan), *range(40)]), **ROLES, follow_up=plan)
+    shown = pd.DataFrame(json.loads(audit.to_json())["tables"]["rates"])
+    assert set(shown.query("level == 'X' and metric == 'accuracy'").status) == {"hidden"}
+    outlook = fm.audit(masked.assign(y=masked.y.mask(full.index == 0, 1)), **ROLES).follow_up(
+        metric="accuracy", level="X"
+    )
+    assert outlook[["conf_low", "chance_settled"]].isna().all(axis=None)
+
+
+def test_the_impact_ratio_that_leads_is_the_lowest_in_the_population():
+    rng = np.random.default_rng(0)
+    sex = rng.choice(["F", "M"], 8000)
+    full = pd.DataFrame({"sex": sex, "flag": 1 * (rng.random(8000) < np.where(sex == "F", 0.33, 0.5))})
+    masked = full.assign(sex=full.sex.mask(rng.random(8000) < np.where((sex == "F") & (full.flag == 0), 0.8, 0.2)))
+    roles = {"group": "sex", "prediction": "flag"}
+    plan = fm.audit(masked, **roles).follow_up(600)
+    text = " ".join(repr(fm.audit(filled(masked, full, chosen(plan)), **roles, follow_up=plan)).split())
+    assert "the impact ratio for sex = F is an estimated 0.6" in text and "clearly under 0.8" in text
+
+
+def test_a_prediction_that_was_made_without_a_feature_is_fetched_with_it():
+    full, x = people()
+    assert set(fm.audit(hidden(full.assign(x=x), "x"), **ROLES, features=["x"]).follow_up(100, "tpr").fetch) == {
+        "flag; x"
+    }
 
 
 def test_each_result_gets_the_next_step_that_fits():

@@ -11,6 +11,7 @@ from fairmiss_stats.auditing import bounds
 from fairmiss_stats.auditing.analysis import Analysis
 from fairmiss_stats.auditing.chasing.plan import Chase, check_chase_options, match_plan, planned_rows, unplanned
 from fairmiss_stats.auditing.chasing.two_phase import TwoPhaseFit
+from fairmiss_stats.auditing.diagnostics import diagnostics, people_behind
 from fairmiss_stats.auditing.facts import AuditFacts, FollowUpFacts
 from fairmiss_stats.auditing.fit import Fit, Part
 from fairmiss_stats.auditing.judgement import Judgement
@@ -22,8 +23,11 @@ from fairmiss_stats.auditing.tidy import Block
 from fairmiss_stats.bounds.solvers import SOLVERS
 from fairmiss_stats.bounds.worst_case import Ranges
 from fairmiss_stats.bounds.worst_case_interval import worst_case_end
+from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference.contrasts import Contrast, Difference, Ratio
+from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.inference.intervals import Limits, confidence_limits
+from fairmiss_stats.metrics import Role
 
 _BESIDE = ("rates", "gaps", "ratios", "parity")
 _INSTEAD = (
@@ -52,6 +56,9 @@ class TwoPhaseTarget(Target):
     def adjusted(self) -> bool:
         return True
 
+    def needing(self, needs: frozenset[Role]) -> Sample:
+        return [part for part in self.fit.parts if needs <= part.needs][-1].sample
+
     @cached_property
     def worst_case(self) -> Ranges:
         solve = SOLVERS[self.table.family].worst_case
@@ -76,6 +83,7 @@ class TwoPhaseTarget(Target):
                 spans = self.span(part.sample.outcome), self.span(part.sample.prediction)
                 end = worst_case_end(part.sample, spans, ends, sign, ~np.isnan(ends) & part.metrics, estimate)
                 end = replace(end, df=np.minimum(end.df, estimate.df), unseen_variance=estimate.unseen_variance)
+                end = replace(end, status=np.where(estimate.status == Status.FEW_CHASED, estimate.status, end.status))
                 found = found.with_metrics(part.metrics, end)
             limits.append(confidence_limits(found, conf_level))
         return limits
@@ -109,8 +117,17 @@ def _worst_case(target: FollowedTarget, kind: type[Contrast]) -> Iterator[Block]
     low, high = pairs.interval(lower, upper, two_phase.estimate("aipw").correlations)
     least, most = target.worst_case.between(pairs)
     low, high = np.fmin(np.fmax(low, least), most), np.fmax(np.fmin(high, most), least)
-    block = {"method": "worst_case", "low": low, "high": high, "assumes": _ASSUMES}
+    assumes = np.where((low == least) & (high == most), "Nothing.", _ASSUMES)
+    block = {"method": "worst_case", "low": low, "high": high, "assumes": assumes}
     yield bounds.bounded(target, block | {"unless": bounds.why_no_worst_case(target.table)}, kind)
+
+
+def _diagnostics(target: FollowedTarget) -> Iterator[Block]:
+    """Reports hide figures by these counts, so they are of the fewest people that any estimator rests on."""
+    used = people_behind(target.two_phase)
+    for block in diagnostics(target):
+        own = used.get(str(block["name"]))
+        yield block if own is None else {**block, "value": np.where(own > 0, own, block["value"])}
 
 
 class FollowUpAnalysis(Analysis):
@@ -119,11 +136,13 @@ class FollowUpAnalysis(Analysis):
     ) -> None:
         check_chase_options(options, planning=False)
         super().__init__(frame, options, None, unsliced, keep_rows=True)
-        self._plan, self._rows = plan, planned_rows(plan, self.roles)
+        self._plan = plan.dropna(how="all")
+        self._rows = planned_rows(self._plan, self.roles)
         self.targets  # noqa: B018 (a plan that does not match is refused at once)
         for name, kind in (("bounds", Difference), ("ratio_bounds", Ratio)):
             if name in self._recipes:
                 self._recipes[name] = (partial(_worst_case, kind=kind), self._recipes[name][1])
+        self._recipes["diagnostics"] = (_diagnostics, self._recipes["diagnostics"][1])
         self._recipes["gamma_scale"] = (lambda _target: (), self._recipes["gamma_scale"][1])
 
     @cached_property

@@ -66,7 +66,9 @@ def plan_table(
     holes: dict[str, np.ndarray] = {}
     for role, names in _columns_of_roles(table).items():
         for name in names:
-            lacking = (table.frame[name].isna().to_numpy() & ~sample.seen(role))[rows]
+            # A prediction that was made with a feature missing has to be made again.
+            empty = table.frame[name].isna().to_numpy() | (name == table.options.prediction)
+            lacking = (empty & ~sample.seen(role))[rows]
             holes[str(name)] = holes.get(str(name), lacking) | lacking
     marks = pd.DataFrame(holes)
     patterns = marks.groupby(list(marks), sort=False).ngroup().to_numpy()
@@ -75,7 +77,7 @@ def plan_table(
     plan = pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
     if table.options.id is not None:
         _identifiers(table.frame[table.options.id], "table")
-        plan.insert(1, str(table.options.id), table.frame[table.options.id].array[rows])
+        plan.insert(1, str(table.options.id), table.frame[table.options.id].to_numpy()[rows])
     return plan
 
 
@@ -101,7 +103,8 @@ def planned_rows(plan: pd.DataFrame, table: Table) -> np.ndarray:
     else:
         rows = _identifiers(table.frame[name], "table").get_indexer(_identifiers(plan[str(name)], "plan"))
     if absent := np.count_nonzero(~((rows >= 0) & (rows < n_rows) & (rows % 1 == 0))):
-        raise FairmissError(f"{_MISMATCH}: {absent:,} of its rows are not there. {_SAME_TABLE}")
+        remedy = _SAME_TABLE if name is None else "If a text file changed the identifiers, use a .parquet plan."
+        raise FairmissError(f"{_MISMATCH}: {absent:,} of its rows are not there. {remedy}")
     if len(np.unique(rows)) < len(rows):
         raise FairmissError("The plan has a row twice. Give it one line for each incomplete row.")
     return rows.astype(np.intp)
@@ -159,12 +162,23 @@ def _chances(plan: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         raise FairmissError("The plan's column 'chosen' must be true or false on every line.")
     chosen = np.array(flags, dtype=bool)[codes]
     deviation = np.sqrt(probabilities @ (1 - probabilities))
-    if abs(chosen.sum() - probabilities.sum()) > _IMPLAUSIBLE * deviation or not chosen[probabilities == 1].all():
+    implausible = abs(chosen.sum() - probabilities.sum()) > _IMPLAUSIBLE * deviation
+    if implausible or not chosen[probabilities == 1].all() or _is_unticked(plan, probabilities, chosen):
         raise FairmissError(
             f"The plan has {chosen.sum():,} chosen rows, which its probabilities cannot have given: they add up to "
             f"{probabilities.sum():,.0f}. Keep it as it was drawn, with any rows that were not found, and all decimals."
         )
     return probabilities, chosen
+
+
+def _is_unticked(plan: pd.DataFrame, probabilities: np.ndarray, chosen: np.ndarray) -> bool:
+    """Whether rows were struck off a plan of ours, which draws a fixed number in each stratum."""
+    if not set(COLUMNS) <= set(plan):
+        return False
+    strata = pd.factorize(plan["stratum"], use_na_sentinel=False)[0]
+    expected, drawn = np.bincount(strata, probabilities), np.bincount(strata, chosen)
+    fixed = expected.round()
+    return bool(np.allclose(expected, fixed) and (drawn <= fixed).all() and (drawn < fixed).any())
 
 
 def _require_update(usable: np.ndarray, chosen: np.ndarray) -> None:

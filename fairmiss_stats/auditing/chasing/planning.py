@@ -21,6 +21,7 @@ from fairmiss_stats.inference.allocation import FEWEST_CHASED, Allocation, Guess
 from fairmiss_stats.inference.contrasts import simultaneous_level
 from fairmiss_stats.inference.estimators import derivatives
 from fairmiss_stats.inference.influence import Contributions, totals_variances
+from fairmiss_stats.inference.overlap import FEWEST_EFFECTIVE_ROWS, FEWEST_IN_DENOMINATOR
 from fairmiss_stats.metrics import Role
 
 _GOOD_CHANCE, _EVEN_CHANCE = 0.8, 0.5
@@ -32,12 +33,14 @@ _BUDGETS = np.outer(10 ** np.arange(9), [5, 7, 10, 15, 20, 30]).ravel()[8:]
 
 @dataclass(frozen=True)
 class Aim:
-    """The gap of `level` from `reference`. `tolerance` is NaN where there is none."""
+    """The gap of `level` from `reference`. `tolerance` is NaN where there is none. A gap that reports hide is not
+    `shown` in the outlook either."""
 
     metric: str
     level: str
     reference: str
     tolerance: float
+    shown: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,6 +168,8 @@ class Planner:
         """The gap as it is estimated now, and the variance of the full data's about it."""
         target, _, at = self._of_metric
         estimate, (one, other) = target.leading_judgement().estimate, self._pair
+        if not self.aim.shown:
+            return np.nan, np.nan
         gap = estimate.values[one, at] - estimate.values[other, at]
         if estimate.sound[self._pair, at].all():
             variance = estimate.variances[self._pair, at].sum() - 2 * estimate.covariance[one, other, at]
@@ -174,6 +179,14 @@ class Planner:
         # Without a sound estimate, each value is taken as uniform over its worst case.
         widths = (target.worst_case.rate_high - target.worst_case.rate_low)[self._pair, at]
         return gap, float(widths @ widths) / 12
+
+    @cached_property
+    def _enough_for_verdict(self) -> bool:
+        """With every row complete."""
+        target, part, at = self._of_metric
+        people = np.einsum("grt,r->gt", self._expected_terms, part.sample.design.people)
+        counted = part.sample.family.denominators[[0, at if target is self.target else 0]] > 0
+        return bool((people @ counted.T >= [FEWEST_EFFECTIVE_ROWS, FEWEST_IN_DENOMINATOR]).all())
 
     def _strata(self, places: np.ndarray) -> list[np.ndarray]:
         """Rows that lack only the outcome are kept apart, since a selection rate needs no sample of them."""
@@ -205,7 +218,7 @@ class Planner:
             "conf_low": float(gap - half_width),
             "conf_high": float(gap + half_width),
             "width": float(2 * half_width),
-            "chance_settled": float(within + outside),
+            "chance_settled": float((within + outside) * self._enough_for_verdict),
         }
 
     def outlook(self) -> pd.DataFrame:

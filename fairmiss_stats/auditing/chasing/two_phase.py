@@ -22,7 +22,8 @@ from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.data.design import Design, SecondPhase
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference.augmentation import Augmentation
-from fairmiss_stats.inference.overlap import effective_sizes
+from fairmiss_stats.inference.estimate import Estimate, Status
+from fairmiss_stats.inference.overlap import FEWEST_IN_DENOMINATOR, MOST_WITHOUT_OVERLAP, effective_sizes
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.expectations import group_covariate
 from fairmiss_stats.nuisance.saturated import Saturated
@@ -91,6 +92,22 @@ class TwoPhaseFit(Fit):
     @cached_property
     def clusters(self) -> tuple[Covariate, ...]:
         return ()
+
+    def estimate(self, estimator: str) -> Estimate:
+        """An unseen row has a limit to what it can do to a proportion, but none to a loss. So a group's incomplete
+        rows need some of their own to speak for them, unless they are next to none."""
+        estimate, sample = super().estimate(estimator), self.sample
+        if sample.family.n_classes or (second := sample.design.second_phase) is None:
+            return estimate
+        codes, n_rows = sample.groups.codes[second.rows] + 1, self._first_phase.sample.n_rows
+        n_found, n_left = (
+            np.bincount(codes, each, len(n_rows) + 1) for each in (sample.usable[second.rows], second.expansions == 0)
+        )
+        left = n_left[1:] / np.maximum(n_rows, 1) + n_left[0] / n_rows.sum()
+        few = (n_found[1:] < FEWEST_IN_DENOMINATOR) & (left > MOST_WITHOUT_OVERLAP)
+        return replace(
+            estimate, status=np.maximum(estimate.status, np.where(few[:, None], Status.FEW_CHASED, Status.OK))
+        )
 
     def entries_to_tilt(self, part: Part) -> Augmentation | None:
         """No factor moves a share of 0, which a few found rows can give by chance. So each weighting class has one

@@ -63,7 +63,7 @@ def _outlook(table: pd.DataFrame, has_costs: bool) -> str:
 
     columns = ["n_chased", *(["cost"] if has_costs else []), "conf_low", "conf_high", "width", "chance_settled"]
     if table["chance_settled"].isna().all():
-        answer = "With no tolerance or no estimate for this gap, there is no verdict to settle."
+        answer = "This gap has no tolerance or no estimate to show, so the chance of a verdict is unknown."
     elif (row := settling_row(table)) is None:
         answer = "No follow-up would probably settle the verdict: that needs more data."
     else:

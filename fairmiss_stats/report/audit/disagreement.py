@@ -39,6 +39,7 @@ def explanation(found: Findings) -> list[Block]:
         )
         if found.facts.follow_up:
             reason = f"{other.estimator} takes values to be missing at random, which the chased rows put in doubt."
+            reason += "" if found.all_found else " Or else the rows that were not found differ from those that were."
         else:
             reason = _about_mi(found) if other.estimator == "mi" else _about_ipw(found)
         blocks.append(Paragraph(seen + reason))

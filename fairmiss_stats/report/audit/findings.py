@@ -160,11 +160,13 @@ class Findings:
 
     @cached_property
     def lowest_ratio(self) -> Row | None:
-        """Among the impact ratios that are outside, or else among the sound ones, or else among all."""
+        """Among the impact ratios that are outside, or else undetermined, or else sound, or else among all. The group
+        with the highest rate as counted need not have the highest in the population."""
 
-        def rank(row: Row) -> tuple[bool, bool, bool, float]:
+        def rank(row: Row) -> tuple[bool, bool, bool, bool, float]:
             least = min(each for each in (row.ratio, row.estimate, inf) if not isnan(each))
-            return row.verdict != "outside", row.level == row.comparator, not self.is_sound(row), least
+            is_highest = row.level == row.comparator and not row.estimate < 1
+            return row.verdict != "outside", is_highest, not self.is_sound(row), row.verdict == "within", least
 
         return min(self.rows("impact"), key=rank, default=None)
 
@@ -174,7 +176,8 @@ class Findings:
         tables are hidden, the selection rates that are shown decide."""
         row, least = self.lowest_ratio, self.facts.min_ratio
         if row is not None:
-            return row.verdict == "outside" or row.ratio < least or row.estimate < least
+            rows = [row, *filter(self.is_sound, self.rows("impact"))]
+            return row.verdict == "outside" or any(each.ratio < least or each.estimate < least for each in rows)
         rates = [rate.estimate for rate in self.rows("rates", metric="selection_rate", estimator=self.headline)]
         return any(one < least * other for one in rates for other in rates)
 

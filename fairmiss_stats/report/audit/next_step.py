@@ -1,5 +1,6 @@
 """The one thing to do next, with which the first screen ends."""
 
+import shlex
 from math import isnan
 
 from fairmiss_stats.auditing.facts import OutlookFacts
@@ -82,15 +83,19 @@ def _chase(found: Findings, gap: Row, verdict: str, outlook: OutlookFacts) -> Te
     ]
     if n_rows < n_incomplete and "count" not in found.run.options:
         metric = "" if gap.metric == found.lead.metric else f" --metric {gap.metric}"
-        text += [" ", Span(f"fairmiss-stats follow-up{metric}", "code"), " picks them."]
+        level = "" if gap.level == found.lead.level else f" --level {shlex.quote(gap.level)}"
+        text += [" ", Span(f"fairmiss-stats follow-up{metric}{level}", "code"), " picks them."]
     return text
 
 
 def _more_data(found: Findings, gap: Row) -> Text:
     if found.facts.outlook:
+        text = (
+            "more data is needed, not more follow-up, if the estimate is about right: with every row complete, "
+            f"{_which(found, gap)} would probably stay undetermined."
+        )
         return (
-            f"more data is needed, not more follow-up. With every row complete, {_which(found, gap)} would probably "
-            "stay undetermined."
+            text if found.facts.follow_up else f"{text} If values may not be missing at random, chase a sample anyway."
         )
     if not found.n_unusable or found.is_exact(gap):
         return f"more data is needed to settle {_which(found, gap)}."

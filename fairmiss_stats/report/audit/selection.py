@@ -38,6 +38,13 @@ def ratio_lead(found: Findings, row: Row) -> Text:
         return [Span("No impact ratio can be given. "), row.note]
     (highest,) = found.rows("impact", attribute=row.attribute, level=row.comparator)
     level, comparator = (found.name(each, row.attribute) for each in (row.level, row.comparator))
+    if row.level == row.comparator and row.estimate < 1:
+        claim = Span(f"impact ratio for {level} is an estimated {number(row.estimate)}")
+        return [
+            "In the whole population, the ",
+            claim,
+            f", though as counted its rate of {percent(row.rate)} is the highest.",
+        ]
     scope = "As counted, the" if has_unknowns(found.rows("impact", attribute=row.attribute)) else "The"
     text = f": {percent(row.rate)} were selected, against {percent(highest.rate)} for {comparator}, the highest rate."
     if row.level == row.comparator:
@@ -55,6 +62,8 @@ def ratio_point(found: Findings, _gap: Row) -> Text:
     label, reason = _judged(found, row)
     if found.leads_with_ratio:
         return [label, reason]
+    if row.level == row.comparator:
+        return [label, f"As counted, {found.name(row.level, row.attribute)} has the highest selection rate. {reason}"]
     subject = f"The selection rate for {found.name(row.level, row.attribute)} is {number(row.ratio)} of the highest"
     return [label, f"{subject}, that for {found.name(row.comparator, row.attribute)}. {reason}"]
 
@@ -83,7 +92,7 @@ def _judged(found: Findings, row: Row) -> tuple[Span, str]:
 def _verdict(found: Findings, row: Row) -> Text:
     if found.facts.slips:
         return ""
-    compared = [each.verdict for each in found.rows("impact") if each.level != each.comparator]
+    compared = [each.verdict for each in found.rows("impact") if each.level != each.comparator or each.estimate < 1]
     lacks = found.is_sound(row) and row.verdict == "undetermined" and row.note
     return [*_judged(found, row), f" {row.note}" if lacks else "", tally(compared, "ratios to a higher rate")]
 
@@ -133,4 +142,5 @@ def _choice(found: Findings, row: Row) -> str:
         return ""
     if not any(each.ratio < row.ratio for each in rows):
         return "The lowest ratio leads."
-    return f"This ratio leads as the lowest {'with that verdict' if row.verdict == 'outside' else 'with enough data'}."
+    by_verdict = row.verdict == "outside" or (row.verdict != "within" and found.is_sound(row))
+    return f"This ratio leads as the lowest {'with that verdict' if by_verdict else 'with enough data'}."
