@@ -136,7 +136,8 @@ def saving(seed, kind):
 
 def _replicate(cell, _context):
     with warnings.catch_warnings(action="ignore"):
-        return {"rows": globals()[cell.spec["part"]](cell.spec["seed"], cell.spec["kind"])}
+        part = coverage if cell.spec["part"] == "coverage" else saving
+        return {"rows": part(cell.spec["seed"], cell.spec["kind"])}
 
 
 def run(part, first, runs, jobs):

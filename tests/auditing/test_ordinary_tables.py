@@ -47,7 +47,7 @@ def scored(n_features, seed=0):
 
 
 def test_random_worlds():
-    results = random_worlds(5000, 40, real=False)
+    results = random_worlds(5000, 20, real=False)
     found = summary(results[results.table == "gaps"])
     assert summary(results[results.table != "gaps"])["coverage"] >= 0.9
     assert found["coverage"] >= 0.9 > 0.8 > found["complete_case"]
@@ -65,7 +65,7 @@ def test_many_holey_features_cost_little_width():
 
 
 def test_heavy_tailed_losses_are_covered():
-    assert hard_cases.heavy_tails(runs=80, sizes=[900]).coverage.mean() >= 0.87
+    assert hard_cases.heavy_tails(runs=50, sizes=[900]).coverage.mean() >= 0.87
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,14 @@ import pandas as pd
 
 from fairmiss_stats.auditing import bounds
 from fairmiss_stats.auditing.analysis import Analysis
-from fairmiss_stats.auditing.chasing.plan import Chase, check_chase_options, match_plan, planned_rows, unplanned
+from fairmiss_stats.auditing.chasing.plan import (
+    Chase,
+    as_written,
+    check_chase_options,
+    match_plan,
+    planned_rows,
+    unplanned,
+)
 from fairmiss_stats.auditing.chasing.two_phase import TwoPhaseFit
 from fairmiss_stats.auditing.diagnostics import diagnostics, people_behind
 from fairmiss_stats.auditing.facts import AuditFacts, FollowUpFacts
@@ -136,7 +143,7 @@ class FollowUpAnalysis(Analysis):
     ) -> None:
         check_chase_options(options, planning=False)
         super().__init__(frame, options, None, unsliced, keep_rows=True)
-        self._plan = plan.dropna(how="all")
+        self._plan = as_written(plan, self.roles.options)
         self._rows = planned_rows(self._plan, self.roles)
         self.targets  # noqa: B018 (a plan that does not match is refused at once)
         for name, kind in (("bounds", Difference), ("ratio_bounds", Ratio)):

@@ -11,6 +11,7 @@ from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.data.labels import finite_numbers
 from fairmiss_stats.data.levels import level_text
+from fairmiss_stats.data.names import folded
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.metrics import Role
 
@@ -89,6 +90,12 @@ def _identifiers(column: pd.Series, whose: str) -> pd.Index:
             f"In the {whose}, {str(column.name)!r} is empty or repeated in some rows. --id needs one value for each."
         )
     return found
+
+
+def as_written(plan: pd.DataFrame, options: AuditOptions) -> pd.DataFrame:
+    """Without the empty lines and columns, or the changes of case, that a spreadsheet can bring."""
+    names = {folded(name): name for name in (*COLUMNS, str(options.id))}
+    return plan.dropna(how="all").dropna(how="all", axis=1).rename(columns=lambda name: names.get(folded(name), name))
 
 
 def planned_rows(plan: pd.DataFrame, table: Table) -> np.ndarray:
