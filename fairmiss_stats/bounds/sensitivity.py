@@ -101,8 +101,10 @@ def _variance_inflations(sample: Sample, tilt: Tilt) -> np.ndarray:
     are thinned where they are many.
     """
     entries, n_groups = tilt.entries, tilt.n_groups
-    can_thin = sample.design.counts is None and sample.design.second_phase is None
-    if can_thin and (units := sample.design.units).max() >= _ENTRIES_PER_GROUP:
+    if sample.design.second_phase is not None:
+        # Thinning would change the balance of the two phases. Only the rows that were not drawn can go.
+        entries = entries.take(np.flatnonzero(sample.counted[entries.rows]))
+    elif sample.design.counts is None and (units := sample.design.units).max() >= _ENTRIES_PER_GROUP:
         draws = np.random.default_rng(0).random(units.max() + 1)[units[entries.rows]]
         # Thinning keeps about the same number of usable rows in every group, however rare they are.
         entries = entries.take(np.flatnonzero(draws * sample.n_usable[entries.groups] < _ENTRIES_PER_GROUP))
