@@ -244,7 +244,7 @@ def _hidden_dependence(found: Findings, gap: Row) -> Text:
     point = found.about(gap, "tipping", changes=changes)
     if point is None or point.status == "undefined":
         return ""
-    strongest = next((row for row in found.rows("gamma_scale") if not isnan(row.gamma)), None)
+    strongest = next(iter(found.gamma_scale), None)
     if Role.OUTCOME not in found.metric(gap.metric).needs and found.rows("ledger", reason="outcome unknown"):
         strongest = None  # The scale is that of rows with every value, and this gap needs fewer.
     gamma = LARGEST_GAMMA if point.status == "never" else point.gamma

@@ -132,6 +132,11 @@ class Findings:
                 lacking[row.level].append(row)
         return dict(lacking)
 
+    @cached_property
+    def gamma_scale(self) -> list[Row]:
+        """The covariates that have a Γ, from the strongest."""
+        return [row for row in self.rows("gamma_scale") if not isnan(row.gamma)]
+
     def worst_case(self, gap: Row) -> Row | None:
         return self.about(gap, "bounds", method="worst_case")
 

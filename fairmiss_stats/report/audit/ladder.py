@@ -128,7 +128,7 @@ def sensitivity(found: Findings, gap: Row) -> list[Block]:
     rows = [row for row in found.rows("sensitivity", metric=gap.metric, level=gap.level) if not isnan(row.low)]
     if not (rows and _has_curve(found)) or found.is_exact(gap):
         return []
-    gammas, scale = [row.gamma for row in rows], [row for row in found.rows("gamma_scale") if not isnan(row.gamma)]
+    gammas, scale = [row.gamma for row in rows], found.gamma_scale
 
     def ends(name: str) -> list[float]:
         return [found.factor * getattr(row, name) for row in rows]

@@ -1,7 +1,6 @@
 """The one thing to do next, with which the first screen ends."""
 
 import shlex
-from math import isnan
 
 from fairmiss_stats.auditing.facts import OutlookFacts
 from fairmiss_stats.inference.contrasts import OUTSIDE, UNDETERMINED, WITHIN
@@ -43,7 +42,7 @@ def open_question(found: Findings) -> Row | None:
     if verdict == UNDETERMINED:
         return gap
     point = found.about(gap, "tipping" if found.has_outcome else "ratio_tipping", changes="verdict")
-    strongest = next((row for row in found.rows("gamma_scale") if not isnan(row.gamma)), None)
+    strongest = next(iter(found.gamma_scale), None)
     return gap if point and point.status == "ok" and is_sensitive(point, strongest) else None
 
 
