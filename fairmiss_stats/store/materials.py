@@ -35,4 +35,4 @@ def keep_material(con: Connection, material: Material, seed: int) -> None:
 
 
 def _identity(data: Prepared, n_folds: int, seed: int) -> list[object]:
-    return [data.data_hash, json.dumps([data.entry.outcome, data.entry.positive, data.entry.group]), n_folds, seed]
+    return [data.data_hash, json.dumps(data.fold_roles), n_folds, seed]

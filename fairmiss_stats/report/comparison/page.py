@@ -159,7 +159,8 @@ def _design(run: Run) -> Iterator[Block]:
     for one in datasets:
         expected = [f"Interventions expected holes in {joined(one['expected'])}."] if "expected" in one else []
         credit = [f"Source: {one['credit'].rstrip('.')}."] if "credit" in one else []
-        if remarks := [*one["notes"], *expected, *credit]:
+        cluster = [f"Rows with the same {one['cluster']} share a fold."] if "cluster" in one else []
+        if remarks := [*one["notes"], *cluster, *expected, *credit]:
             notes.append(f"{one['name']}: {' '.join(remarks)}")
     if notes:
         yield Bullets(notes)

@@ -25,6 +25,7 @@ class DatasetEntry:
     outcome: str | None = None
     positive: Level | None = None
     group: str | None = None
+    cluster: str | None = None
     features: tuple[str, ...] | None = None
     related: int | tuple[str, ...] | None = None
     predictive: int | tuple[str, ...] | None = None

@@ -48,7 +48,7 @@ def plan_dataset(
     recipe_of = _recipes(data, holey, folds, masks, derive_seed(design.seed, "masks"))
     learner_keys = {learner_name(one): learner_key(one) for one in design.learners}
     common = {
-        "data": [data.data_hash, entry.features, entry.outcome, entry.positive, entry.group],
+        "data": [data.data_hash, entry.features, *data.fold_roles],
         "folds": design.folds,
         "seed": design.seed,
     }

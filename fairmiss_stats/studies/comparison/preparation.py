@@ -31,7 +31,10 @@ _FEW_CASES = 100
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """`entry` has every role filled in and spelled as in `frame`, which holds the complete rows of the used columns."""
+    """`entry` has every role filled in and spelled as in `frame`, which holds the complete rows of the used columns.
+
+    `clusters` numbers the rows' clusters from 0. Their column is not in `frame`, so nothing learns from it or stores it.
+    """
 
     entry: DatasetEntry
     frame: pd.DataFrame
@@ -40,14 +43,32 @@ class Prepared:
     levels: tuple[str, ...]
     at_level: np.ndarray
     coding: Outcome
+    clusters: np.ndarray | None
 
     @cached_property
     def data_hash(self) -> str:
         return content_hash(self.frame)
 
+    @cached_property
+    def fold_roles(self) -> list[Any]:
+        """All that the folds depend on, but for the data, their number and the seed."""
+        roles = [self.entry.outcome, self.entry.positive, self.entry.group]
+        return roles if self.clusters is None else [*roles, content_hash(pd.DataFrame({"cluster": self.clusters}))]
+
     def draw_folds(self, n_folds: int, seed: int) -> np.ndarray:
-        strata = self.outcome * len(self.levels) + self.groups
-        return assign_folds(len(self.frame), n_folds, derive_seed(seed, "folds"), strata=strata)
+        strata, seed = self.outcome * len(self.levels) + self.groups, derive_seed(seed, "folds")
+        if self.clusters is None:
+            return assign_folds(len(self.frame), n_folds, seed, strata=strata)
+        # A cluster counts as its rarest kind of row, since those are what a fold could lack.
+        rarity = np.bincount(strata).argsort(kind="stable").argsort()
+        rarest = pd.Series(rarity[strata]).groupby(self.clusters).min().to_numpy()
+        folds = assign_folds(len(rarest), n_folds, seed, strata=rarest)[self.clusters]
+        if len(np.unique(strata * n_folds + folds)) < 2 * len(self.levels) * n_folds:
+            raise FairmissError(
+                f"The {len(rarest):,} clusters of {self.entry.cluster!r} cannot give each of {n_folds} folds both "
+                "classes of every level. Use fewer folds, or merge small levels with a `query`."
+            )
+        return folds
 
     def column_sets(self, training: np.ndarray) -> tuple[list[str], list[str]]:
         """The related and predictive columns. Any that are not named are chosen on the training rows."""
@@ -80,7 +101,8 @@ def prepare(entry: DatasetEntry, source: Source, n_folds: int) -> tuple[Prepared
     notes += spelled.notes
     table[entry.group] = pd.Categorical.from_codes(spelled.codes, pd.Index(spelled.names))
     holey = table[[name for name in table.columns if name in {entry.outcome, entry.group, *features}]]
-    frame = holey.dropna().reset_index(drop=True)
+    complete = holey.notna().all(axis=1).to_numpy()
+    frame = holey[complete].reset_index(drop=True)
     if not len(frame):
         raise FairmissError("No row is complete, and the study starts from complete rows. List fewer `features`.")
     if len(frame) < len(table):
@@ -99,7 +121,17 @@ def prepare(entry: DatasetEntry, source: Source, n_folds: int) -> tuple[Prepared
     level = tuple(levels[np.unique(groups[at_level])])
     entry = replace(entry, data=None, features=features, positive=outcome.positive_name, level=level)
     labels = outcome.values.astype(np.intp)
-    return Prepared(entry, frame, labels, groups, tuple(levels), at_level, outcome), holey, notes
+    clusters = None if entry.cluster is None else _cluster_codes(table[entry.cluster][complete])
+    return Prepared(entry, frame, labels, groups, tuple(levels), at_level, outcome, clusters), holey, notes
+
+
+def _cluster_codes(column: pd.Series) -> np.ndarray:
+    if column.hasnans:
+        raise FairmissError(
+            f"The cluster {column.name!r} is missing in {column.isna().sum():,} rows, which could then be split from "
+            "their own cluster. Fill it in, or leave those rows out with a `query`."
+        )
+    return pd.factorize(column)[0]
 
 
 def _check_cases(levels: np.ndarray, strata: np.ndarray, n_folds: int) -> list[str]:
@@ -148,6 +180,9 @@ def _with_roles(entry: DatasetEntry, source: Source, columns: list[str]) -> Data
     outcome, group = (resolve_column(name, columns) for name in roles.values())
     if outcome == group:
         raise FairmissError(f"{outcome!r} cannot be both the outcome and the group.")
+    cluster = None if entry.cluster is None else resolve_column(entry.cluster, columns)
+    if cluster in (outcome, group):
+        raise FairmissError(f"{cluster!r} is the cluster, so it cannot be the outcome or the group too.")
     sets: dict[str, Any] = {
         key: tuple(resolve_column(name, columns) for name in names)
         for key in ("features", "related", "predictive", "expected")
@@ -157,13 +192,15 @@ def _with_roles(entry: DatasetEntry, source: Source, columns: list[str]) -> Data
         usable = set(columns)
         if source.preset and filled.has_preset_outcome and not entry.query:
             usable = {*source.preset.features, source.preset.group, group}
-        sets["features"] = tuple(name for name in columns if name in usable and name != outcome)
+        sets["features"] = tuple(name for name in columns if name in usable and name not in (outcome, cluster))
     for key, names in sets.items():
         if outcome in names:
             raise FairmissError(f"The outcome {outcome!r} cannot be in {key!r}. Leave it out.")
+        if cluster in names:
+            raise FairmissError(f"The cluster {cluster!r} cannot be in {key!r}. Leave it out.")
         if key != "features" and group in names:
             raise FairmissError(f"The group {group!r} cannot be in {key!r}. Leave it out.")
         if strays := [name for name in names if name not in sets["features"]]:
             raise FairmissError(f"{key!r} names {listed(strays)}, which the learner never sees. Add it to `features`.")
     name = entry.name or source.name
-    return replace(entry, name=name, outcome=outcome, group=group, positive=filled.positive, **sets)
+    return replace(entry, name=name, outcome=outcome, group=group, cluster=cluster, positive=filled.positive, **sets)
