@@ -101,13 +101,21 @@ def masked_sample(data: str, rows: int, exclude: Sequence[str]) -> tuple[pd.Data
     return frame, fm.ampute(frame, "mcar", RATE, columns=columns).apply()
 
 
-def errors(truth: np.ndarray, filled: np.ndarray, holes: np.ndarray, sizes: np.ndarray) -> dict[str, float]:
-    """Means over columns: of the root mean squared error in standard deviations, and of the share of wrong levels."""
+def column_errors(truth: np.ndarray, filled: np.ndarray, holes: np.ndarray, sizes: np.ndarray) -> pd.Series:
+    """By position of the column: the root mean squared error in standard deviations, or the share of wrong levels."""
     misses = {j: (filled - truth)[holes[:, j], j] for j in np.flatnonzero(holes.any(axis=0))}
-    return {
-        "nrmse": np.mean([np.sqrt((miss**2).mean()) / truth[:, j].std() for j, miss in misses.items() if not sizes[j]]),
-        "wrong_share": np.mean([(miss != 0).mean() for j, miss in misses.items() if sizes[j]]),
-    }
+    return pd.Series(
+        {
+            j: (miss != 0).mean() if sizes[j] else np.sqrt((miss**2).mean()) / truth[:, j].std()
+            for j, miss in misses.items()
+        }
+    )
+
+
+def errors(truth: np.ndarray, filled: np.ndarray, holes: np.ndarray, sizes: np.ndarray) -> dict[str, float]:
+    by_column = column_errors(truth, filled, holes, sizes)
+    coded = sizes[by_column.index] > 0
+    return {"nrmse": by_column[~coded].mean(), "wrong_share": by_column[coded].mean()}
 
 
 def peak_megabytes(imputer: str, masked: pd.DataFrame) -> float:

@@ -1,4 +1,4 @@
-"""Wall time and peak memory of one process."""
+"""Wall time, CPU time and peak memory of one process."""
 
 import os
 import subprocess
@@ -16,6 +16,7 @@ PROGRAM = Path(sys.executable).with_name("fairmiss-stats")
 class Cost:
     seconds: float
     megabytes: float
+    cpu_seconds: float
 
 
 def run(command, folder, repeats=1):
@@ -34,7 +35,7 @@ def run(command, folder, repeats=1):
             raise RuntimeError(f"{command} failed:\n{printed}")
         _, timed, figure = printed.rpartition("seconds: ")
         megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        costs.append(Cost(float(figure.split()[0]) if timed else seconds, megabytes))
+        costs.append(Cost(float(figure.split()[0]) if timed else seconds, megabytes, usage.ru_utime + usage.ru_stime))
     return min(costs, key=lambda cost: cost.seconds)
 
 

@@ -44,6 +44,7 @@ from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block, layout, tidy
 from fairmiss_stats.auditing.training import DEFAULT_LEARNER
 from fairmiss_stats.base.threads import one_blas_thread
+from fairmiss_stats.data.membership import require_few_entries
 from fairmiss_stats.inference.contrasts import Ratio
 from fairmiss_stats.learners.models import learner_name
 from fairmiss_stats.metrics import Role
@@ -122,6 +123,7 @@ class Analysis:
     ) -> None:
         tables = choose_tables(frame, options, unmasked, unsliced, keep_rows)
         self.roles, self._recorded = tables.audited, tables.recorded
+        require_few_entries(self.roles.groups.codes, len(self.roles.groups))
         self._recipes = _BY_TARGET | _BY_TABLE | (_FOR_MI if "mi" in options.estimators else {})
         if self.roles.family.n_classes:
             self._recipes |= _FOR_CLASSES

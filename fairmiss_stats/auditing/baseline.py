@@ -18,7 +18,6 @@ from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.data.codebook import with_plain_types
 from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.data.labels import finite_numbers
-from fairmiss_stats.data.membership import Membership
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference.changes import Change, Pair, of_metrics, paired_change
 from fairmiss_stats.inference.contrasts import Difference
@@ -72,8 +71,8 @@ class BaselineFit(Fit):
     def hazard(self, step: Step) -> np.ndarray:
         return self.audited.hazard(step) if self._shares_models else super().hazard(step)
 
-    def membership(self, step: Step) -> Membership:
-        return self.audited.membership(step) if self._shares_models else super().membership(step)
+    def group_probabilities(self, step: Step) -> np.ndarray:
+        return self.audited.group_probabilities(step) if self._shares_models else super().group_probabilities(step)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -15,10 +15,10 @@ from fairmiss_stats.auditing.staging import Plan, default_plan, plain_plan
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.bounds.sensitivity import tilt_effects
 from fairmiss_stats.data.covariates import Covariate
-from fairmiss_stats.data.membership import Membership
+from fairmiss_stats.data.membership import Membership, kept_entries
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference import estimators
-from fairmiss_stats.inference.augmentation import Augmentation, Augmented, augment
+from fairmiss_stats.inference.augmentation import Augmentation, Augmented, augment, stage_factors
 from fairmiss_stats.inference.estimate import Estimate, Status
 from fairmiss_stats.inference.masses import at_own_scores, augmented_masses, weighted_masses
 from fairmiss_stats.inference.overlap import Overlap, effective_sizes, measure_overlap
@@ -27,8 +27,9 @@ from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.censoring import Censoring, fit_censoring
 from fairmiss_stats.nuisance.clusters import cluster_covariates, cluster_stage, fold_units
 from fairmiss_stats.nuisance.crossfit import CrossFit
-from fairmiss_stats.nuisance.expectations import expected_terms, group_probabilities
+from fairmiss_stats.nuisance.expectations import expected_terms
 from fairmiss_stats.nuisance.fillings import Fillings, fill_features
+from fairmiss_stats.nuisance.group_model import group_probabilities
 from fairmiss_stats.nuisance.hazards import Propensity, adaptive_hazard, fitted_propensity
 from fairmiss_stats.nuisance.likely_scores import likely_scores
 from fairmiss_stats.nuisance.ordering import dependence
@@ -155,7 +156,7 @@ class Fit:
             self._models[key] = fit_censoring(self.sample, step, earlier, self.crossfit())
         return self._models[key]
 
-    def membership(self, step: Step) -> Membership:
+    def group_probabilities(self, step: Step) -> np.ndarray:
         training = step.reached & self.sample.grouped
         if self.saturated:
             return self.saturated.group_probabilities(self.sample, step.given, training)
@@ -321,26 +322,46 @@ class Part:
         """Terms are linear in the outcome, so these are their means where the outcome's are the `risks`."""
         return self.sample.family.terms(risks, np.nan_to_num(self._weighted.prediction))
 
+    @cached_property
+    def _pooled_steps(self) -> list[Step]:
+        """Those up to the one that shows the group."""
+        return [each for each in self.propensity("aipw").steps if Role.GROUP not in each.known]
+
+    @cached_property
+    def _entries(self) -> Membership:
+        """Of the pooled steps. A row that passes them adds to other groups only a correction of the models."""
+        sample, steps, n_groups = self._weighted, self._pooled_steps, len(self.sample.groups)
+        whole = sample.counted & ~steps[-1].passed | (self.fit.saturated is not None)
+        factors = [np.abs(each) for each in stage_factors(self.propensity("aipw"))[: len(steps)]]
+        probabilities = [self.fit.group_probabilities(step) for step in steps]
+
+        def sizes(group: int) -> np.ndarray:
+            corrections = sum(factor * each[group] for factor, each in zip(factors, probabilities, strict=True))
+            return np.where(whole | (sample.groups.codes == group), np.inf, corrections)
+
+        return Membership.by_group([kept_entries(sizes(group), group, n_groups) for group in range(n_groups)])
+
     def _expectations(self, step: Step) -> tuple[Membership, np.ndarray]:
-        sample, steps = self._weighted, self.propensity("aipw").steps
-        codes, pooled = sample.groups.codes, [each for each in steps if Role.GROUP not in each.known]
+        sample, steps, codes = self._weighted, self.propensity("aipw").steps, self.sample.groups.codes
         if self._censoring is not None and step is steps[-1]:
             return Membership.known(codes), self._terms_at(self._censoring.effective)
 
         def names(step: Step) -> tuple[str, ...]:
             return tuple(each.name for each in step.given if each.role is not Role.GROUP)
 
-        in_every_group = names(step) in map(names, pooled)
+        members = self._entries if names(step) in map(names, self._pooled_steps) else None
         if (key := ("terms", names(step))) not in self._models:
             models = self.fit.saturated or self.fit.crossfit(step.stage.whole_clusters)
-            groups: list[int | None] = [*range(len(sample.groups))] if in_every_group else [None]
             rest, uncensored = steps[steps.index(step) :], None if self._censoring is None else self._censoring.values
-            self._models[key] = expected_terms(sample, rest, models, groups, self.needs, uncensored)
+            self._models[key] = expected_terms(sample, rest, models, members, self.needs, uncensored)
         terms = self._models[key]
-        if step in pooled:
-            members = self.fit.membership(step)
-            return members, terms.reshape(len(members.rows), -1) * members.shares[:, None]
-        return Membership.known(codes), terms[codes, np.arange(len(codes))] if in_every_group else terms[0]
+        if members is None:
+            return Membership.known(codes), terms
+        if step in self._pooled_steps:
+            return members, terms * self.fit.group_probabilities(step)[members.groups, members.rows, None]
+        in_own_group, own = np.zeros((len(codes), terms.shape[1]), order="F"), members.own(codes)
+        in_own_group[members.rows[own]] = terms[own]
+        return Membership.known(codes), in_own_group
 
     def _overlap_of(self, sample: Sample, propensity: Propensity) -> Overlap:
         return measure_overlap(sample, sample.counted & ~sample.usable, self._chances(propensity))

@@ -19,7 +19,7 @@ LARGEST_GAMMA = 1000
 REPORTED_GAMMAS = (1, 1.1, 1.25, 1.5, 1.75, 2, 2.5, 3, 4, 5, 7, 10)
 GAMMAS = np.unique(np.concatenate([REPORTED_GAMMAS, np.geomspace(1, 3, 111)[1:-1], np.geomspace(3, 1000, 146)[1:]]))
 _VARIANCE_GAMMAS = np.array([1, 1.5, 2, 3, 10, LARGEST_GAMMA])
-_ENTRIES_PER_GROUP = 5000
+_ROWS_PER_GROUP, _ENTRIES_IN_ALL = (1000, 5000), 300_000
 
 
 @dataclass(frozen=True)
@@ -104,10 +104,12 @@ def _variance_inflations(sample: Sample, tilt: Tilt) -> np.ndarray:
     if sample.design.second_phase is not None:
         # Thinning would change the balance of the two phases. Only the rows that were not drawn can go.
         entries = entries.take(np.flatnonzero(sample.counted[entries.rows]))
-    elif sample.design.counts is None and (units := sample.design.units).max() >= _ENTRIES_PER_GROUP:
+    elif sample.design.counts is None and (units := sample.design.units).max() >= _ROWS_PER_GROUP[1]:
         draws = np.random.default_rng(0).random(units.max() + 1)[units[entries.rows]]
         # Thinning keeps about the same number of usable rows in every group, however rare they are.
-        entries = entries.take(np.flatnonzero(draws * sample.n_usable[entries.groups] < _ENTRIES_PER_GROUP))
+        affordable = _ENTRIES_IN_ALL / n_groups * len(sample.usable_rows) / len(entries.rows)
+        kept = draws * sample.n_usable[entries.groups] < np.clip(affordable, *_ROWS_PER_GROUP)
+        entries = entries.take(np.flatnonzero(kept))
 
     def variances(gamma: float, sign: int) -> np.ndarray:
         numerators, denominators = tilt.shares(entries, gamma, sign)

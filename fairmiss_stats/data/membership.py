@@ -1,32 +1,64 @@
-"""Which rows count in which group. Known and probable groups have one form, so the estimators have one path."""
+"""Which rows count in which group. Known and probable groups have one form, so the estimators have one path.
+
+While groups can be unknown, every row bears on every group, though mostly very little. With many groups, the small
+entries are therefore sampled. One of size s, beside 1 for a row of the group itself, is kept with chance
+q = min(1, 20 s) and weighted by 1 / q (Horvitz and Thompson 1952). Every total keeps its mean. Its variance, which the
+standard errors count, grows by the sum of s^2 (1 / q - 1), and that is under the sum of s / 20.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from fairmiss_stats.base.limits import MAX_ROWS_BY_GROUPS, require_within
+from fairmiss_stats.base.seeds import derive_seed
+
+FEW_GROUPS = 5
+_SMALL_ENTRY = 1 / 20
+
 
 @dataclass(frozen=True, eq=False)
 class Membership:
-    """Entry e says that row `rows[e]` belongs to group `groups[e]` with probability `shares[e]`."""
+    """Entry e is for row `rows[e]` in group `groups[e]`, and stands for `expansions[e]` such entries."""
 
     rows: np.ndarray
     groups: np.ndarray
-    shares: np.ndarray
+    expansions: np.ndarray
 
     @classmethod
     def known(cls, codes: np.ndarray) -> Membership:
-        """One entry for each row. A row of unknown group (code -1) has no share."""
-        return cls(np.arange(len(codes)), np.maximum(codes, 0), codes >= 0)
+        """One entry for each row. Where the group is unknown (code -1), that entry must be given no value."""
+        return cls(np.arange(len(codes)), np.maximum(codes, 0), np.broadcast_to(1.0, len(codes)))
 
     @classmethod
-    def probable(cls, probabilities: np.ndarray) -> Membership:
-        """From groups x rows. Row i's entry for group g is at g * n_rows + i."""
-        n_groups, n_rows = probabilities.shape
-        return cls(np.tile(np.arange(n_rows), n_groups), np.repeat(np.arange(n_groups), n_rows), probabilities.ravel())
+    def by_group(cls, kept: list[tuple[np.ndarray, np.ndarray]]) -> Membership:
+        """From each group's rows and their expansions."""
+        rows, expansions = zip(*kept, strict=True)
+        groups = np.repeat(np.arange(len(kept)), list(map(len, rows)))
+        return cls(np.concatenate(rows), groups, np.concatenate(expansions))
+
+    def own(self, codes: np.ndarray) -> np.ndarray:
+        """The entries of rows in their own groups."""
+        return np.flatnonzero(self.groups == codes[self.rows])
+
+    def spread(self, values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """Rows x terms as entries x terms, with each row's values in its own group."""
+        spread, own = np.zeros((len(self.rows), values.shape[1]), order="F"), self.own(codes)
+        spread[own] = values[self.rows[own]]
+        return spread
 
 
-def spread_over_groups(values: np.ndarray, codes: np.ndarray, n_groups: int) -> np.ndarray:
-    """Values along the entries of `Membership.known`, moved to those of `Membership.probable`."""
-    spread, rows = np.zeros((n_groups * len(codes), values.shape[1]), order="F"), np.flatnonzero(codes >= 0)
-    spread[codes[rows] * len(codes) + rows] = values[rows]
-    return spread
+def kept_entries(sizes: np.ndarray, group: int, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """Of each row's entry in one group: the rows whose entries are kept, and their expansions."""
+    if n_groups <= FEW_GROUPS:
+        return np.arange(len(sizes)), np.ones(len(sizes))
+    # Every model of a table draws the same numbers, so that they add nothing to a difference between like models.
+    draws = np.random.default_rng(derive_seed(0, "entries", group)).random(len(sizes))
+    rows = np.flatnonzero(draws * _SMALL_ENTRY < sizes)
+    return rows, np.maximum(_SMALL_ENTRY / sizes[rows], 1)
+
+
+def require_few_entries(codes: np.ndarray, n_groups: int) -> None:
+    if codes.min() < 0 <= codes.max():
+        what, remedy = "rows times groups, with some groups unknown,", "Merge groups with --query, or audit a sample."
+        require_within(len(codes) * n_groups, MAX_ROWS_BY_GROUPS, what, remedy)

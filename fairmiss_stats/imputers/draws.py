@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
-from scipy.optimize import minimize
 
+from fairmiss_stats.data.multinomial import fit_multinomial
 from fairmiss_stats.imputers.predictors import Predictors, common_levels
 
 _DONORS = 20
@@ -198,39 +198,16 @@ class LevelEquation:
         if self._last is not None:
             start[:, 1:][:, np.isin(predictors.owners, self._last.predictors.owners)] = self._last.coefficients
             start[:, 0] = self._last.intercepts + start[:, 1:] @ centres
-        fitted = self._maximise(terms, start, prior, precision) if n_classes > 1 else start
+        fitted = start
+        if n_classes > 1:
+            priors = {"start": start, "prior": prior, "precision": precision}
+            fitted = fit_multinomial(
+                terms, self._classes, self._weights, self._frequencies, **priors, tolerance=self._tolerance
+            )
         self._last = Multinomial(
             predictors, fitted[:, 1:], fitted[:, 0] - fitted[:, 1:] @ centres, self._levels, self._rare
         )
         return self._last
-
-    def _maximise(self, terms: np.ndarray, start: np.ndarray, prior: np.ndarray, precision: np.ndarray) -> np.ndarray:
-        """L-BFGS, in coordinates where the Hessian is near the identity."""
-        weights, own = self._weights, self._classes * len(terms) + np.arange(len(terms))
-        rooted = terms * np.sqrt(weights)[:, None]
-        spectrum, axes = np.linalg.eigh(rooted.T @ rooted / np.sqrt(np.outer(precision, precision)))
-        axes /= np.sqrt(precision)[:, None]
-        steps = (np.outer(self._frequencies, np.maximum(spectrum, 0)) / 2 + 1) ** -0.5
-
-        def coefficients(point: np.ndarray) -> np.ndarray:
-            return start + (point.reshape(start.shape) * steps) @ axes.T
-
-        def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-            current = coefficients(point)
-            scores = current.astype(np.float32) @ terms.T
-            scores -= scores.max(axis=0)
-            own_scores = scores.ravel()[own]
-            # The floor keeps out denormal numbers, which are slow.
-            odds = np.exp(np.maximum(scores, -40, out=scores), out=scores)
-            totals = odds.sum(axis=0)
-            odds *= weights / totals
-            odds.ravel()[own] -= weights
-            offset = current - prior
-            value = (weights * (np.log(totals) - own_scores)).sum(dtype=float) + (precision * offset**2).sum() / 2
-            return value, ((odds @ terms + precision * offset) @ axes * steps).ravel()
-
-        options = {"gtol": 0, "ftol": self._tolerance / len(terms), "maxiter": 200}
-        return coefficients(minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options).x)
 
 
 def _cap_for_total(counts: np.ndarray, total: int) -> float:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from fairmiss_stats.data.membership import Membership, spread_over_groups
+from fairmiss_stats.data.membership import Membership
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference.influence import Contributions
 from fairmiss_stats.metrics import Role
@@ -59,8 +59,10 @@ class Augmented:
         values = self.own.observed + self.own.imputed
         if self.shared is None:
             return Contributions(self.own.rows, self.own.groups, values)
-        spread = spread_over_groups(values, self.sample.groups.codes, len(self.sample.groups))
-        return Contributions(self.shared.rows, self.shared.groups, spread + self.shared.imputed)
+        rows, groups = self.shared.rows, self.shared.groups
+        total, own = self.shared.imputed.copy(order="F"), np.flatnonzero(groups == self.sample.groups.codes[rows])
+        total[own] += values[rows[own]]
+        return Contributions(rows, groups, total)
 
     def entries(self) -> Augmentation:
         own = self.own
@@ -107,9 +109,8 @@ def augment(
     if not before:
         return Augmented(sample, own, None, smoothing)
 
-    n_groups = len(sample.groups)
-    spread = spread_over_groups(values, codes, n_groups)
-    members, weights = Membership.probable(np.ones((n_groups, len(codes)))), np.tile(weights, n_groups)
+    members = expected_terms(before[0][0])[0]
+    spread, weights = members.spread(values, codes), weights[members.rows] * members.expansions
     values, expected = _backwards(before, spread, spread, expected_terms, grouped)
     if if_censored is not None:
         expected = _as_probabilities(expected)
@@ -117,6 +118,16 @@ def augment(
     missing, imputed = weights * ~grouped[members.rows], _scaled(values - spread, weights)
     shared = Augmentation(members.rows, members.groups, nothing, missing, expected, imputed, nothing[:, 0])
     return Augmented(sample, own, shared, smoothing)
+
+
+def stage_factors(propensity: Propensity) -> list[np.ndarray]:
+    """With the recursion unrolled: each row's multiple of each stage's m, and last of its own terms."""
+    factors, carried = [], np.ones(1)
+    for step, hazard in zip(propensity.steps, propensity.hazards, strict=True):
+        inverse = np.divide(1, hazard, out=np.zeros(len(hazard)), where=step.passed)
+        factors.append(carried * (step.reached - inverse))
+        carried = carried * inverse
+    return [*factors, carried]
 
 
 def _backwards(

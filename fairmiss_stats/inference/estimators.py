@@ -11,11 +11,12 @@ w is the design weight and pi the propensity. By the delta method, a row's influ
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from fairmiss_stats.data.membership import Membership, spread_over_groups
+from fairmiss_stats.data.membership import Membership, kept_entries
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference.augmentation import Augmented
 from fairmiss_stats.inference.estimate import Estimate, Status
@@ -36,6 +37,7 @@ from fairmiss_stats.inference.overlap import (
 )
 from fairmiss_stats.metrics import Family
 from fairmiss_stats.nuisance.hazards import Propensity
+from fairmiss_stats.nuisance.logistic import LogisticFit
 
 FEWEST_WEIGHT_DF = 10
 """Where one weight or one loss dominates, it has widened the standard error already."""
@@ -96,17 +98,23 @@ def net_of_fitting(sample: Sample, propensity: Propensity, weighted: Contributio
     for fit in (fit for group, fit in propensity.fits if group is not None):
         values[fit.rows] -= fit.explained(plain[fit.rows])
     # Until the group is known a fit is on all rows, so every row bears on every group.
-    if pooled := [fit for group, fit in propensity.fits if group is None]:
-        values, members = (
-            spread_over_groups(values, codes, n_groups),
-            Membership.probable(np.ones((n_groups, len(codes)))),
-        )
-        for fit in pooled:
-            for group in range(n_groups):
-                values[group * len(codes) + fit.rows] -= fit.explained(
-                    plain[fit.rows] * (codes[fit.rows] == group)[:, None]
-                )
-    return Contributions(members.rows, members.groups, values)
+    pooled = [cast(LogisticFit, fit) for group, fit in propensity.fits if group is None]
+    if not pooled:
+        return Contributions(members.rows, members.groups, values)
+    explained = [fit.explained_by_group(plain[fit.rows], codes[fit.rows], n_groups) for fit in pooled]
+    kept, parts = [], []
+    for group, by_fit in enumerate(zip(*explained, strict=True)):
+        own = codes == group
+        net = values * own[:, None]
+        for fit, each in zip(pooled, by_fit, strict=True):
+            net[fit.rows] -= each
+        typical = np.sqrt((plain[own] ** 2).sum(axis=0) / max(own.sum(), 1)) + 1e-300
+        sizes = np.where(own | (sample.design.counts is not None), np.inf, np.max(np.abs(net) / typical, axis=1))
+        rows, expansions = kept_entries(sizes, group, n_groups)
+        kept.append((rows, expansions))
+        parts.append(net[rows] * expansions[:, None])
+    members = Membership.by_group(kept)
+    return Contributions(members.rows, members.groups, np.concatenate(parts))
 
 
 def _ratios(

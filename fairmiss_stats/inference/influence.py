@@ -20,6 +20,8 @@ import numpy as np
 
 from fairmiss_stats.data.design import Design, SecondPhase
 
+_CELLS_AT_ONCE = 2**21
+
 
 class Contributions(NamedTuple):
     """Entry e adds `values[e]` (by term) from row `rows[e]` to the totals of group `groups[e]`."""
@@ -113,8 +115,9 @@ def totals_covariance(design: Design, contributions: Contributions, n_groups: in
     def squares(matrix: Any) -> np.ndarray:
         if matrix.nnz < 0.1 * np.prod(matrix.shape):
             return (matrix.T @ matrix).toarray()
-        dense = matrix.toarray()
-        return dense.T @ dense
+        step = max(_CELLS_AT_ONCE // matrix.shape[1], 1)
+        slices = (matrix[start : start + step].toarray() for start in range(0, matrix.shape[0], step))
+        return sum(dense.T @ dense for dense in slices)  # type: ignore[return-value]
 
     by_unit, by_stratum = _scaled_sums(design, rows, groups, values, n_groups)
     return (squares(by_unit) - squares(by_stratum)).reshape(2 * (n_groups, values.shape[1]))
@@ -125,8 +128,11 @@ def totals_variances(design: Design, contributions: Contributions, n_groups: int
     rows, groups, values = contributions
     if _independent(design, rows):
         return group_sums(groups, design.for_squaring(values, rows) ** 2, n_groups)
-    by_unit, by_stratum = _scaled_sums(design, rows, groups, values, n_groups)
-    return (by_unit.power(2).sum(axis=0) - by_stratum.power(2).sum(axis=0)).reshape(n_groups, -1)
+    by_unit, by_stratum = (
+        np.bincount(each.indices, each.data**2, each.shape[1])
+        for each in _scaled_sums(design, rows, groups, values, n_groups)
+    )
+    return (by_unit - by_stratum).reshape(n_groups, -1)
 
 
 def _independent(design: Design, rows: np.ndarray) -> bool:
@@ -143,10 +149,14 @@ def _scaled_sums(design: Design, rows: np.ndarray, groups: np.ndarray, values: n
         strata[units] = design.strata
     people = np.ones(len(strata)) if design.counts is None else design.counts
     sizes = np.bincount(strata, people) if design.n_sampled is None else design.n_sampled
-    columns = (width * groups[:, None] + np.arange(width)).ravel()
+    columns, starts = (width * groups[:, None] + np.arange(width)).ravel(), np.arange(0, values.size + 1, width)
+    by_entry = sparse.csr_array((values.ravel(), columns, starts), shape=(len(rows), n_groups * width))
 
     def sums(keys: np.ndarray, n_keys: int) -> Any:
-        return sparse.csr_array((values.ravel(), (np.repeat(keys, width), columns)), shape=(n_keys, n_groups * width))
+        # A product adds up the entries of a key without the sorting that building from coordinates would need.
+        return (
+            sparse.csr_array((np.ones(len(keys)), (keys, np.arange(len(keys)))), shape=(n_keys, len(keys))) @ by_entry
+        )
 
     if design.second_phase is None:
         by_unit = sums(units[rows], len(strata))
@@ -154,7 +164,8 @@ def _scaled_sums(design: Design, rows: np.ndarray, groups: np.ndarray, values: n
         to_units = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
         by_unit = to_units @ _two_phase_values(design.second_phase, sums(rows, len(units)))
     by_stratum = sparse.csr_array(((sizes[strata] - 1) ** -0.5, (strata, np.arange(len(strata))))) @ by_unit
-    return sparse.diags_array(np.sqrt((sizes / (sizes - 1))[strata] / people)) @ by_unit, by_stratum
+    by_unit.data *= np.repeat(np.sqrt((sizes / (sizes - 1))[strata] / people), np.diff(by_unit.indptr))
+    return by_unit, by_stratum
 
 
 def _two_phase_values(second: SecondPhase, by_row: Any) -> Any:

@@ -15,6 +15,7 @@ import numpy as np
 
 from fairmiss_stats.data.membership import Membership
 from fairmiss_stats.data.sample import Sample
+from fairmiss_stats.inference.augmentation import stage_factors
 from fairmiss_stats.inference.influence import Contributions
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.fillings import Fillings
@@ -65,16 +66,17 @@ def augmented_masses(
     fillings: Fillings | None,
 ) -> Masses:
     """`likely_scores` are cells x draws x rows. The usable rows of `sample` are those that pass every stage."""
-    parts, carried = [], sample.design.weights * sample.counted
-    for step, hazard in zip(propensity.steps, propensity.hazards, strict=True):
-        inverse = np.divide(1, hazard, out=np.zeros(len(hazard)), where=step.passed)
+    *factors, carried = (sample.design.weights * each for each in stage_factors(propensity))
+    parts = []
+    for step, factor in zip(propensity.steps, factors, strict=True):
         members, means = expected_terms(step)
-        cells = Contributions(members.rows, members.groups, means * (carried * (1 - inverse))[members.rows, None])
+        cells = Contributions(
+            members.rows, members.groups, means * (factor[members.rows] * members.expansions)[:, None]
+        )
         if Role.PREDICTION in step.known:
             parts.append(at_own_scores(sample, cells))
         else:
             parts += _at_likely_scores(cells, likely_scores(step))
-        carried = carried * inverse
     if fillings is None:
         return Masses.joined([*parts, weighted_masses(sample, carried[sample.usable_rows])])
     rows, predictions, scores, shares = fillings.draws

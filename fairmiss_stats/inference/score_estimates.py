@@ -50,7 +50,8 @@ class Weighing:
         codes = np.maximum(self.sample.groups.codes, 0)
         spread = (groups != codes[rows]).any()
         keys, n_keys = (groups * n_rows + rows, len(self.sample.groups) * n_rows) if spread else (rows, n_rows)
-        sums, entries = np.column_stack([np.bincount(keys, each, n_keys) for each in values.T]), np.arange(n_keys)
+        entries = np.flatnonzero(np.bincount(keys, minlength=n_keys)) if spread else np.arange(n_keys)
+        sums = np.column_stack([np.bincount(keys, each, n_keys)[entries] for each in values.T])
         return Contributions(entries % n_rows, entries // n_rows if spread else codes, sums)
 
     def by_group(self) -> list[tuple[np.ndarray, float]]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairmiss_stats.metrics.definition import Family, Metric, Regression, Role, Span, stacked
+from fairmiss_stats.metrics.definition import Family, Metric, Regression, Role, Rows, Span, stacked
 
 _N_CELLS = 4
 _ALL = (1, 1, 1, 1)
@@ -95,7 +95,7 @@ class Confusion(Family):
         return np.bincount(keys, weights, _N_CELLS * n_groups).reshape(n_groups, -1).astype(float)
 
     def expected_terms(
-        self, outcome: np.ndarray, prediction: np.ndarray, unknown: Sequence[Role], regress: Regression
+        self, outcome: np.ndarray, prediction: np.ndarray, unknown: Sequence[Role], regress: Regression, rows: Rows
     ) -> np.ndarray:
         """P(first) P(second | first). Each factor is fitted where it is seen, which is right in that order alone."""
         values = {Role.OUTCOME: outcome, Role.PREDICTION: prediction}
@@ -104,10 +104,10 @@ class Confusion(Family):
             positive = regress(f"the {first}", values[first], binary=True)
             if_negative, if_positive = regress(f"the {second}", values[second], binary=True, by=values[first])
         else:
-            positive = np.nan_to_num(values[first])
+            positive = np.nan_to_num(values[first][rows])
             known = second not in unknown
             if_negative = if_positive = (
-                np.nan_to_num(values[second]) if known else regress(f"the {second}", values[second], binary=True)
+                np.nan_to_num(values[second][rows]) if known else regress(f"the {second}", values[second], binary=True)
             )
         neither, second_only, first_only, both = _cells(positive, if_negative, if_positive)
         fp, fn = (second_only, first_only) if first is Role.OUTCOME else (first_only, second_only)

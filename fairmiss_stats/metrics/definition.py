@@ -44,8 +44,11 @@ class Metric:
         return self.limits == (0, 1)
 
 
+Rows = np.ndarray | slice
+
+
 class Regression(Protocol):
-    """Fits a response on the rows in which it is not NaN, and gives its mean for every row, along the last axis.
+    """Fits a response on the rows in which it is not NaN, and gives its mean for each entry, along the last axis.
 
     With `by`, those classes are a further covariate, and a first axis runs over the two.
     """
@@ -94,10 +97,10 @@ class Family(MetricSet, ABC):
 
     @abstractmethod
     def expected_terms(
-        self, outcome: np.ndarray, prediction: np.ndarray, unknown: Sequence[Role], regress: Regression
+        self, outcome: np.ndarray, prediction: np.ndarray, unknown: Sequence[Role], regress: Regression, rows: Rows
     ) -> np.ndarray:
-        """... x rows x terms: their mean given the covariates, and all roles but the `unknown`, which are in the
-        order in which they come to be seen. A value is NaN in the rows that must not teach a model.
+        """For entries in these `rows`: the terms' means given the covariates, and all roles but the `unknown`,
+        which are in the order in which they come to be seen. A value is NaN in the rows that must not teach a model.
         """
 
     @abstractmethod

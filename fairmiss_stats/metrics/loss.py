@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fairmiss_stats.metrics.definition import Family, Metric, Regression, Role, Span, stacked
+from fairmiss_stats.metrics.definition import Family, Metric, Regression, Role, Rows, Span, stacked
 
 _COUNT = (0, 0, 0, 1)
 _POSITIVE, _ANY = (0.0, np.inf), (-np.inf, np.inf)
@@ -36,11 +36,11 @@ class Loss(Family):
         return _of_residuals(outcome - prediction)
 
     def expected_terms(
-        self, outcome: np.ndarray, prediction: np.ndarray, unknown: Sequence[Role], regress: Regression
+        self, outcome: np.ndarray, prediction: np.ndarray, unknown: Sequence[Role], regress: Regression, rows: Rows
     ) -> np.ndarray:
         residuals = outcome - prediction
         if not unknown:
-            return _of_residuals(np.nan_to_num(residuals))
+            return _of_residuals(np.nan_to_num(residuals[rows]))
         absolute = np.maximum(regress("the absolute error", np.abs(residuals), binary=False), 0)
         squared = np.maximum(regress("the squared error", residuals**2, binary=False), 0)
         return stacked(absolute, squared, regress("the residual", residuals, binary=False), np.ones(1))

@@ -1,6 +1,6 @@
 """Out-of-fold predictions of the adaptive model: no row's response enters the model that scores it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,9 @@ from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.base.threads import thread_map
 from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.data.folds import assign_folds
+from fairmiss_stats.data.membership import Membership
 from fairmiss_stats.data.sample import Sample
+from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.adaptive import fit_adaptive
 
 _ROWS_FOR_TWO_FOLDS = 5000
@@ -48,12 +50,16 @@ class CrossFit:
         covariates: Sequence[Covariate],
         asked: Sequence[Sequence[Covariate]] = (),
         *,
+        members: Membership | None = None,
         binary: bool = True,
         undersmooth: bool = False,
     ) -> np.ndarray:
-        """Fits on the `training` rows. Gives asked x rows: predictions at each set of values, or at the rows' own."""
+        """Fits on the `training` rows. Gives asked x rows: predictions at each set of values, or at the rows' own.
+
+        With `members` it gives asked x entries, each at its row's values and in its own group.
+        """
         asked = asked or [covariates]
-        predictions = np.empty((len(asked), len(self.folds)))
+        predictions = np.empty((len(asked), len(self.folds if members is None else members.rows)))
 
         def fit_and_predict(fold: int) -> None:
             held, seed = self.folds == fold, derive_seed(self.seed, name, fold)
@@ -65,9 +71,22 @@ class CrossFit:
                 seed=seed,
                 undersmooth=undersmooth,
             )
-            rows = np.flatnonzero(held)
-            for prediction, values in zip(predictions, asked, strict=True):
-                prediction[rows] = model.predict(values, rows)
+            for group, entries, rows in _by_group(members, held):
+                for prediction, values in zip(predictions, asked, strict=True):
+                    if group is not None:
+                        values = [each.held_at(group) if each.role is Role.GROUP else each for each in values]
+                    prediction[entries] = model.predict(values, rows)
 
         thread_map(fit_and_predict, range(self.n_folds), f"Modelling {name}")
         return predictions
+
+
+def _by_group(members: Membership | None, held: np.ndarray) -> Iterator[tuple[int | None, np.ndarray, np.ndarray]]:
+    """A group, its entries in the `held` rows, and their rows. A group of None is each row's own."""
+    if members is None:
+        rows = np.flatnonzero(held)
+        yield None, rows, rows
+        return
+    entries = np.flatnonzero(held[members.rows])
+    for group, own in enumerate(np.split(entries, np.bincount(members.groups[entries]).cumsum()[:-1])):
+        yield group, own, members.rows[own]

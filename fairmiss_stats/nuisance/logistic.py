@@ -1,6 +1,7 @@
 """The logistic propensity of `ipw`: unpenalised where the data allow, as R's glm would fit it."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,14 @@ class LogisticFit:
         slopes = np.linalg.solve(self.information, gradient)
         residuals = self.people * (self.response - self.probabilities)
         return np.concatenate([self._matrix(at) @ slopes for at in chunks]) * residuals[:, None]
+
+    def explained_by_group(self, values: np.ndarray, groups: np.ndarray, n_groups: int) -> Iterator[np.ndarray]:
+        """The same for each group in turn, of the values in that group's rows."""
+        matrix, residuals = self._matrix(slice(None)), self.people * (self.response - self.probabilities)
+        for group in range(n_groups):
+            own = np.flatnonzero(groups == group)
+            gradient = matrix[own].T @ (values[own] * (1 - self.probabilities[own, None]))
+            yield (np.linalg.solve(self.information, gradient).T @ matrix.T * residuals).T
 
     def _matrix(self, at: slice) -> np.ndarray:
         return picked(main_effects(self.covariates, self.rows[at]), self.columns)

@@ -47,22 +47,31 @@ class Saturated:
         covariates: Sequence[Covariate],
         asked: Sequence[Sequence[Covariate]] = (),
         *,
+        members: Membership | None = None,
         binary: bool = True,
         undersmooth: bool = False,
     ) -> np.ndarray:
         """As `CrossFit.predict`. An empty cell borrows from the same classes in the other groups."""
         asked = asked or [covariates]
         order = sorted(range(len(covariates)), key=lambda at: not _is_class(covariates[at]))
-        columns = [np.concatenate([each[at].values for each in (covariates, *asked)]) for at in order]
-        return self._means(response, training, columns, 1 + len(asked))[1:]
 
-    def group_probabilities(self, sample: Sample, given: Sequence[Covariate], training: np.ndarray) -> Membership:
-        """An empty cell borrows from the other classes, and so keeps to what is known of the group."""
+        def entries(covariate: Covariate) -> np.ndarray:
+            if members is None:
+                return covariate.values
+            return members.groups if covariate.role is Role.GROUP else covariate.values[members.rows]
+
+        columns = [np.concatenate([covariates[at].values, *(entries(each[at]) for each in asked)]) for at in order]
+        n_rows = len(self.counts)
+        n_asked = len(asked) * (n_rows if members is None else len(members.rows))
+        return self._means(response, training, columns, n_asked)[n_rows:].reshape(len(asked), -1)
+
+    def group_probabilities(self, sample: Sample, given: Sequence[Covariate], training: np.ndarray) -> np.ndarray:
+        """Groups x rows. An empty cell borrows from the other classes, and so keeps to what is known of the group."""
         columns = [each.values for each in sorted(given, key=_is_class)]
         shares = np.vstack(
-            [self._means(sample.groups.codes == group, training, columns, 1) for group in range(len(sample.groups))]
+            [self._means(sample.groups.codes == group, training, columns, 0) for group in range(len(sample.groups))]
         )
-        return Membership.probable(shares / shares.sum(axis=0))
+        return shares / shares.sum(axis=0)
 
     def dependence(self, stages: Sequence[Stage], covariates: Sequence[Covariate]) -> np.ndarray:
         """As `ordering.dependence`, and on its scale. Among the people in whom stage j is seen, it is Pearson's
@@ -87,19 +96,19 @@ class Saturated:
         return reduce(split_cells, (each.values for each in covariates), np.zeros(len(self.counts), dtype=np.intp))
 
     def _means(
-        self, response: np.ndarray, training: np.ndarray, columns: Sequence[np.ndarray], n_copies: int
+        self, response: np.ndarray, training: np.ndarray, columns: Sequence[np.ndarray], n_asked: int
     ) -> np.ndarray:
-        """Copies x rows. Each column holds the rows' own values, and then any copies with other values. Each divides
-        the cells further, and a part with no training row keeps the mean that it had."""
+        """Each column holds the rows' own values, and then `n_asked` other values. Each divides the cells further,
+        and a part with no training row keeps the mean that it had."""
         people, n_rows = self.counts * training, len(self.counts)
         totals = np.where(training, people * response, 0)
-        cells = np.zeros(n_copies * n_rows, dtype=np.intp)
+        cells = np.zeros(n_rows + n_asked, dtype=np.intp)
         means = np.full(len(cells), totals.sum() / people.sum() if people.any() else 0.5)
         for column in columns:
             cells = split_cells(cells, column)
             sums, sizes = (np.bincount(cells[:n_rows], each, cells.max() + 1)[cells] for each in (totals, people))
             np.divide(sums, sizes, out=means, where=sizes > 0)
-        return means.reshape(n_copies, n_rows)
+        return means
 
 
 def _is_class(covariate: Covariate) -> bool:

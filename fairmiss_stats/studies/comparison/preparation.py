@@ -33,7 +33,7 @@ _FEW_CASES = 100
 class Prepared:
     """`entry` has every role filled in and spelled as in `frame`, which holds the complete rows of the used columns.
 
-    `clusters` numbers the rows' clusters from 0. Their column is not in `frame`, so nothing learns from it or stores it.
+    `clusters` numbers the rows' clusters from 0. Their column is not in `frame`, so nothing learns or stores it.
     """
 
     entry: DatasetEntry
