@@ -18,7 +18,7 @@ from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.data.membership import Membership, kept_entries
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference import estimators
-from fairmiss_stats.inference.augmentation import Augmentation, Augmented, augment, stage_factors
+from fairmiss_stats.inference.augmentation import Augmented, Entries, augment, stage_factors
 from fairmiss_stats.inference.estimate import Estimate, Status
 from fairmiss_stats.inference.masses import at_own_scores, augmented_masses, weighted_masses
 from fairmiss_stats.inference.overlap import Overlap, effective_sizes, measure_overlap
@@ -128,8 +128,8 @@ class Fit:
         found = (tilt_effects(part.sample, part.fit.entries_to_tilt(part)) for part in self.parts)
         return np.select([part.metrics for part in self.parts], list(found))
 
-    def entries_to_tilt(self, part: Part) -> Augmentation | None:
-        return part.augmented.entries() if part.adjusts("aipw") else None
+    def entries_to_tilt(self, part: Part) -> Entries | None:
+        return part.augmented if part.adjusts("aipw") else None
 
     def crossfit(self, whole_clusters: bool = False) -> CrossFit:
         if ("folds", whole_clusters) not in self._models:
@@ -341,10 +341,10 @@ class Part:
 
         return Membership.by_group([kept_entries(sizes(group), group, n_groups) for group in range(n_groups)])
 
-    def _expectations(self, step: Step) -> tuple[Membership, np.ndarray]:
+    def _expectations(self, step: Step) -> tuple[Membership | None, np.ndarray]:
         sample, steps, codes = self._weighted, self.propensity("aipw").steps, self.sample.groups.codes
         if self._censoring is not None and step is steps[-1]:
-            return Membership.known(codes), self._terms_at(self._censoring.effective)
+            return None, self._terms_at(self._censoring.effective)
 
         def names(step: Step) -> tuple[str, ...]:
             return tuple(each.name for each in step.given if each.role is not Role.GROUP)
@@ -356,12 +356,12 @@ class Part:
             self._models[key] = expected_terms(sample, rest, models, members, self.needs, uncensored)
         terms = self._models[key]
         if members is None:
-            return Membership.known(codes), terms
+            return None, terms
         if step in self._pooled_steps:
             return members, terms * self.fit.group_probabilities(step)[members.groups, members.rows, None]
         in_own_group, own = np.zeros((len(codes), terms.shape[1]), order="F"), members.own(codes)
         in_own_group[members.rows[own]] = terms[own]
-        return Membership.known(codes), in_own_group
+        return None, in_own_group
 
     def _overlap_of(self, sample: Sample, propensity: Propensity) -> Overlap:
         return measure_overlap(sample, sample.counted & ~sample.usable, self._chances(propensity))

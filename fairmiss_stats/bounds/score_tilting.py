@@ -21,7 +21,7 @@ from fairmiss_stats.bounds.sensitivity import effects_of, no_effects
 from fairmiss_stats.bounds.tilting import KNOTS, CellTilt, interpolated, tilted
 from fairmiss_stats.bounds.worst_case_auc import centred_ranks, least_per_pair
 from fairmiss_stats.data.sample import Sample
-from fairmiss_stats.inference.augmentation import Augmentation
+from fairmiss_stats.inference.augmentation import Augmentation, Entries
 from fairmiss_stats.inference.influence import group_sums
 from fairmiss_stats.metrics import CONFUSION, Metric
 from fairmiss_stats.metrics.scores import FUNCTIONS, Points
@@ -44,7 +44,7 @@ def tiltable(sample: Sample) -> np.ndarray:
     return np.isin(sample.scale.metrics.names, ["net_benefit", *(_OF_OUTCOMES if only_outcomes else ())])
 
 
-def score_tilt_effects(sample: Sample, entries: Augmentation | None) -> np.ndarray:
+def score_tilt_effects(sample: Sample, entries: Entries | None) -> np.ndarray:
     """As `tilt_effects`, and NaN for a metric that is not `tiltable`."""
     names, n_groups = np.array(sample.scale.metrics.names), len(sample.groups)
     effects = no_effects(n_groups, len(names))
@@ -54,7 +54,7 @@ def score_tilt_effects(sample: Sample, entries: Augmentation | None) -> np.ndarr
     if (benefit := names == "net_benefit").any():
         effects[..., benefit] = effects_of(sample, BenefitTilt(entries, n_groups, sample.scale.odds))
     if (chosen := tiltable(sample) & ~benefit).any():
-        counted = entries if sample.counted.all() else entries.take(np.flatnonzero(sample.counted[entries.rows]))
+        counted = Augmentation.of(entries, lambda some: sample.counted[some.rows])
         effects[..., chosen] = effects_of(sample, OutcomeTilt(counted, n_groups, sample, tuple(names[chosen])))
     return effects
 
@@ -64,7 +64,7 @@ class BenefitTilt:
     """The most true positives with the fewest false ones, or the reverse. One distribution gives both if groups are
     known. Otherwise the bound is valid, but not sharp."""
 
-    entries: Augmentation
+    entries: Entries
     n_groups: int
     odds: float
 

@@ -8,7 +8,7 @@ from fairmiss_stats.bounds.solvers import SOLVERS
 from fairmiss_stats.bounds.tilting import Tilt, interpolated
 from fairmiss_stats.bounds.worst_case import Ranges
 from fairmiss_stats.data.sample import Sample
-from fairmiss_stats.inference.augmentation import Augmentation
+from fairmiss_stats.inference.augmentation import Augmentation, Entries
 from fairmiss_stats.inference.contrasts import Contrast
 from fairmiss_stats.inference.estimate import Estimate
 from fairmiss_stats.inference.influence import Contributions, group_sums, totals_variances
@@ -19,7 +19,7 @@ LARGEST_GAMMA = 1000
 REPORTED_GAMMAS = (1, 1.1, 1.25, 1.5, 1.75, 2, 2.5, 3, 4, 5, 7, 10)
 GAMMAS = np.unique(np.concatenate([REPORTED_GAMMAS, np.geomspace(1, 3, 111)[1:-1], np.geomspace(3, 1000, 146)[1:]]))
 _VARIANCE_GAMMAS = np.array([1, 1.5, 2, 3, 10, LARGEST_GAMMA])
-_ROWS_PER_GROUP, _ENTRIES_IN_ALL = (1000, 5000), 300_000
+_ROWS_PER_GROUP, _ROWS_IN_ALL = (1000, 5000), 40_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Curves:
     conf_high: np.ndarray
 
 
-def tilt_effects(sample: Sample, entries: Augmentation | None) -> np.ndarray:
+def tilt_effects(sample: Sample, entries: Entries | None) -> np.ndarray:
     """(shift, multiple of the variance) x (lower, upper) x GAMMAS x groups x metrics. `entries` is None where nothing
     is missing."""
     if entries is None:
@@ -94,22 +94,24 @@ def _widening(curve: np.ndarray, limit: np.ndarray, sign: int) -> np.ndarray:
     return sign * np.maximum.accumulate(sign * held)
 
 
+def _thinned(sample: Sample, entries: Entries) -> Augmentation:
+    """Those of about the same number of usable rows in every group, however rare they are."""
+    design, (fewest, most) = sample.design, _ROWS_PER_GROUP
+    # Thinning would change the balance of the two phases.
+    if design.second_phase is not None or design.counts is not None or (units := design.units).max() < most:
+        return Augmentation.of(entries)
+    draws = np.random.default_rng(0).random(units.max() + 1)
+    n_rows = np.clip(_ROWS_IN_ALL / len(sample.groups), fewest, most)
+    return Augmentation.of(entries, lambda some: draws[units[some.rows]] * sample.n_usable[some.groups] < n_rows)
+
+
 def _variance_inflations(sample: Sample, tilt: Tilt) -> np.ndarray:
     """(lower, upper) x GAMMAS x groups x metrics: each bound's variance as a multiple of that at gamma = 1.
 
     The multiple is smooth in gamma and stable in a few thousand rows, so it is interpolated, and sampling units
     are thinned where they are many.
     """
-    entries, n_groups = tilt.entries, tilt.n_groups
-    if sample.design.second_phase is not None:
-        # Thinning would change the balance of the two phases. Only the rows that were not drawn can go.
-        entries = entries.take(np.flatnonzero(sample.counted[entries.rows]))
-    elif sample.design.counts is None and (units := sample.design.units).max() >= _ROWS_PER_GROUP[1]:
-        draws = np.random.default_rng(0).random(units.max() + 1)[units[entries.rows]]
-        # Thinning keeps about the same number of usable rows in every group, however rare they are.
-        affordable = _ENTRIES_IN_ALL / n_groups * len(sample.usable_rows) / len(entries.rows)
-        kept = draws * sample.n_usable[entries.groups] < np.clip(affordable, *_ROWS_PER_GROUP)
-        entries = entries.take(np.flatnonzero(kept))
+    entries, n_groups = _thinned(sample, tilt.entries), tilt.n_groups
 
     def variances(gamma: float, sign: int) -> np.ndarray:
         numerators, denominators = tilt.shares(entries, gamma, sign)

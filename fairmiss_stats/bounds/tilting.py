@@ -11,7 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
-from fairmiss_stats.inference.augmentation import Augmentation
+from fairmiss_stats.inference.augmentation import Augmentation, Entries
 from fairmiss_stats.inference.influence import group_sums
 from fairmiss_stats.metrics import Family
 
@@ -24,7 +24,7 @@ _HALF_BINS = 1400
 
 class Tilt(Protocol):
     @property
-    def entries(self) -> Augmentation: ...
+    def entries(self) -> Entries: ...
 
     @property
     def n_groups(self) -> int: ...
@@ -49,7 +49,7 @@ def tilted(imputed: np.ndarray, missing: np.ndarray, capped: np.ndarray, factor:
 
 @dataclass(frozen=True)
 class CellTilt:
-    entries: Augmentation
+    entries: Entries
     n_groups: int
     family: Family
 
@@ -62,30 +62,29 @@ class CellTilt:
     def rates(self, gammas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         successes, failures, credit = self._sets
         distinct, position = np.unique(np.vstack([successes, failures]), axis=0, return_inverse=True)
-        masses = np.stack([self._masses(cells, gammas) for cells in distinct], axis=-1)[..., position.ravel()]
+        masses = self._masses(distinct, gammas)[..., position.ravel()]
         gained, lost = credit * masses[..., : len(credit)], masses[::-1, ..., len(credit) :]
         with np.errstate(divide="ignore", invalid="ignore"):
             lower, upper = np.maximum(gained, 0) / (np.maximum(gained, 0) + np.maximum(lost, 0))
         return lower, upper
 
-    def _masses(self, cells: np.ndarray, gammas: np.ndarray) -> np.ndarray:
-        """(least, most) x gammas x groups."""
-        entries, n_bins = self.entries, 2 * _HALF_BINS
-        share = np.clip((entries.expected @ cells).astype(np.float32), 1e-6, 1 - 1e-6)
-        bins = np.clip(np.log(share / (1 - share)) / _STEP + _HALF_BINS, 0, n_bins - 1).astype(np.intp)
-        bins += n_bins * entries.groups
-        imputed, missing = (
-            np.bincount(bins, each, n_bins * self.n_groups).reshape(self.n_groups, -1).cumsum(axis=1).T
-            for each in (entries.imputed @ cells, entries.missing)
-        )
-        factors = np.stack([1 / gammas, gammas])[:, :, None]
-        last_free = np.rint(_HALF_BINS - 1 - np.log(factors[..., 0]) / _STEP).astype(np.intp)
+    def _masses(self, sets: np.ndarray, gammas: np.ndarray) -> np.ndarray:
+        """(least, most) x gammas x groups x sets of cells."""
+        n_bins = 2 * _HALF_BINS
+        observed, binned = np.zeros((self.n_groups, len(sets))), np.zeros((2, len(sets), self.n_groups * n_bins))
+        for block in self.entries.blocks():
+            observed += group_sums(block.groups, block.observed, self.n_groups) @ sets.T
+            for at, cells in enumerate(sets):
+                share = np.clip((block.expected @ cells).astype(np.float32), 1e-6, 1 - 1e-6)
+                bins = np.clip(np.log(share / (1 - share)) / _STEP + _HALF_BINS, 0, n_bins - 1).astype(np.intp)
+                bins += n_bins * block.groups
+                np.add.at(binned[0, at], bins, block.imputed @ cells)
+                np.add.at(binned[1, at], bins, block.missing)
+        imputed, missing = (each.reshape(len(sets), self.n_groups, n_bins).cumsum(axis=2).T for each in binned)
+        factors = np.stack([1 / gammas, gammas])[:, :, None, None]
+        last_free = np.rint(_HALF_BINS - 1 - np.log(factors[..., 0, 0]) / _STEP).astype(np.intp)
         capped = tilted(imputed[-1] - imputed[last_free], missing[-1] - missing[last_free], np.array(True), factors)
-        return self._observed @ cells + factors * imputed[last_free] + capped
-
-    @cached_property
-    def _observed(self) -> np.ndarray:
-        return group_sums(self.entries.groups, self.entries.observed, self.n_groups)
+        return observed + factors * imputed[last_free] + capped
 
     def shares(self, some: Augmentation, gamma: float, sign: int) -> tuple[np.ndarray, np.ndarray]:
         successes, failures, credit = self._sets
@@ -108,6 +107,10 @@ class LossTilt:
     entries: Augmentation
     n_groups: int
     family: Family
+
+    @classmethod
+    def of(cls, entries: Entries, n_groups: int, family: Family) -> LossTilt:
+        return cls(Augmentation.of(entries), n_groups, family)
 
     def _scales(self, some: Augmentation) -> np.ndarray:
         return np.maximum(some.expected[:, [0, 1, 0]], self._least_scales * some.expected[:, 3:])

@@ -41,12 +41,6 @@ class Membership:
         """The entries of rows in their own groups."""
         return np.flatnonzero(self.groups == codes[self.rows])
 
-    def spread(self, values: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """Rows x terms as entries x terms, with each row's values in its own group."""
-        spread, own = np.zeros((len(self.rows), values.shape[1]), order="F"), self.own(codes)
-        spread[own] = values[self.rows[own]]
-        return spread
-
 
 def kept_entries(sizes: np.ndarray, group: int, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
     """Of each row's entry in one group: the rows whose entries are kept, and their expansions."""

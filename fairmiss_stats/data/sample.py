@@ -107,11 +107,12 @@ class Sample:
     def terms(self, rows: np.ndarray) -> np.ndarray:
         return self.family.terms(self.outcome[rows], self.prediction[rows])
 
-    def observed_terms(self) -> np.ndarray:
-        """For every row; 0 where it is not usable."""
-        outcome, prediction = (np.where(self.usable, each, 0) for each in (self.outcome, self.prediction))
+    def observed_terms(self, rows: np.ndarray | slice) -> np.ndarray:
+        """0 where a row is not usable."""
+        usable = self.usable[rows]
+        outcome, prediction = (np.where(usable, each[rows], 0) for each in (self.outcome, self.prediction))
         terms = self.family.terms(outcome, prediction)
-        terms *= self.usable[:, None]
+        terms *= usable[:, None]
         return terms
 
     @cached_property

@@ -9,18 +9,21 @@ The mean of the values is that of the full data when the chances are right. With
 Until the group is known, m has an entry for every group: P(group | known) E[terms | group, known].
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Protocol
 
 import numpy as np
 
 from fairmiss_stats.data.membership import Membership
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference.influence import Contributions
-from fairmiss_stats.metrics import Role
+from fairmiss_stats.metrics.definition import Rows
 from fairmiss_stats.nuisance.fillings import Fillings
 from fairmiss_stats.nuisance.hazards import Propensity
 from fairmiss_stats.nuisance.stages import Step
+
+_ENTRIES_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,80 +47,127 @@ class Augmentation:
     def take(self, entries: np.ndarray) -> Augmentation:
         return Augmentation(*(getattr(self, each.name)[entries] for each in fields(self)))
 
+    def blocks(self) -> Iterator[Augmentation]:
+        yield self
+
+    @classmethod
+    def of(cls, entries: Entries, kept: Callable[[Augmentation], np.ndarray] | None = None) -> Augmentation:
+        """All entries in one block, or those that are `kept`."""
+        parts = [each if kept is None else each.take(np.flatnonzero(kept(each))) for each in entries.blocks()]
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
+
+
+class Entries(Protocol):
+    """An augmentation, in blocks of entries. Whole, it can take as much memory as the table."""
+
+    def blocks(self) -> Iterator[Augmentation]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class _Level:
+    """One level of the recursion. `means` is m, by row, or by entry until the group is known."""
+
+    step: Step
+    hazard: np.ndarray
+    means: np.ndarray
+
 
 @dataclass(frozen=True, eq=False)
 class Augmented:
-    """`own` holds the rows' values in their own groups, given that those are known. `shared` is what all rows add to
-    every group on account of the rows whose group is not."""
+    """The `later` levels give the rows' values in their own groups. The `pooled` ones, up to the stage that shows the
+    group, give what the entries of `members` add on account of the rows whose group is unknown.
+
+    `fillings`, where the model is at hand, take the place of the terms in the rows that pass every stage. Where the
+    last stage is censoring, its m is no probability, and `if_censored` has the terms that are expected there.
+    """
 
     sample: Sample
-    own: Augmentation
-    shared: Augmentation | None
-    smoothing: np.ndarray | None
+    chances: np.ndarray
+    pooled: Sequence[_Level]
+    later: Sequence[_Level]
+    members: Membership | None
+    fillings: Fillings | None
+    if_censored: np.ndarray | None
 
     def contributions(self) -> Contributions:
-        values = self.own.observed + self.own.imputed
-        if self.shared is None:
-            return Contributions(self.own.rows, self.own.groups, values)
-        rows, groups = self.shared.rows, self.shared.groups
-        total, own = self.shared.imputed.copy(order="F"), np.flatnonzero(groups == self.sample.groups.codes[rows])
-        total[own] += values[rows[own]]
-        return Contributions(rows, groups, total)
+        members, weights = self.members or Membership.known(self.sample.groups.codes), self.sample.design.weights
+        values = np.empty((len(members.rows), len(self.sample.family.error)), order="F")
+        for at in _slices(len(values)):
+            if self.members is None:
+                values[at] = _scaled(self._own(at)[1], weights[at])
+            else:
+                values[at] = _scaled(self._shared(members, at)[1], weights[members.rows[at]] * members.expansions[at])
+        return Contributions(members.rows, members.groups, values)
 
-    def entries(self) -> Augmentation:
-        own = self.own
-        if self.smoothing is not None:
-            own = Augmentation(**vars(own) | {"imputed": own.imputed + self.smoothing})
-        if self.shared is None:
-            return own
-        own = own.take(np.flatnonzero(own.missing + own.observed.any(axis=1)))
-        return Augmentation(*(np.concatenate([getattr(e, f.name) for e in (own, self.shared)]) for f in fields(own)))
+    def blocks(self) -> Iterator[Augmentation]:
+        sample = self.sample
+        grouped = self.pooled[-1].step.passed if self.pooled else sample.counted
+        for at in _slices(len(grouped)):
+            (observed, values, expected), usable = self._own(at), sample.usable[at]
+            weights, chances = sample.design.weights[at], self.chances[at]
+            own = Augmentation(
+                np.arange(at.start, at.stop),
+                np.maximum(sample.groups.codes[at], 0),
+                _scaled(observed, weights),
+                weights * (grouped[at] & ~usable),
+                expected,
+                _scaled(values - observed, weights),
+                weights * np.divide(1 - chances, chances, out=np.zeros(len(usable)), where=usable),
+            )
+            if (fillings := self.fillings) is not None:
+                smoothing = _scaled(fillings.expected[at] - fillings.means[at], weights * ~usable)
+                own = replace(own, imputed=own.imputed + smoothing)
+            yield own.take(np.flatnonzero(own.missing + own.observed.any(axis=1))) if self.pooled else own
+        if (members := self.members) is None:
+            return
+        for at in _slices(len(members.rows)):
+            (spread, values, expected), rows = self._shared(members, at), members.rows[at]
+            weights, nothing = sample.design.weights[rows] * members.expansions[at], np.broadcast_to(0.0, values.shape)
+            missing, imputed = weights * ~grouped[rows], _scaled(values - spread, weights)
+            yield Augmentation(rows, members.groups[at], nothing, missing, expected, imputed, nothing[:, 0])
+
+    def _own(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """In the rows' own groups, if those are known: the observed terms, the values, and the expected terms."""
+        values = expected = observed = self.sample.observed_terms(rows)
+        if self.fillings is not None:
+            values, expected = self.fillings.values[rows], self.fillings.expected[rows]
+        values, expected = _backwards(self.later, rows, rows, values, expected, self.sample.usable[rows])
+        if self.if_censored is not None:
+            reached = self.later[-1].step.reached[rows, None]
+            expected = np.where(reached, self.if_censored[rows], _as_probabilities(expected))
+        return observed, values, expected
+
+    def _shared(self, members: Membership, at: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For some entries: the values before the pooled levels, those after them, and the expected terms."""
+        rows = members.rows[at]
+        own = np.flatnonzero(members.groups[at] == self.sample.groups.codes[rows])
+        spread = np.zeros((len(rows), len(self.sample.family.error)), order="F")
+        spread[own] = self._own(rows[own])[1]
+        values, expected = _backwards(self.pooled, rows, at, spread, spread, np.array(True))
+        return spread, values, expected if self.if_censored is None else _as_probabilities(expected)
 
 
 def augment(
     sample: Sample,
     propensity: Propensity,
-    expected_terms: Callable[[Step], tuple[Membership, np.ndarray]],
+    expected_terms: Callable[[Step], tuple[Membership | None, np.ndarray]],
     fillings: Fillings | None,
     if_censored: np.ndarray | None = None,
 ) -> Augmented:
-    """`fillings`, where the model is at hand, take the place of the terms in the rows that pass every stage.
-
-    Where the last stage is censoring, its m is no probability, and `if_censored` has the terms that are expected there.
-    """
-    stages = list(zip(propensity.steps, propensity.hazards, strict=True))
-    before = [stage for stage in stages if Role.GROUP not in stage[0].known]
-    weights, codes = sample.design.weights, sample.groups.codes
-    observed, chances = sample.observed_terms(), propensity.chances
-    values, expected, smoothing = observed, observed, None
-    if fillings is not None:
-        values, expected, chances = fillings.values, fillings.expected, chances * fillings.chances
-        smoothing = (weights * ~sample.usable)[:, None] * (fillings.expected - fillings.means)
-    values, expected = _backwards(stages[len(before) :], values, expected, expected_terms, sample.usable)
-    if if_censored is not None:
-        expected = np.where(propensity.steps[-1].reached[:, None], if_censored, _as_probabilities(expected))
-    members, grouped = Membership.known(codes), before[-1][0].passed if before else sample.counted
-    own = Augmentation(
-        members.rows,
-        members.groups,
-        _scaled(observed, weights),
-        weights * (grouped & ~sample.usable),
-        expected,
-        _scaled(values - observed, weights),
-        weights * _inverse_odds(chances, sample.usable),
-    )
-    if not before:
-        return Augmented(sample, own, None, smoothing)
-
-    members = expected_terms(before[0][0])[0]
-    spread, weights = members.spread(values, codes), weights[members.rows] * members.expansions
-    values, expected = _backwards(before, spread, spread, expected_terms, grouped)
-    if if_censored is not None:
-        expected = _as_probabilities(expected)
-    nothing = np.broadcast_to(0.0, values.shape)
-    missing, imputed = weights * ~grouped[members.rows], _scaled(values - spread, weights)
-    shared = Augmentation(members.rows, members.groups, nothing, missing, expected, imputed, nothing[:, 0])
-    return Augmented(sample, own, shared, smoothing)
+    """`expected_terms` gives a step's m, with its entries unless those are the rows in their own groups."""
+    pooled, later, members = [], [], None
+    for step, hazard in zip(propensity.steps, propensity.hazards, strict=True):
+        entries, means = expected_terms(step)
+        if entries is None:
+            later.append(_Level(step, hazard, means))
+        else:
+            pooled.append(_Level(step, hazard, means))
+            members = entries
+    chances = propensity.chances if fillings is None else propensity.chances * fillings.chances
+    chances = np.broadcast_to(chances, len(sample.usable))
+    return Augmented(sample, chances, pooled, later, members, fillings, if_censored)
 
 
 def stage_factors(propensity: Propensity) -> list[np.ndarray]:
@@ -131,22 +181,22 @@ def stage_factors(propensity: Propensity) -> list[np.ndarray]:
 
 
 def _backwards(
-    stages: Sequence[tuple[Step, np.ndarray]],
-    values: np.ndarray,
-    expected: np.ndarray,
-    expected_terms: Callable[[Step], tuple[Membership, np.ndarray]],
-    through: np.ndarray,
+    levels: Sequence[_Level], rows: Rows, entries: Rows, values: np.ndarray, expected: np.ndarray, through: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The values on reaching the first of these stages; and each row's m at the stage that stopped it, or at the last
-    one for the rows that came `through`."""
-    for at, (step, hazard) in enumerate(reversed(stages)):
-        members, means = expected_terms(step)
-        inverse = np.divide(1, hazard, out=np.zeros(len(hazard)), where=step.passed)
-        values = _scaled(values, inverse[members.rows])
-        values += _scaled(means, (step.reached - inverse)[members.rows])
-        taken = ~step.passed | (through & (at == 0))
-        expected = means if taken.all() else np.where(taken[members.rows, None], means, expected)
+    """For some `entries` and their `rows`: the values on reaching the first of these levels; and m at the stage that
+    stopped the row, or at the last one for the rows that came `through`."""
+    for at, level in enumerate(reversed(levels)):
+        reached, means = level.step.reached[rows], level.means[entries]
+        passed = reached & level.step.stage.seen[rows]
+        inverse = np.divide(1, level.hazard[rows], out=np.zeros(len(passed)), where=passed)
+        values = _scaled(values, inverse) + _scaled(means, reached - inverse)
+        taken = ~passed | (through & (at == 0))
+        expected = means if taken.all() else np.where(taken[:, None], means, expected)
     return values, expected
+
+
+def _slices(length: int) -> Iterator[slice]:
+    return (slice(start, min(start + _ENTRIES_AT_ONCE, length)) for start in range(0, length, _ENTRIES_AT_ONCE))
 
 
 def _as_probabilities(terms: np.ndarray) -> np.ndarray:
@@ -157,7 +207,3 @@ def _as_probabilities(terms: np.ndarray) -> np.ndarray:
 
 def _scaled(terms: np.ndarray, factors: np.ndarray) -> np.ndarray:
     return np.multiply(terms, factors[:, None], order="F")
-
-
-def _inverse_odds(chances: np.ndarray, passed: np.ndarray) -> np.ndarray:
-    return np.divide(1 - chances, chances, out=np.zeros(len(passed)), where=passed)

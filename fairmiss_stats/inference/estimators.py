@@ -94,16 +94,17 @@ def net_of_fitting(sample: Sample, propensity: Propensity, weighted: Contributio
     codes, n_groups = sample.groups.codes, len(sample.groups)
     plain = np.zeros((len(codes), weighted.values.shape[1]), order="F")
     plain[weighted.rows] = weighted.values
-    values, members = plain.copy(order="F"), Membership.known(codes)
-    for fit in (fit for group, fit in propensity.fits if group is not None):
-        values[fit.rows] -= fit.explained(plain[fit.rows])
-    # Until the group is known a fit is on all rows, so every row bears on every group.
     pooled = [cast(LogisticFit, fit) for group, fit in propensity.fits if group is None]
+    values = plain.copy(order="F") if pooled else plain
+    explained = [(fit.rows, fit.explained(plain[fit.rows])) for group, fit in propensity.fits if group is not None]
+    for rows, part in explained:
+        values[rows] -= part
     if not pooled:
-        return Contributions(members.rows, members.groups, values)
-    explained = [fit.explained_by_group(plain[fit.rows], codes[fit.rows], n_groups) for fit in pooled]
+        return Contributions(np.arange(len(codes)), np.maximum(codes, 0), values)
+    # Until the group is known a fit is on all rows, so every row bears on every group.
+    by_group = [fit.explained_by_group(plain[fit.rows], codes[fit.rows], n_groups) for fit in pooled]
     kept, parts = [], []
-    for group, by_fit in enumerate(zip(*explained, strict=True)):
+    for group, by_fit in enumerate(zip(*by_group, strict=True)):
         own = codes == group
         net = values * own[:, None]
         for fit, each in zip(pooled, by_fit, strict=True):

@@ -12,7 +12,7 @@ n drawn at the rate f, c^2 = f + (1 - f) n / (n - 1). That gives the two-phase v
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
@@ -117,7 +117,7 @@ def totals_covariance(design: Design, contributions: Contributions, n_groups: in
             return (matrix.T @ matrix).toarray()
         step = max(_CELLS_AT_ONCE // matrix.shape[1], 1)
         slices = (matrix[start : start + step].toarray() for start in range(0, matrix.shape[0], step))
-        return sum(dense.T @ dense for dense in slices)  # type: ignore[return-value]
+        return reduce(np.add, (dense.T @ dense for dense in slices))
 
     by_unit, by_stratum = _scaled_sums(design, rows, groups, values, n_groups)
     return (squares(by_unit) - squares(by_stratum)).reshape(2 * (n_groups, values.shape[1]))

@@ -61,7 +61,7 @@ def at_own_scores(sample: Sample, cells: Contributions) -> Masses:
 def augmented_masses(
     sample: Sample,
     propensity: Propensity,
-    expected_terms: Callable[[Step], tuple[Membership, np.ndarray]],
+    expected_terms: Callable[[Step], tuple[Membership | None, np.ndarray]],
     likely_scores: Callable[[Step], np.ndarray],
     fillings: Fillings | None,
 ) -> Masses:
@@ -70,6 +70,7 @@ def augmented_masses(
     parts = []
     for step, factor in zip(propensity.steps, factors, strict=True):
         members, means = expected_terms(step)
+        members = members or Membership.known(sample.groups.codes)
         cells = Contributions(
             members.rows, members.groups, means * (factor[members.rows] * members.expansions)[:, None]
         )

@@ -36,7 +36,8 @@ class CrossFit:
         few_rows = n_usable < _ROWS_FOR_TWO_FOLDS and n_rows < 20 * _ROWS_FOR_TWO_FOLDS
         n_folds = 5 if few_rows or (small_levels and affordable) else 2
         strata = (2 * sample.groups.codes + sample.usable).astype(np.int16)
-        return cls(assign_folds(n_rows, n_folds, derive_seed(seed, "folds"), strata=strata, clusters=together), seed)
+        folds = assign_folds(n_rows, n_folds, derive_seed(seed, "folds"), strata=strata, clusters=together)
+        return cls(folds.astype(np.int8), seed)
 
     @property
     def n_folds(self) -> int:

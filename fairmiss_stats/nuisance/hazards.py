@@ -122,7 +122,7 @@ def fitted_propensity(sample: Sample, steps: tuple[Step, ...], model: Any, seed:
         response = stage.seen[rows]
         name = f"knowing {stage.name}" if group is None else repr(sample.groups.names[group])
         if isinstance(model, str) and model == "logistic":
-            fitted = fit_logistic(covariates, rows, response, sample.design.people[rows])
+            fitted = fit_logistic(covariates, rows, response, sample.design.counts)
             hazard[rows] = fitted.probabilities
             note = f"The logistic propensity for {name} has a ridge penalty, because of {fitted.penalised}."
             return fitted, note if fitted.penalised else ""

@@ -1,8 +1,9 @@
 """The logistic propensity of `ipw`: unpenalised where the data allow, as R's glm would fit it."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -13,6 +14,9 @@ _LARGEST_LOGIT = 25
 _MOST_STEPS, _SMALLEST_STEP = 20, 1e-6
 _ROWS_FOR_START = 20_000
 _ROWS_AT_ONCE = 65_536
+
+Matrices = Callable[[], Iterator[tuple[slice, np.ndarray]]]
+"""A model matrix in slices of rows. That of a large table is never held whole."""
 
 
 @dataclass(frozen=True)
@@ -30,42 +34,52 @@ class LogisticFit:
 
     def explained(self, values: np.ndarray) -> np.ndarray:
         """The part of weighted `values` (the fit's rows x any columns) that comes from estimating the weights."""
-        chunks = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(self.rows), _ROWS_AT_ONCE)]
-        gradient = sum(self._matrix(at).T @ (values[at] * (1 - self.probabilities[at, None])) for at in chunks)
-        slopes = np.linalg.solve(self.information, gradient)
-        residuals = self.people * (self.response - self.probabilities)
-        return np.concatenate([self._matrix(at) @ slopes for at in chunks]) * residuals[:, None]
+        matrices, explained = _matrices(self.covariates, self.rows, self.columns), np.empty(values.shape, order="F")
+        gradient = sum(matrix.T @ (values[at] * (1 - self.probabilities[at, None])) for at, matrix in matrices())
+        slopes, residuals = np.linalg.solve(self.information, gradient), self._residuals()
+        for at, matrix in matrices():
+            explained[at] = matrix @ slopes * residuals[at, None]
+        return explained
 
     def explained_by_group(self, values: np.ndarray, groups: np.ndarray, n_groups: int) -> Iterator[np.ndarray]:
         """The same for each group in turn, of the values in that group's rows."""
-        matrix, residuals = self._matrix(slice(None)), self.people * (self.response - self.probabilities)
+        matrix, residuals = picked(main_effects(self.covariates, self.rows), self.columns), self._residuals()
         for group in range(n_groups):
             own = np.flatnonzero(groups == group)
             gradient = matrix[own].T @ (values[own] * (1 - self.probabilities[own, None]))
             yield (np.linalg.solve(self.information, gradient).T @ matrix.T * residuals).T
 
-    def _matrix(self, at: slice) -> np.ndarray:
-        return picked(main_effects(self.covariates, self.rows[at]), self.columns)
+    def _residuals(self) -> np.ndarray:
+        return self.people * (self.response - self.probabilities)
 
 
 def fit_logistic(
-    covariates: tuple[Covariate, ...], rows: np.ndarray, response: np.ndarray, people: np.ndarray
+    covariates: tuple[Covariate, ...], rows: np.ndarray, response: np.ndarray, counts: np.ndarray | None
 ) -> LogisticFit:
-    """`people` are the frequencies of the `rows`."""
-    matrix, response = main_effects(covariates, rows), response.astype(float)
-    every = np.arange(matrix.shape[1])
-    columns = independent_columns(matrix.T @ matrix)
+    """`response` is true or false along the `rows`. `counts` are the people in all of the table's rows, if not one."""
+    people = np.broadcast_to(1, len(rows)) if counts is None else counts[rows]
+    every = np.arange(1 + sum(each.linear.width for each in covariates))
+    grams = (matrix.T @ matrix for _, matrix in _matrices(covariates, rows, every)())
+    columns = independent_columns(reduce(np.add, grams))
     # Five rows of the rarer kind for each coefficient is the usual rule. The first five get by with one each.
-    if min(people @ response, people @ (1 - response)) < len(columns) + 4 * max(len(columns) - 5, 0):
+    if min(people[response].sum(), people[~response].sum()) < len(columns) + 4 * max(len(columns) - 5, 0):
         reason = "too few rows"
     elif _has_pure_level(covariates, rows, response):
         reason = "separation"
-    elif (fitted := _unpenalised(picked(matrix, columns), response, people)) is not None:
+    elif (fitted := _unpenalised(covariates, rows, columns, response, people)) is not None:
         return LogisticFit(covariates, rows, columns, response, people, *fitted, "")
     else:
         reason = "separation or collinearity"
-    probabilities, information = _penalised(matrix, response, people)
+    probabilities, information = _penalised(main_effects(covariates, rows), response.astype(float), people)
     return LogisticFit(covariates, rows, every, response, people, probabilities, information, reason)
+
+
+def _matrices(covariates: tuple[Covariate, ...], rows: np.ndarray, columns: np.ndarray) -> Matrices:
+    @lru_cache(maxsize=1)
+    def matrix(start: int) -> np.ndarray:
+        return picked(main_effects(covariates, rows[start : start + _ROWS_AT_ONCE]), columns)
+
+    return lambda: ((slice(at, at + _ROWS_AT_ONCE), matrix(at)) for at in range(0, len(rows), _ROWS_AT_ONCE))
 
 
 def independent_columns(gram: np.ndarray) -> np.ndarray:
@@ -86,32 +100,38 @@ def _has_pure_level(covariates: tuple[Covariate, ...], rows: np.ndarray, respons
     return False
 
 
-def _unpenalised(matrix: np.ndarray, response: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """The probabilities and the information, or None where there is no finite maximum."""
-    coefficients = _fit_rows(matrix, response) if people.max() == 1 else _fit_counts(matrix, response, people)
-    if coefficients is None:
-        return None
-    logits = matrix @ coefficients
-    if np.average(np.abs(logits) > _LARGEST_LOGIT, weights=people) > 0.5:
-        return None
-    probabilities = expit(logits)
-    return probabilities, weighted_gram(matrix, people * probabilities * (1 - probabilities))
+def _unpenalised(
+    covariates: tuple[Covariate, ...], rows: np.ndarray, columns: np.ndarray, response: np.ndarray, people: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The probabilities and the information, or None where there is no finite maximum.
 
-
-def _fit_counts(matrix: np.ndarray, response: np.ndarray, people: np.ndarray) -> np.ndarray | None:
-    """Newton's method, as statsmodels runs it on rows. Its Logit takes no frequencies."""
-    coefficients = np.zeros(matrix.shape[1])
+    statsmodels fits the rows, or a sample of very many. It takes no frequencies, and needs its matrix whole, so
+    counts and large tables go on by Newton's method.
+    """
+    coefficients, stride = None, 1 if len(rows) <= _ROWS_AT_ONCE else len(rows) // _ROWS_FOR_START
+    if people.max() == 1:
+        coefficients = _fit_rows(picked(main_effects(covariates, rows[::stride]), columns), 1.0 * response[::stride])
+        if coefficients is None and stride == 1:
+            return None
+    coefficients = np.zeros(len(columns)) if coefficients is None else coefficients
+    matrices, logits = _matrices(covariates, rows, columns), np.empty(len(rows))
     # The logit of a rare event falls by about 1 a step, and can be as low as -log(people).
     for _ in range(_MOST_STEPS + int(np.log(people.sum()) / 2)):
-        fitted = expit(matrix @ coefficients)
-        information = weighted_gram(matrix, people * fitted * (1 - fitted))
+        information, score = np.zeros((len(columns), len(columns))), np.zeros(len(columns))
+        for at, matrix in matrices():
+            fitted = expit(matrix @ coefficients)
+            information += weighted_gram(matrix, people[at] * fitted * (1 - fitted))
+            score += (people[at] * (response[at] - fitted)) @ matrix
         try:
-            step = np.linalg.solve(information, (people * (response - fitted)) @ matrix)
+            step = np.linalg.solve(information, score)
         except np.linalg.LinAlgError:
             return None
-        coefficients += step
+        coefficients = coefficients + step
         if np.abs(step).max() < _SMALLEST_STEP:
-            return coefficients
+            for at, matrix in matrices():
+                logits[at] = matrix @ coefficients
+            separated = np.average(np.abs(logits) > _LARGEST_LOGIT, weights=people) > 0.5
+            return None if separated else (expit(logits), information)
     return None
 
 
@@ -125,24 +145,16 @@ def _fit_rows(matrix: np.ndarray, response: np.ndarray) -> np.ndarray | None:
             probabilities = expit(self.exog @ params)
             return -weighted_gram(self.exog, probabilities * (1 - probabilities))
 
-    def maximum(stride: int, start: np.ndarray | None) -> np.ndarray | None:
-        # Another thread can undo a filter of warnings, but not NumPy's own setting.
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore")
-            try:
-                model = SlicedLogit(response[::stride], matrix[::stride], check_rank=False, hasconst=False)
-                model.raise_on_perfect_prediction = True
-                fit = model.fit(start, maxiter=_MOST_STEPS, disp=False, tol=_SMALLEST_STEP, skip_hessian=True)
-            except np.linalg.LinAlgError, PerfectSeparationError:
-                return None
-        return fit.params if fit.mle_retvals["converged"] and np.isfinite(fit.params).all() else None
-
-    stride = len(matrix) // _ROWS_FOR_START
-    start = maximum(stride, None) if stride > 2 else None
-    coefficients = maximum(1, start)
-    if coefficients is None and start is not None:
-        coefficients = maximum(1, None)
-    return coefficients
+    # Another thread can undo a filter of warnings, but not NumPy's own setting.
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        try:
+            model = SlicedLogit(response, matrix, check_rank=False, hasconst=False)
+            model.raise_on_perfect_prediction = True
+            fit = model.fit(maxiter=_MOST_STEPS, disp=False, tol=_SMALLEST_STEP, skip_hessian=True)
+        except np.linalg.LinAlgError, PerfectSeparationError:
+            return None
+    return fit.params if fit.mle_retvals["converged"] and np.isfinite(fit.params).all() else None
 
 
 def _penalised(matrix: np.ndarray, response: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

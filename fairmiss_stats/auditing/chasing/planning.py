@@ -17,6 +17,7 @@ from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.data.labels import finite_numbers
+from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference.allocation import FEWEST_CHASED, Allocation, Guess, allocate, stratifications
 from fairmiss_stats.inference.contrasts import simultaneous_level
 from fairmiss_stats.inference.estimators import derivatives
@@ -79,30 +80,39 @@ class Planner:
         return [self.target.sample.groups.names.index(name) for name in (self.aim.level, self.aim.reference)]
 
     @cached_property
+    def _complete(self) -> Sample:
+        """The metric's sample, in which only the rows that need no chasing are usable."""
+        return self._of_metric[1].sample.among(self.target.sample.usable)
+
     def _vague_terms(self) -> np.ndarray:
-        """The two groups x rows x terms, with all that a row could be equally likely."""
-        sample = self._of_metric[1].sample
-        codes, sizes = sample.groups.codes, sample.n_rows + 1
+        """The two groups x incomplete rows x terms, with all that a row could be equally likely."""
+        sample, rows = self._of_metric[1].sample, self.rows
+        codes, sizes = sample.groups.codes[rows], sample.n_rows + 1
         shares = np.stack([np.where(codes < 0, sizes[group] / sizes.sum(), codes == group) for group in self._pair])
         if sample.family.n_classes:
-            terms = sample.family.possible_terms(sample.outcome, sample.prediction)
+            terms = sample.family.possible_terms(sample.outcome[rows], sample.prediction[rows])
             return shares[:, :, None] * (terms / terms.sum(axis=1, keepdims=True))
-        terms = sample.family.terms(sample.outcome, sample.prediction)
-        return shares[:, :, None] * np.where(np.isnan(terms), terms[sample.usable].mean(axis=0), terms)
+        terms, means = sample.terms(rows), sample.plain_totals.sum(axis=0) / sample.n_usable.sum()
+        return shares[:, :, None] * np.where(np.isnan(terms), means, terms)
 
     @cached_property
     def _expected_terms(self) -> np.ndarray:
-        part, terms = self._of_metric[1], self._vague_terms.copy()
-        if part.adjusts("aipw"):
-            for entries in filter(None, (part.augmented.own, part.augmented.shared)):
-                for side, group in enumerate(self._pair):
-                    own = (entries.groups == group) & (entries.missing > 0) & ~part.sample.usable[entries.rows]
-                    terms[side, entries.rows[own]] = entries.expected[own]
+        part, terms = self._of_metric[1], self._vague_terms()
+        for entries in part.augmented.blocks() if part.adjusts("aipw") else ():
+            unseen = (entries.missing > 0) & ~part.sample.usable[entries.rows]
+            for side, group in enumerate(self._pair):
+                own = unseen & (entries.groups == group)
+                terms[side, np.searchsorted(self.rows, entries.rows[own])] = entries.expected[own]
         return terms
+
+    def _expected_totals(self, weights: np.ndarray) -> np.ndarray:
+        """The two groups x terms, with every row complete."""
+        known = self._complete.totals(weights[self._complete.usable_rows])[self._pair]
+        return known + np.einsum("grt,r->gt", self._expected_terms, weights[self.rows])
 
     @cached_property
     def _totals(self) -> np.ndarray:
-        return np.einsum("grt,r->gt", self._expected_terms, self.target.sample.design.weights)
+        return self._expected_totals(self.target.sample.design.weights)
 
     @cached_property
     def _by_cell(self) -> tuple[np.ndarray, np.ndarray]:
@@ -125,27 +135,25 @@ class Planner:
             moments[:, side] = [per_weight**power @ cells / np.maximum(cells.sum(axis=0), 1e-300) for power in (1, 2)]
         return moments[0], moments[1]
 
+    def _complete_rows(self, side: int) -> tuple[np.ndarray, np.ndarray]:
+        """Of one of the two groups, with their terms."""
+        rows = self._complete.usable_rows[self._complete.usable_groups == self._pair[side]]
+        return rows, self._complete.terms(rows)
+
     def _guess(self, terms: np.ndarray) -> Guess:
-        """For one person of each of the table's rows."""
+        """For one person of each incomplete row."""
         sample, (slopes, squares) = self._of_metric[1].sample, self._by_cell
         means = np.einsum("grt,gt->gr", terms, slopes)
         if sample.family.n_classes:
             second = np.einsum("grt,gt->r", terms, squares)
         else:
             # An unknown loss varies as the group's known ones do, less what the model explains of that.
-            shares, unknown = terms[:, :, -1], np.isnan(sample.outcome + sample.prediction)
+            shares, unknown = terms[:, :, -1], np.isnan(sample.outcome[self.rows] + sample.prediction[self.rows])
             own = means / np.maximum(shares, 1e-300)
-            seen, guessed = (
-                np.array(
-                    [
-                        each[rows & (share > 0)].var() if (rows & (share > 0)).any() else 0
-                        for each, share in zip(own, shares, strict=True)
-                    ]
-                )
-                for rows in (sample.usable, unknown)
-            )
+            seen = np.array([_variance(self._complete_rows(side)[1] @ slopes[side]) for side in (0, 1)])
+            guessed = np.array([_variance(own[side, unknown & (shares[side] > 0)]) for side in (0, 1)])
             second = (shares * (own**2 + unknown * np.maximum(seen - guessed, seen / 2)[:, None])).sum(axis=0)
-        weights, gap = sample.design.weights / sample.design.people, means[0] - means[1]
+        weights, gap = sample.design.weights[self.rows] / sample.design.people[self.rows], means[0] - means[1]
         return Guess(weights * gap, weights**2 * np.maximum(second - gap**2, 0))
 
     @cached_property
@@ -154,14 +162,25 @@ class Planner:
 
     @cached_property
     def _cautious(self) -> Guess:
-        return self._guess((1 - _DOUBT) * self._expected_terms + _DOUBT * self._vague_terms)
+        terms = self._vague_terms()
+        terms *= _DOUBT
+        terms += (1 - _DOUBT) * self._expected_terms
+        return self._guess(terms)
 
     @cached_property
     def _full_data_variance(self) -> float:
-        design, guess = self.target.sample.design, self._at_random
-        rows = np.arange(len(guess.means))
-        sums = Contributions(rows, np.zeros_like(rows), (design.people * guess.means)[:, None])
-        return float(totals_variances(design, sums, 1)[0, 0] + design.people @ guess.variances)
+        design, guess, (slopes, squares) = self.target.sample.design, self._at_random, self._by_cell
+        sums, within = np.zeros(len(design.weights)), design.people[self.rows] @ guess.variances
+        sums[self.rows] = design.people[self.rows] * guess.means
+        for side, sign in enumerate((1, -1)):
+            rows, terms = self._complete_rows(side)
+            sums[rows] = sign * design.weights[rows] * (terms @ slopes[side])
+            if self._complete.family.n_classes:
+                in_cell = np.maximum(squares[side] - slopes[side] ** 2, 0)
+                within += (design.weights[rows] ** 2 / design.people[rows]) @ terms @ in_cell
+        rows = np.arange(len(sums))
+        influence = Contributions(rows, np.broadcast_to(0, len(rows)), sums[:, None])
+        return float(totals_variances(design, influence, 1)[0, 0] + within)
 
     @cached_property
     def _present(self) -> tuple[float, float]:
@@ -184,7 +203,7 @@ class Planner:
     def _enough_for_verdict(self) -> bool:
         """With every row complete."""
         target, part, at = self._of_metric
-        people = np.einsum("grt,r->gt", self._expected_terms, part.sample.design.people)
+        people = self._expected_totals(part.sample.design.people)
         counted = part.sample.family.denominators[[0, at if target is self.target else 0]] > 0
         return bool((people @ counted.T >= [FEWEST_EFFECTIVE_ROWS, FEWEST_IN_DENOMINATOR]).all())
 
@@ -192,14 +211,14 @@ class Planner:
         """Rows that lack only the outcome are kept apart, since a selection rate needs no sample of them."""
         sample, rows = self.target.sample, self.rows[places]
         decided = (sample.grouped & sample.seen(Role.PREDICTION))[rows]
-        return list(stratifications(self._cautious.take(rows), self._costs[places], decided))
+        return list(stratifications(self._cautious.take(places), self._costs[places], decided))
 
     def _expected(self, allocation: Allocation, places: np.ndarray) -> dict[str, object]:
         from scipy.special import ndtr, ndtri
 
         (gap, uncertainty), tolerance = self._present, self.aim.tolerance
         sampling, conf_level = (
-            allocation.variance(self._at_random.take(self.rows[places])),
+            allocation.variance(self._at_random.take(places)),
             self.target.table.options.conf_level,
         )
         error, spread = np.sqrt(self._full_data_variance + sampling), np.sqrt(uncertainty + sampling) + 1e-12
@@ -224,9 +243,9 @@ class Planner:
     def outlook(self) -> pd.DataFrame:
         """For round budgets, up to every incomplete row. It is worked out on a systematic sample of those."""
         people, n_kept = self.target.sample.design.people[self.rows], min(self.n_incomplete, _ROWS_FOR_OUTLOOK)
-        order = np.argsort(self._cautious.variances[self.rows], kind="stable")
+        order = np.argsort(self._cautious.variances, kind="stable")
         places = order[np.searchsorted(people[order].cumsum(), (np.arange(n_kept) + 0.5) * self.n_incomplete / n_kept)]
-        choices, guess, costs = self._strata(places), self._cautious.take(self.rows[places]), self._costs[places]
+        choices, guess, costs = self._strata(places), self._cautious.take(places), self._costs[places]
         budgets = [*(_BUDGETS[self.n_incomplete > _BUDGETS] * costs.mean()), 2 * self.n_incomplete * costs.mean()]
         allocations = (allocate(choices, guess, costs, each, self.n_incomplete / n_kept) for each in budgets)
         table = pd.DataFrame([self._expected(each, places) for each in allocations])
@@ -241,12 +260,16 @@ class Planner:
                 f"A budget of {budget:g} buys too few rows for an interval. Give {np.ceil(least):g} or more."
             )
         places = np.arange(len(self.rows))
-        allocation = allocate(self._strata(places), self._cautious.take(self.rows), self._costs, budget)
+        allocation = allocate(self._strata(places), self._cautious, self._costs, budget)
         chances = (allocation.n_chased / allocation.sizes)[allocation.strata]
         chosen = allocation.draw(derive_seed(seed, "follow-up"))
         plan = plan_table(self.target.table, self.target.sample, self.rows, chances, chosen, allocation.strata)
         plan.attrs = self._expected(allocation, places)
         return plan
+
+
+def _variance(values: np.ndarray) -> float:
+    return float(values.var()) if len(values) else 0.0
 
 
 def settling_row(outlook: pd.DataFrame) -> pd.Series | None:

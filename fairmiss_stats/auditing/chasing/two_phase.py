@@ -112,8 +112,11 @@ class TwoPhaseFit(Fit):
     def entries_to_tilt(self, part: Part) -> Augmentation | None:
         """No factor moves a share of 0, which a few found rows can give by chance. So each weighting class has one
         more found row, spread over all that a row not found could be."""
-        entries, sample = super().entries_to_tilt(part), part.sample
-        if entries is None or not sample.family.n_classes:
+        every, sample = super().entries_to_tilt(part), part.sample
+        if every is None:
+            return None
+        entries = Augmentation.of(every, lambda some: sample.counted[some.rows])
+        if not sample.family.n_classes:
             return entries
         classes, rows = self.saturated.cells(self.adjustment.covariates), entries.rows
         n_found = effective_sizes(classes, sample.design.weights * sample.usable, classes.max() + 1)
