@@ -26,23 +26,26 @@ class KnnImputer(FrameImputer):
         require_count("n_neighbors", self.n_neighbors)
         sizes = layout.codebook.sizes
         self.typical_ = typical_values(matrix, sizes)
+        self.centres_ = np.where(sizes, 0, self.typical_)
         varies = np.nanmax(matrix, axis=0) > np.nanmin(matrix, axis=0)
         self.scales_ = np.where((sizes == 0) & varies, np.nanstd(matrix, axis=0), 1.0)
         # The search keeps the first of tied donors, and files are often sorted.
         self.donors_ = matrix[np.random.default_rng(fixed_seed(self.random_state)).permutation(len(matrix))]
+        self.tiles_ = as_tiles(self._standardised(self.donors_), sizes, self.n_neighbors)
+
+    def _standardised(self, matrix: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray((matrix - self.centres_) / self.scales_)
 
     def _fill(self, matrix: np.ndarray, index: pd.Index) -> np.ndarray:
         sizes, holes = self.layout_.codebook.sizes, np.isnan(matrix)
-        centres = np.where(sizes, 0, self.typical_)
-        donors, queries = (np.ascontiguousarray((rows - centres) / self.scales_) for rows in (self.donors_, matrix))
-        tiles = as_tiles(donors)
+        donors, queries = self._standardised(self.donors_), self._standardised(matrix)
         rows = np.flatnonzero(holes.any(axis=1))
         rows = rows[np.lexsort(np.packbits(holes[rows], axis=1).T)]
         chunks = np.split(rows, range(_CHUNK_ROWS, len(rows), _CHUNK_ROWS))
         k = min(self.n_neighbors, len(self.donors_))
         found = np.concatenate(
             [
-                nearest_donors(queries[chunk], donors, tiles, sizes, k)
+                nearest_donors(queries[chunk], donors, self.tiles_, sizes, k)
                 for chunk in progress(chunks, "Finding neighbours")
             ]
         )

@@ -70,7 +70,7 @@ def grow_tree(
                 counts[at] += 1
                 sums[at, slots[row]] += values[row]
             # Categories are ranked by their mean, or by their share of the class of a row picked at random.
-            slot = slots[rows[start + int(rng.random() * size)]]
+            slot = slots[rows[start + int(rng.random() * size)]] if coded[feature] and n_slots > 1 else 0
             if coded[feature] or n_present < 24:
                 for i in range(n_present):
                     at = present[i]
@@ -183,3 +183,14 @@ def add_votes(
         for i in range(count):
             for entry in range(nodes[places[i], 1], nodes[places[i], 2]):
                 votes[first + i, labels[entry]] += amounts[entry]
+
+
+@compiled
+def bin_numbers(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """As `searchsorted`, for `NUMBER_BINS` edges that end in infinity. A search of fixed length has no branches."""
+    bins, step = np.zeros(len(values), dtype=np.uint8), NUMBER_BINS // 2
+    while step:
+        for i in range(len(values)):
+            bins[i] += step * (edges[np.uint32(bins[i] + step - 1)] < values[i])
+        step //= 2
+    return bins

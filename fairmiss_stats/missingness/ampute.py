@@ -70,6 +70,7 @@ def ampute(
     - `logistic`: a row stays complete with probability expit(`intercept` + `coefficients` . values), or else loses
       `columns`. Given `rate`, the share of rows that lose values, the intercept is solved for.
     - `mimic`: complete rows get the `patterns` of real holes, by default those of `frame` given its `covariates`.
+      Without a `rate`, they lose values as often as the real rows did.
     """
     require_known("mechanism", [mechanism], MECHANISMS)
     special = (columns, coefficients, intercept, covariates, patterns)
@@ -245,7 +246,9 @@ def _mimic(frame: pd.DataFrame, rate: float | None, patterns: Patterns, seed: in
     if not complete.any():
         raise FairmissError("'mimic' removes values from complete rows, and this table has none.")
     form, classes = patterns.predict(frame)
-    stays = np.where(complete, expit(form + (0 if rate is None else solve_intercept(form[complete], rate))), 1.0)
+    # Complete rows are those least likely to have had holes, so the fitted chances alone would give too few.
+    intercept = solve_intercept(form[complete], patterns.share_incomplete if rate is None else rate)
+    stays = np.where(complete, expit(form + intercept), 1.0)
     uniforms = _uniforms((len(frame), 3), seed, "row")
     struck = uniforms[:, 0] >= stays
     cells = np.zeros((len(frame), len(patterns.columns)), dtype=bool)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from fairmiss_stats.base.errors import FairmissError, require_known
 from fairmiss_stats.data.withheld import withheld_columns, withhold
+from fairmiss_stats.missingness.structure import rows_at_levels
 from fairmiss_stats.reading.from_r import restored
 
 
@@ -57,7 +58,10 @@ class Mask:
 
     @cached_property
     def rates(self) -> pd.DataFrame:
-        """Achieved rates, overall (level is missing) and by group: of rows, of all masked columns' cells, of each."""
+        """Achieved rates, overall (level is missing) and by group: of rows, of all masked columns' cells, of each.
+
+        Where a mechanism targets some levels, only those have a `requested` rate.
+        """
         observed = self.source[list(self.columns)].notna().to_numpy()
         subsets: dict[str | None, Any] = {None: slice(None)}
         if (group := self.recipe.get("group")) is not None:
@@ -73,11 +77,11 @@ class Mask:
             counts = zip(self.columns, at_risk.sum(axis=0), lost.sum(axis=0), strict=True)
             records += [(level, "column", str(name), total, removed) for name, total, removed in counts]
         table = pd.DataFrame(records, columns=["level", "unit", "column_name", "n", "n_removed"])
-        requested = self.recipe.get("rate")
-        return table.assign(
-            achieved=table["n_removed"] / table["n"].where(table["n"] > 0),
-            requested=np.nan if requested is None else requested,
-        )
+        requested = pd.Series(self.recipe.get("rate", np.nan), table.index, dtype=float)
+        if "level" in self.recipe:
+            targeted = self.source[group][rows_at_levels(self.source[group], self.recipe["level"])]
+            requested = requested.where(table["level"].isin(list(map(str, targeted.unique()))))
+        return table.assign(achieved=table["n_removed"] / table["n"].where(table["n"] > 0), requested=requested)
 
     def _cells_of(self, index: pd.Index) -> np.ndarray:
         if index.equals(self.source.index):

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
+from threadpoolctl import threadpool_limits
 
 from fairmiss_stats.base.errors import FairmissError, listed, require_known
+from fairmiss_stats.base.threads import one_blas_thread
 from fairmiss_stats.data.codebook import Codebook
 from fairmiss_stats.data.encoding import Coding, Indicators, Spline, model_matrix
 
@@ -33,6 +35,7 @@ class Patterns:
     codings: tuple[Coding, ...]
     complete_weights: np.ndarray
     class_weights: np.ndarray
+    share_incomplete: float
 
     @property
     def covariates(self) -> tuple[Any, ...]:
@@ -42,7 +45,8 @@ class Patterns:
         """Each row's log-odds of being complete, and its probability of each class of pattern if it is not."""
         require_known("column", self.covariates, frame.columns)
         terms = _terms(self.codings, self.codebook.encode(frame))
-        return terms @ self.complete_weights, softmax(terms @ self.class_weights, axis=1)
+        with one_blas_thread():
+            return terms @ self.complete_weights, softmax(terms @ self.class_weights, axis=1)
 
     def choose(self, class_probabilities: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
         """A pattern for each row, from two uniform numbers a row."""
@@ -92,6 +96,7 @@ def learn_patterns(frame: pd.DataFrame, covariates: Sequence[Any] | None = None)
         codings=codings,
         complete_weights=complete_weights[:, 1] - complete_weights[:, 0],
         class_weights=_fit_classes(codings, matrix[incomplete], classes[pattern]),
+        share_incomplete=float(incomplete.mean()),
     )
 
 
@@ -111,7 +116,8 @@ def _fit_classes(codings: Sequence[Coding], matrix: np.ndarray, labels: np.ndarr
     terms = _terms(codings, matrix[rows])
     weights = np.zeros((terms.shape[1], len(counts)))
     if len(counts) > 1:
-        model = LogisticRegression(max_iter=2_000).fit(terms, labels[rows], sample_weight=(counts / kept)[labels[rows]])
+        with threadpool_limits(1):
+            model = LogisticRegression(max_iter=2_000).fit(terms, labels[rows], (counts / kept)[labels[rows]])
         weights[:, -len(model.coef_) :] = model.coef_.T
         weights[0, -len(model.coef_) :] += model.intercept_
     return weights

@@ -7,21 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.base.threads import thread_map
-from fairmiss_stats.data.covariates import Covariate, main_effects
-from fairmiss_stats.data.folds import assign_folds
+from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.data.sample import Sample
-from fairmiss_stats.learners.models import learner_name, make_estimator
+from fairmiss_stats.learners.models import learner_name
 from fairmiss_stats.metrics import Role
+from fairmiss_stats.nuisance.calibrated import calibrated_chances
 from fairmiss_stats.nuisance.censoring_cox import CoxFit, fit_cox
 from fairmiss_stats.nuisance.crossfit import CrossFit
 from fairmiss_stats.nuisance.logistic import LogisticFit, fit_logistic
-from fairmiss_stats.nuisance.ridge import expit, fit_ridge, logit
 from fairmiss_stats.nuisance.stages import Step
 
-_FOLDS = 5
-_MOST_TRAINING_ROWS = 100_000
+_FEWEST_OF_EACH_KIND = 10
 _ROWS_FOR_EMPTY_CLASS, _ROWS_FOR_EMPTY_LEVEL = 20, 100
 """So many rows with none seen are taken to have no chance, where a model would shrink toward the others."""
 
@@ -126,10 +123,10 @@ def fitted_propensity(sample: Sample, steps: tuple[Step, ...], model: Any, seed:
             hazard[rows] = fitted.probabilities
             note = f"The logistic propensity for {name} has a ridge penalty, because of {fitted.penalised}."
             return fitted, note if fitted.penalised else ""
-        if min(response.sum(), (~response).sum()) < 2 * _FOLDS or not covariates:
+        if min(response.sum(), (~response).sum()) < _FEWEST_OF_EACH_KIND or not covariates:
             hazard[rows] = response.mean()
             return None, f"The propensity for {name} is a constant: {learner_name(model)} has too little to learn from."
-        hazard[rows] = _calibrated(sample, covariates, rows, response, model, seed)
+        hazard[rows] = calibrated_chances(sample, covariates, rows, response, model, seed)
         return None, ""
 
     done = list(zip(jobs, thread_map(fit, jobs, "Fitting propensities"), strict=True))
@@ -156,31 +153,3 @@ def _with_censoring(sample: Sample, earlier: Propensity, step: Step) -> Propensi
                 name = repr(sample.groups.names[group])
                 notes.append((group, f"The Cox model of censoring in {name} has a ridge penalty: few are censored."))
     return Propensity((*earlier.steps, step), (*earlier.hazards, hazard), fits, notes)
-
-
-def _calibrated(
-    sample: Sample, covariates: tuple[Covariate, ...], rows: np.ndarray, response: np.ndarray, model: Any, seed: int
-) -> np.ndarray:
-    """Out-of-fold scores, made probabilities by Platt's scaling on the other folds' scores."""
-    inputs, labels = main_effects(covariates, rows)[:, 1:], response.astype(np.intp)
-    clusters = None if sample.design.clusters is None else sample.design.clusters[rows]
-    folds = assign_folds(len(rows), _FOLDS, derive_seed(seed, "propensity"), strata=labels, clusters=clusters)
-    rng = np.random.default_rng(derive_seed(seed, "training rows"))
-    scores, probabilities = np.zeros(len(rows)), np.empty(len(rows))
-    for fold in np.unique(folds):
-        training = rng.permutation(np.flatnonzero(folds != fold))[:_MOST_TRAINING_ROWS]
-        if len(np.unique(labels[training])) == 2:
-            fitted = make_estimator(model, "classification", seed).fit(inputs[training], labels[training])
-            scores[folds == fold] = _logits(fitted, inputs[folds == fold])
-    matrix = np.column_stack([np.ones(len(rows)), (scores - scores.mean()) / (scores.std() or 1)])
-    for fold in np.unique(folds):
-        held = folds == fold
-        scaling = fit_ridge(matrix[~held], labels[~held], np.arange(2), binary=True, tolerance=1e-4)
-        probabilities[held] = expit(matrix[held] @ scaling.coefficients)
-    return probabilities
-
-
-def _logits(classifier: Any, inputs: np.ndarray) -> np.ndarray:
-    if not hasattr(classifier, "predict_proba"):
-        return classifier.decision_function(inputs)
-    return logit(classifier.predict_proba(inputs)[:, 1], 1e-3)

@@ -52,7 +52,7 @@ def save_mask(
     tables = {
         "mask_kinds": rows.drop_duplicates("kind"),
         "mask_rows": rows[["kind"]].assign(row_index=rows.index, fold=folds),
-        "mask_rates": mask.rates.reset_index(names="position"),
+        "mask_rates": mask.rates.assign(requested=mask.recipe.get("rate", np.nan)).reset_index(names="position"),
     }
     for table, frame in tables.items():
         with registered(con, frame.assign(mask_id=mask_id)) as select:

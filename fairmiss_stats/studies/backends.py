@@ -59,7 +59,9 @@ def _on_joblib[R](
     from joblib import Parallel, delayed, parallel_config
 
     start = (_pickled(payloads), os.getpid())
-    with parallel_config("loky", inner_max_num_threads=1):
+    with parallel_config("loky", inner_max_num_threads=1), warnings.catch_warnings():
+        # loky replaces a worker that has grown, as one does on a larger data set. No task is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         pool = Parallel(
             workers, return_as="generator_unordered", max_nbytes=None, initializer=_start_worker, initargs=start
         )

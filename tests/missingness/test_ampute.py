@@ -113,6 +113,8 @@ def test_mimic_learns_patterns_and_their_dependence(people):
     assert lost["hours"][lost["job"] & ~female].mean() == pytest.approx(0.1, abs=0.03)
     own = ampute(holey, "mimic").missing
     assert own.any(axis=None) and not own[struck].any(axis=None)
+    # The complete rows are the ones least prone to holes, and still lose as many as the real rows did.
+    assert close(own[~struck].any(axis=1), struck.mean()) and 1 - stays[~struck].mean() < struck.mean() - 0.05
 
 
 def test_mimic_takes_constant_covariates_and_rows_unlike_those_it_learned_from(people):
@@ -132,6 +134,8 @@ def test_rates_count_only_cells_that_had_a_value(people):
     hours = rates.query("column_name == 'hours'").iloc[0]
     assert (hours["n"], hours["n_removed"]) == (holey["hours"][female].count(), mask.missing["hours"].sum())
     assert hours["requested"] == 0.3
+    assert mask.rates.query("level != 'F'")["requested"].isna().all()
+    assert (ampute(holey, "mcar", 0.3, group="sex", columns="age").rates["requested"] == 0.3).all()
     assert rates.query("unit == 'row'")["achieved"].item() == mask.missing[female].any(axis=1).mean()
 
 

@@ -206,6 +206,25 @@ def test_nothing_learns_from_the_test_rows(monkeypatch):
     assert {value for value in seen if not np.isnan(value)} == set(people().u[material.folds != 0])
 
 
+def test_a_cluster_stays_in_one_fold_and_is_no_feature(tmp_path):
+    frame = people(600)
+    frame["patient"] = np.random.default_rng(1).integers(150, size=len(frame))
+    frame.loc[:20, "u"] = np.nan
+    clustered, db = study({"data": frame, "cluster": "patient"}, folds=3), tmp_path / "study.duckdb"
+    fm.compare(study({"data": frame.drop(columns="patient")}, folds=3), db=db, quiet=True)
+    plan = plan_comparison(clustered, db=db)
+    [material] = plan.materials.values()
+    assert (frame.dropna().assign(fold=material.folds).groupby("patient")["fold"].nunique() == 1).all()
+    assert "patient" not in material.data.frame and "of which 0 are done" in plan.describe()
+    assert "Rows with the same patient share a fold" in plan.run().to_html()
+    for patient, message in (
+        (frame["patient"].mask(frame.index == 99), "missing in 1 rows"),
+        (frame["sex"] + frame["y"], "cannot give each of 3 folds"),
+    ):
+        with pytest.raises(fm.FairmissError, match=message):
+            plan_comparison(study({"data": frame.assign(patient=patient), "cluster": "patient"}, folds=3))
+
+
 def test_the_report_leads_with_the_advice_and_keeps_names_as_text(alone):
     markdown = alone.to_markdown()
     headings = ["Imputers as", "Holes in training", "Interventions as", "Fairness against F1", "Ranks over data sets"]
