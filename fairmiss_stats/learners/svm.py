@@ -32,8 +32,22 @@ class _KernelSvm(BaseEstimator):
         )
         return self.basis_.fit_transform(X)
 
+    def _machine(self, basis: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> LinearSVC:
+        return LinearSVC(C=self.C, dual=False, tol=1e-3).fit(basis, labels, weights)
+
     def _margins(self, X: Any) -> np.ndarray:
         return self.basis_.transform(np.asarray(X, dtype=float)) @ self.machine_.coef_.T + self.machine_.intercept_
+
+
+class KernelSvmMargins(ClassifierMixin, _KernelSvm):
+    """For a caller that calibrates the margins itself."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.machine_ = self._machine(self._fit_basis(X), y, None)
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        return self._margins(X)[:, 0]
 
 
 class KernelSvmClassifier(ClassifierMixin, _KernelSvm):
@@ -43,17 +57,16 @@ class KernelSvmClassifier(ClassifierMixin, _KernelSvm):
         basis = self._fit_basis(X)
         self.classes_, labels = np.unique(y, return_inverse=True)
         weights = np.ones(len(labels)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-
-        def machine(rows: np.ndarray | slice) -> LinearSVC:
-            return LinearSVC(C=self.C, dual=False, tol=1e-3).fit(basis[rows], labels[rows], weights[rows])
-
-        self.machine_ = machine(slice(None))
+        self.machine_ = self._machine(basis, labels, weights)
         margins = self.machine_.decision_function(basis)
         # With few rows for each landmark, training margins are too confident to calibrate on.
         if len(labels) < _ROWS_PER_LANDMARK * self.n_landmarks and np.bincount(labels).min() > 1:
             folds = assign_folds(len(labels), _CALIBRATION_FOLDS, self.random_state or 0, strata=labels)
             for fold in range(_CALIBRATION_FOLDS):
-                margins[folds == fold] = machine(folds != fold).decision_function(basis[folds == fold])
+                held = folds == fold
+                margins[held] = self._machine(basis[~held], labels[~held], weights[~held]).decision_function(
+                    basis[held]
+                )
         # Heavy weights make the penalty light; the option that sets it is renamed between scikit-learn versions.
         self.platt_ = LogisticRegression().fit(margins.reshape(len(labels), -1), labels, 100 * weights)
         return self

@@ -1,7 +1,7 @@
-"""A propensity from any classifier: out-of-fold scores, made probabilities by Platt's scaling on the other folds.
+"""A propensity from any classifier: scores from models that never saw the row, made probabilities by Platt's scaling.
 
-On a large table the named models learn from samples. Each tree of a forest takes its own, so the forest still sees
-every row, and its leaves are the steadier for it. The SVM has only 200 coefficients to fit.
+Each tree of the forest takes its own sample of the rows, so where rows are independent one forest can score them all,
+each by the trees that left it out. Any other model, and a forest on clusters, is fitted in folds.
 """
 
 from typing import Any
@@ -17,8 +17,9 @@ from fairmiss_stats.nuisance.ridge import expit, fit_ridge, logit
 
 _FOLDS, _ROWS_FOR_TWO_FOLDS = 5, 40_000
 _MOST_TRAINING_ROWS, _MOST_SVM_ROWS = 100_000, 25_000
-_ROWS_FOR_A_TREE, _SHARE_FOR_A_TREE = 4_000, 0.1
+_ROWS_FOR_A_TREE, _SHARES_FOR_A_TREE = 5_000, (0.1, 0.5)
 _ROWS_AT_ONCE = 32_768
+_LEAST_CHANCE = 1e-3
 
 
 def calibrated_chances(
@@ -27,23 +28,13 @@ def calibrated_chances(
     labels, n_folds = response.astype(np.intp), _FOLDS if len(rows) < _ROWS_FOR_TWO_FOLDS else 2
     clusters = None if sample.design.clusters is None else sample.design.clusters[rows]
     folds = assign_folds(len(rows), n_folds, derive_seed(seed, "propensity"), strata=labels, clusters=clusters)
-    rng = np.random.default_rng(derive_seed(seed, "training rows"))
-    scores, probabilities = np.zeros(len(rows)), np.empty(len(rows))
-
-    def inputs(places: np.ndarray) -> np.ndarray:
-        return main_effects(covariates, rows[places])[:, 1:]
-
-    for fold in np.unique(folds):
-        training, held = rng.permutation(np.flatnonzero(folds != fold)), np.flatnonzero(folds == fold)
-        training = training[: _MOST_SVM_ROWS if model == "svm" else _MOST_TRAINING_ROWS]
-        if len(np.unique(labels[training])) == 2:
-            classifier = make_estimator(model, "classification", seed)
-            if model == "forest" and len(training) > _ROWS_FOR_A_TREE:
-                classifier.set_params(max_samples=max(_ROWS_FOR_A_TREE, int(_SHARE_FOR_A_TREE * len(training))))
-            classifier.fit(inputs(training), labels[training])
-            for some in np.split(held, range(_ROWS_AT_ONCE, len(held), _ROWS_AT_ONCE)):
-                scores[some] = _logits(classifier, inputs(some))
+    if model == "forest" and clusters is None:
+        forest = _classifier(model, len(rows), seed).set_params(oob_score=True)
+        scores = logit(forest.fit(_inputs(covariates, rows), labels).oob_decision_function_[:, 1], _LEAST_CHANCE)
+    else:
+        scores = _out_of_fold(covariates, rows, labels, folds, model, seed)
     matrix = np.column_stack([np.ones(len(rows)), (scores - scores.mean()) / (scores.std() or 1)])
+    probabilities = np.empty(len(rows))
     for fold in np.unique(folds):
         own = folds == fold
         scaling = fit_ridge(matrix[~own], labels[~own], np.arange(2), binary=True, tolerance=1e-4)
@@ -51,7 +42,36 @@ def calibrated_chances(
     return probabilities
 
 
+def _out_of_fold(
+    covariates: tuple[Covariate, ...], rows: np.ndarray, labels: np.ndarray, folds: np.ndarray, model: Any, seed: int
+) -> np.ndarray:
+    rng, scores = np.random.default_rng(derive_seed(seed, "training rows")), np.zeros(len(rows))
+    for fold in np.unique(folds):
+        training, held = rng.permutation(np.flatnonzero(folds != fold)), np.flatnonzero(folds == fold)
+        training = training[: _MOST_SVM_ROWS if model == "svm" else _MOST_TRAINING_ROWS]
+        if len(np.unique(labels[training])) == 2:
+            fitted = _classifier(model, len(training), seed).fit(_inputs(covariates, rows[training]), labels[training])
+            for some in np.split(held, range(_ROWS_AT_ONCE, len(held), _ROWS_AT_ONCE)):
+                scores[some] = _logits(fitted, _inputs(covariates, rows[some]))
+    return scores
+
+
+def _classifier(model: Any, n_rows: int, seed: int) -> Any:
+    if model == "svm":
+        from fairmiss_stats.learners.svm import KernelSvmMargins
+
+        return KernelSvmMargins(random_state=seed)
+    classifier = make_estimator(model, "classification", seed)
+    if model == "forest":
+        classifier.set_params(max_samples=int(np.clip(_ROWS_FOR_A_TREE, *np.multiply(n_rows, _SHARES_FOR_A_TREE))))
+    return classifier
+
+
+def _inputs(covariates: tuple[Covariate, ...], rows: np.ndarray) -> np.ndarray:
+    return main_effects(covariates, rows)[:, 1:]
+
+
 def _logits(classifier: Any, inputs: np.ndarray) -> np.ndarray:
     if not hasattr(classifier, "predict_proba"):
         return classifier.decision_function(inputs)
-    return logit(classifier.predict_proba(inputs)[:, 1], 1e-3)
+    return logit(classifier.predict_proba(inputs)[:, 1], _LEAST_CHANCE)
