@@ -16,6 +16,7 @@ from fairmiss_stats.api.sources import open_data
 from fairmiss_stats.auditing.analysis import Analysis
 from fairmiss_stats.auditing.chasing.analysis import FollowUpAnalysis
 from fairmiss_stats.auditing.chasing.plan import check_chase_options
+from fairmiss_stats.auditing.counts import counted
 from fairmiss_stats.auditing.options import AuditOptions, budget_and_seed, replicates_of
 from fairmiss_stats.auditing.proxy_analysis import ProxyAnalysis
 from fairmiss_stats.auditing.roles import needed_columns
@@ -25,6 +26,7 @@ from fairmiss_stats.base.run import Run
 from fairmiss_stats.base.threads import one_blas_thread
 from fairmiss_stats.data.names import as_list
 from fairmiss_stats.reading import adult
+from fairmiss_stats.reading.packed import Packed
 from fairmiss_stats.reading.presets import Preset, fill_roles
 from fairmiss_stats.reading.source import Source
 from fairmiss_stats.store.connection import StorePath, store_path
@@ -60,6 +62,8 @@ class Audit(Result):
             self._analysis: Analysis = FollowUpAnalysis(source.frame, options, plan.frame, unsliced)
         elif options.group_probabilities:
             self._analysis = ProxyAnalysis(source.frame, options, source.unmasked, unsliced)
+        elif not replicates and source.unmasked is None and (cells := counted(source.table, options)):
+            self._analysis = Analysis(*cells)
         else:
             self._analysis = Analysis(source.frame, options, source.unmasked, unsliced, keep_rows=bool(replicates))
         self._asked = dict(asked) | ({"rehearse": replicates} if replicates else {})
@@ -229,7 +233,7 @@ def _unstacked(source: Source) -> tuple[Source, list[pd.DataFrame]]:
         )
     original, *completions = (copies[at].drop(columns=labels).reset_index(drop=True) for at in sorted(copies))
     note = f"The table stacks {len(completions)} imputations of {len(original):,} rows. `mi` pools them."
-    return replace(source, frame=original, notes=(*source.notes, note)), completions
+    return replace(source, table=Packed.of(original), notes=(*source.notes, note)), completions
 
 
 def _with_presets(given: dict[str, Any], options: AuditOptions, preset: Preset) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from fairmiss_stats.base.errors import FairmissError, FairmissWarning
 from fairmiss_stats.reading import adult
 from fairmiss_stats.reading.formats import read_arrow, read_file
 from fairmiss_stats.reading.from_r import restored
+from fairmiss_stats.reading.packed import Packed
 from fairmiss_stats.reading.selection import Selection, select
 from fairmiss_stats.reading.source import Source
 from fairmiss_stats.reading.text_options import TextOptions
@@ -72,13 +73,13 @@ def open_data(
         source = select(read_file(adult.PATH, None, selection, text), selection)
         source = replace(source, path=None, preset=adult.preset(source.column_names))
     elif isinstance(data, str | os.PathLike):
-        source = select(_read_named(os.fspath(data), db, selection, text), selection)
+        source = _read_named(os.fspath(data), db, selection, text)
     else:
         text.refuse(of="a frame")
         source = select(_read_frame(data, selection), selection)
     if where and not isinstance(data, pd.DataFrame):
         unmasked = None if source.unmasked is None else source.unmasked.reset_index(drop=True)
-        source = replace(source, frame=source.frame.reset_index(drop=True), unmasked=unmasked)
+        source = replace(source, table=replace(source.table, index=None), unmasked=unmasked)
     for example in source.examples:
         warnings.warn(example, FairmissWarning, stacklevel=3)
     return source
@@ -104,7 +105,7 @@ def _read_named(data: str, db: StorePath, selection: Selection, text: TextOption
     path, part = split_part(data)
     if os.path.isfile(path):  # noqa: PTH113
         if not is_duckdb_file(path):
-            return read_file(path, part, selection, text)
+            return select(read_file(path, part, selection, text), selection)
         text.refuse(of=path)
         return read_table(path, part, selection)
     known = [adult.NAME]
@@ -112,7 +113,7 @@ def _read_named(data: str, db: StorePath, selection: Selection, text: TextOption
         with connection.reading(db) as con:
             if stored := read_stored(con, data, selection):
                 text.refuse(of=f"the stored {data!r}")
-                return replace(stored, path=connection.store_path(db))
+                return select(replace(stored, path=connection.store_path(db)), selection)
             known += datasets.dataset_names(con)
     if os.path.exists(path):  # noqa: PTH110
         raise FairmissError(f"{data!r} is a folder or a stream. Name a file.")
@@ -137,4 +138,4 @@ def _read_frame(data: Any, selection: Selection) -> Source:
         raise FairmissError(
             f"Cannot read data of type {type(data).__name__}. Give a file's path, or a pandas, Arrow or Polars frame."
         )
-    return Source(frame, "data", column_names=tuple(names))
+    return Source(Packed.of(frame), "data", column_names=tuple(names))

@@ -17,11 +17,14 @@ from fairmiss_stats.auditing.predictions import COMPLETE_DATA, predict
 from fairmiss_stats.auditing.roles import Table, assign_roles, with_names_resolved
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.limits import MAX_EXPANDED_PEOPLE, require_within
-from fairmiss_stats.data.codebook import with_plain_types
+from fairmiss_stats.data.codebook import is_numeric, with_plain_types
 from fairmiss_stats.data.counts import collapsed, read_counts, refuse_totals
 from fairmiss_stats.data.covariates import with_times_read
 from fairmiss_stats.data.labels import exceeds_two_values
 from fairmiss_stats.data.names import folded, resolve_column
+from fairmiss_stats.reading.mixed import require_plain
+from fairmiss_stats.reading.packed import Packed
+from fairmiss_stats.reading.slicing import distinct_rows
 
 _COUNT = "(count)"
 
@@ -65,6 +68,36 @@ def choose_tables(
         frame, options, unmasked = _expanded(frame, options, unmasked, counts)
     table = assign_roles(frame, options, unsliced)
     return Tables((_as_cells(table) if may_count else None) or table, table, unmasked)
+
+
+def counted(table: Packed, options: AuditOptions) -> tuple[pd.DataFrame, AuditOptions] | None:
+    """The table as one of counts, with the options that audit it, where that gives just what its rows would give."""
+    by_row = (options.count, options.id, options.cost, options.horizon)
+    if not _options_allow_counts(options) or not options.group or any(each is not None for each in by_row):
+        return None
+    if (found := distinct_rows(table)) is None:
+        return None
+    cells, counts = found
+    named, count = with_names_resolved(cells, options), _unused_name(cells)
+    outcome = None if named.outcome is None else cells[named.outcome]
+    if outcome is not None and is_numeric(outcome) and exceeds_two_values(outcome) and not options.positive:
+        return None
+    try:
+        # The first names a row, or guards against bands that depend on the rows. The second is no fault in rows.
+        require_plain(cells, cells.columns)
+        cells[count] = counts
+        _checked_counts(cells, replace(named, count=count))
+    except FairmissError:
+        return None
+    options = replace(options, count=count)
+    return (cells, options) if _as_cells(assign_roles(cells, options)) else None
+
+
+def _unused_name(frame: pd.DataFrame) -> str:
+    name = _COUNT
+    while name in frame:
+        name = f"({name})"
+    return name
 
 
 def _checked_counts(frame: pd.DataFrame, options: AuditOptions) -> np.ndarray:
@@ -150,9 +183,7 @@ def _as_cells(table: Table) -> Table | None:
         name: table.as_recorded.get(name, frame[name]).array for name in (*roles, options.by) if name is not None
     }
     cells, counts = collapsed(pd.DataFrame(columns, copy=False), table.design.people)
-    count: Any = _COUNT
-    while count in cells:
-        count = f"({count})"
+    count = _unused_name(cells)
     cells[count] = counts
     return replace(assign_roles(cells, replace(options, count=count, id=None, cost=None)), idle_columns=idle)
 

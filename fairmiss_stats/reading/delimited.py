@@ -9,7 +9,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import IO
 
@@ -22,7 +22,10 @@ from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.reading.fields import MISSING, unguarded
 from fairmiss_stats.reading.layout import Layout, Row, find_layout, records
 from fairmiss_stats.reading.notes import Notes
+from fairmiss_stats.reading.packed import Batches, Packed
+from fairmiss_stats.reading.packing import RawColumn, pack
 from fairmiss_stats.reading.selection import Selection
+from fairmiss_stats.reading.slicing import mentions
 from fairmiss_stats.reading.source import Source
 from fairmiss_stats.reading.spelling import IDENTIFIER, PLAIN_NUMBER, narrowed, typed_text
 from fairmiss_stats.reading.text_options import TextOptions
@@ -51,15 +54,17 @@ def read_delimited(
     names = _column_names(layout, notes)
     known = [name for at, name in names.items() if layout.names[at] or any(row[at] for row in layout.sample)]
     needed = set(selection.needed(known))
-    wanted = [at for at, name in names.items() if name in needed or selection.columns is None]
+    wanted = {at: name for at, name in names.items() if name in needed or selection.columns is None}
+    left_on_disk = selection.left_on_disk(list(names.values()))
+    if selection.where and not selection.query:  # its columns are kept, to spare a third pass over the text
+        left_on_disk = {name: each for name, each in left_on_disk.items() if not mentions(selection.where, name)}
 
     # Columns that start as plain numbers are parsed as such; one that turns out otherwise is read again as text.
     numeric = {at for at in wanted if _starts_as_numbers(layout, at)}
     while True:
         scan = _Scan(layout, label, options, wanted, numeric)
         try:
-            with open_text() as text:
-                chunks = scan.read(text)
+            columns = pack(scan.batches(open_text), left_on_disk)
             break
         except _NotNumbersError as error:
             numeric.remove(error.args[0])
@@ -72,20 +77,25 @@ def read_delimited(
     if not options.skips_nothing:
         _doubt_last_row(*scan.last_row, layout, label, options, notes)
     codes = selection.codes(list(names.values()))
-    columns = []
-    for at in wanted:
-        cells = pa.chunked_array(chunks.pop(at), scan.types[at])
-        if at in numeric:
-            column = narrowed(pd.Series(cells.to_numpy(), name=names[at]))
-        else:
-            column = typed_text(cells.combine_chunks(), names[at], codes[names[at]], layout.mark, notes)
-        pa.default_memory_pool().release_unused()
-        if layout.quotes_everything and column.dtype == "category" and any(row[at] == "NA" for row in layout.sample):
-            notes.add(f'In {names[at]!r}, "NA" was read as missing, as this file puts every field in quotes.')
-        if layout.names[at] or column.notna().any():
-            columns.append(column)
-    frame = pd.concat(columns, axis=1) if columns else pd.DataFrame()
-    return notes.onto(Source(frame, label, column_names=(*known, *(name for name in frame if name not in known))))
+
+    def typed() -> Iterator[tuple[RawColumn, pd.Series]]:
+        for at, raw in zip(wanted, columns, strict=True):
+            if at in numeric:
+                cells = narrowed(pd.Series(raw.values.to_numpy()))
+            else:
+                text = raw.values.combine_chunks()
+                cells = typed_text(text, raw.name, codes[raw.name], layout.mark, notes, raw.counts)
+            if layout.quotes_everything and cells.dtype == "category" and any(row[at] == "NA" for row in layout.sample):
+                notes.add(f'In {raw.name!r}, "NA" was read as missing, as this file puts every field in quotes.')
+            if layout.names[at] or cells.notna().any():
+                yield raw, cells
+
+    def reread(some: list[str]) -> Batches:
+        again = {at: name for at, name in wanted.items() if name in some}
+        return _Scan(layout, label, options, again, numeric).batches(open_text)
+
+    table = replace(Packed.of_raw(typed()), reread=reread)
+    return notes.onto(Source(table, label, column_names=(*known, *(name for name in table.names if name not in known))))
 
 
 def _first_lines(text: IO[str], options: TextOptions) -> list[str]:
@@ -143,7 +153,7 @@ class _Scan:
     layout: Layout
     label: str
     options: TextOptions
-    wanted: list[int]
+    wanted: dict[int, str]
     numeric: set[int]
     skipped: list[tuple[int, str]] = field(default_factory=list)
     last_row: tuple[int, Row] = (0, [])
@@ -156,14 +166,15 @@ class _Scan:
             f' *"?{re.escape(name)}"? *' for name in self.layout.names[:2]
         )
 
-    def read(self, text: IO[str]) -> dict[int, list[pa.Array]]:
-        chunks: dict[int, list[pa.Array]] = {at: [] for at in self.wanted}
-        for table in self._tables(text):
-            for at, column in zip(self.wanted, table.columns, strict=False):
-                if at in self.numeric and any((np.abs(part.to_numpy(False)) >= 2**53).any() for part in column.chunks):
-                    raise _NotNumbersError(at)  # perhaps identifiers, which a float would round together
-                chunks[at] += column.chunks
-        return chunks
+    def batches(self, open_text: Opener) -> Batches:
+        names = list(self.wanted.values())
+        yield pa.Table.from_batches([], pa.schema(zip(names, self.types.values(), strict=True)))
+        with open_text() as text:
+            for table in self._tables(text):
+                for at, column in zip(self.wanted, table.columns, strict=False):
+                    if at in self.numeric and (np.abs(column.to_numpy()) >= 2**53).any():
+                        raise _NotNumbersError(at)  # perhaps identifiers, which a float would round together
+                yield pa.Table.from_arrays(table.columns[: len(names)], names)
 
     def _tables(self, text: IO[str]) -> Iterator[pa.Table]:
         line = self.layout.header_end

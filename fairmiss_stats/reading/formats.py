@@ -6,7 +6,8 @@ import gzip
 import io
 import lzma
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,8 +17,10 @@ import pyarrow as pa
 
 from fairmiss_stats.base.errors import FairmissError, listed, unknown
 from fairmiss_stats.reading.delimited import read_delimited
-from fairmiss_stats.reading.frames import from_arrow
+from fairmiss_stats.reading.frames import BATCH_ROWS, as_series, as_tables, from_arrow
 from fairmiss_stats.reading.labelled import READSTAT, read_readstat
+from fairmiss_stats.reading.packed import Batches, Packed, Reread
+from fairmiss_stats.reading.packing import pack
 from fairmiss_stats.reading.selection import Selection
 from fairmiss_stats.reading.source import Source
 from fairmiss_stats.reading.text_options import TextOptions
@@ -58,7 +61,8 @@ def read_file(path: Path, part: str | None, selection: Selection, options: TextO
         raise FairmissError(f"{path} holds one table, so leave out '::{part}'.")
     if suffix in (*_PARQUET, *_FEATHER, *READSTAT, *_WORKSPACES, ".rds"):
         options.refuse(of=path)
-    try:
+    with _blaming(path):
+        version = _version(path)
         if suffix in _PARQUET:
             source = _read_parquet(path, selection)
         elif suffix in _FEATHER:
@@ -73,6 +77,15 @@ def read_file(path: Path, part: str | None, selection: Selection, options: TextO
             source = read_r_file(path, part, selection)
         else:
             source = _read_text(path, selection, options)
+    if reread := source.table.reread:
+        source = replace(source, table=replace(source.table, reread=partial(_read_again, reread, path, version)))
+    return replace(source, name=dataset_name(path), path=path)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except FairmissError, MemoryError:
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
@@ -80,7 +93,20 @@ def read_file(path: Path, part: str | None, selection: Selection, options: TextO
             f"Cannot read {path}: {error or type(error).__name__}. "
             "Check that it is whole and that its extension is right, or save it again."
         ) from error
-    return replace(source, name=dataset_name(path), path=path)
+
+
+def _version(path: Path) -> tuple[int, int, int]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _read_again(reread: Reread, path: Path, version: tuple[int, int, int], names: list[str]) -> Batches:
+    """Columns of two versions of a file would be joined row by row."""
+    with _blaming(path), closing(reread(names)) as batches:
+        for batch in batches:
+            if _version(path) != version:
+                raise FairmissError(f"{path} changed while it was being read. Try again once it is complete.")
+            yield batch
 
 
 def _read_text(path: Path, selection: Selection, options: TextOptions) -> Source:
@@ -95,13 +121,31 @@ def _read_text(path: Path, selection: Selection, options: TextOptions) -> Source
 
 
 def _read_parquet(path: Path, selection: Selection) -> Source:
+    """Arrow reads it, and not DuckDB, which does not restore ordered categories, durations or time zones."""
+    with _open_parquet(path) as file:
+        names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+        needed, left_on_disk = selection.needed(names), selection.left_on_disk(names)
+        # A column at a time, so that the table is never in memory twice.
+        columns = (raw for name in needed for raw in pack(_parquet_batches(file, [name]), left_on_disk))
+        table = Packed.of_raw((raw, as_series(raw.values)) for raw in columns)
+
+    def reread(names: list[str]) -> Batches:
+        with _open_parquet(path) as file:
+            yield from _parquet_batches(file, names)
+
+    return Source(replace(table, reread=reread), path.name, column_names=tuple(names))
+
+
+def _open_parquet(path: Path) -> Any:
     import pyarrow.parquet
 
-    with pyarrow.parquet.ParquetFile(path) as file:
-        names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-        # A column at a time, so that the table is never in memory twice.
-        frame = from_arrow(file.read([name]) for name in selection.needed(names))
-    return Source(frame, path.name, column_names=tuple(names))
+    # By default Arrow holds all the bytes of the columns that it reads.
+    return pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=2**16)
+
+
+def _parquet_batches(file: Any, names: list[str]) -> Batches:
+    schema = file.read_row_groups([], names).schema
+    return as_tables(file.iter_batches(BATCH_ROWS, columns=names, use_threads=False), schema)
 
 
 def _read_feather(path: Path, selection: Selection) -> Source:
@@ -113,7 +157,7 @@ def read_arrow(table: pa.Table, label: str, selection: Selection) -> Source:
     names = [name for name in table.column_names if not name.startswith("__index_level_")]
     needed = set(selection.needed(names))
     frame = from_arrow(table.select([at for at, name in enumerate(table.column_names) if name in needed]))
-    return Source(frame, label, column_names=tuple(names))
+    return Source(Packed.of(frame), label, column_names=tuple(names))
 
 
 def _read_workbook(path: Path, sheet: str | None, selection: Selection, options: TextOptions) -> Source:

@@ -1,7 +1,9 @@
 """Frames into and out of Arrow and DuckDB, with one rule for each kind of column."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import duckdb
 import pandas as pd
@@ -11,19 +13,18 @@ import pyarrow.compute as pc
 from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.data.names import literal, quoted
 
+BATCH_ROWS = 2**16
+"""A multiple of the 2,048 rows that DuckDB takes at a time, so that batches do not change what a query gives."""
 
-def from_arrow(parts: pa.Table | Iterable[pa.Table]) -> pd.DataFrame:
-    """A table, or several side by side. Text becomes Categorical, and whole numbers with holes become floats."""
-    columns = [
-        _as_series(column).rename(name)
-        for table in ([parts] if isinstance(parts, pa.Table) else parts)
-        for name, column in zip(table.column_names, table.columns, strict=True)
-    ]
+
+def from_arrow(table: pa.Table) -> pd.DataFrame:
+    columns = [as_series(column).rename(name) for name, column in zip(table.column_names, table.columns, strict=True)]
     return pd.concat(columns, axis=1) if columns else pd.DataFrame()
 
 
-def _as_series(column: pa.ChunkedArray) -> pd.Series:
-    column = _without_decimals(column) if pa.types.is_decimal(column.type) else column
+def as_series(column: pa.ChunkedArray) -> pd.Series:
+    """Text becomes Categorical, and whole numbers with holes become floats."""
+    column = _without_decimals(column) if pa.types.is_decimal(column.type) else without_views(column)
     kind = column.type
     if pa.types.is_null(kind):
         return column.cast(pa.float64()).to_pandas()
@@ -34,14 +35,20 @@ def _as_series(column: pa.ChunkedArray) -> pd.Series:
         return column.to_pandas().astype("boolean")
     if pa.types.is_integer(kind) and column.null_count and max(map(abs, _extremes(column))) >= 2**53:
         return column.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get)
-    if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
         column = column.cast(pa.large_string()).dictionary_encode()
-    elif pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
-        column = column.cast(pa.dictionary(pa.int32(), pa.large_string(), kind.ordered))
     series = column.to_pandas(date_as_object=False)
     if isinstance(series.dtype, pd.CategoricalDtype) and not series.cat.ordered:
         return series.cat.reorder_categories(series.cat.categories.sort_values())
     return series
+
+
+def without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Polars' text, which few of Arrow's functions take."""
+    kind = column.type
+    if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
+        return column.cast(pa.dictionary(pa.int32(), pa.large_string(), kind.ordered))
+    return column.cast(pa.large_string()) if pa.types.is_string_view(kind) else column
 
 
 def _without_decimals(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -59,10 +66,10 @@ def _extremes(column: pa.ChunkedArray) -> list[int]:
 
 def to_arrow(frame: pd.DataFrame) -> pa.Table:
     """NaN becomes NULL, categories become text, and the index is left out."""
-    return pa.Table.from_arrays([_as_array(column) for _, column in frame.items()], names=list(map(str, frame.columns)))
+    return pa.Table.from_arrays([as_array(column) for _, column in frame.items()], names=list(map(str, frame.columns)))
 
 
-def _as_array(column: pd.Series) -> pa.Array:
+def as_array(column: pd.Series) -> pa.Array:
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes = column.cat.codes.to_numpy()
         levels = pa.array(list(map(str, column.cat.categories)), pa.string())
@@ -75,36 +82,57 @@ def _as_array(column: pd.Series) -> pa.Array:
 
 @contextmanager
 def registered(con: duckdb.DuckDBPyConnection, frame: pd.DataFrame) -> Iterator[str]:
-    """Yields a SELECT of the frame's rows. Ordered categories are ENUMs, so that SQL keeps their order."""
-    names = pd.Index([str(name).lower() for name in frame.columns])
-    if names.has_duplicates:
-        twins = listed(frame.columns[names.duplicated(keep=False)])
-        raise FairmissError(f"SQL cannot tell the columns {twins} apart, as it ignores letter case. Rename one.")
-    columns = []
-    for name, column in frame.items():
-        ordered = getattr(column.dtype, "ordered", False) and len(column.cat.categories)
-        cast = f"::ENUM({', '.join(map(literal, column.cat.categories))})" if ordered else ""
-        columns.append(f"{quoted(name)}{cast} AS {quoted(name)}")
+    """Yields a SELECT of the frame's rows."""
+    columns = typed_in_sql(list(frame.items()))
     con.register("_frame", to_arrow(frame))
-    yield f"SELECT {', '.join(columns)} FROM _frame"
+    yield f"SELECT {columns} FROM _frame"
     # Not in a `finally`: after an error the transaction is aborted, and this would hide the cause.
     con.unregister("_frame")
+
+
+def typed_in_sql(columns: Sequence[tuple[Any, pd.Series]]) -> str:
+    """The list of a SELECT. Ordered categories are ENUMs, so that SQL keeps their order."""
+    spellings = Counter(str(name).lower() for name, _ in columns)
+    if twins := [name for name, _ in columns if spellings[str(name).lower()] > 1]:
+        raise FairmissError(
+            f"SQL cannot tell the columns {listed(twins)} apart, as it ignores letter case. Rename one."
+        )
+    selected = []
+    for name, column in columns:
+        ordered = getattr(column.dtype, "ordered", False) and len(column.cat.categories)
+        cast = f"::ENUM({', '.join(map(literal, column.cat.categories))})" if ordered else ""
+        selected.append(f"{quoted(name)}{cast} AS {quoted(name)}")
+    return ", ".join(selected)
 
 
 def fetch(relation: duckdb.DuckDBPyRelation) -> pd.DataFrame:
     """A query's rows, typed as a file's would be."""
     frame = from_arrow(relation.to_arrow_table())
     for position, kind in enumerate(relation.types):
-        if kind.id == "enum":
-            levels = dict(kind.children)["values"]
-            frame.isetitem(
-                position, frame.iloc[:, position].astype("category").cat.set_categories(levels, ordered=True)
-            )
+        frame.isetitem(position, with_enum_order(frame.iloc[:, position], kind))
     return frame
 
 
-def without_unused_levels(frame: pd.DataFrame) -> pd.DataFrame:
-    frame = frame.copy(deep=False)
-    for name in frame.select_dtypes("category"):
-        frame[name] = frame[name].cat.remove_unused_categories()
-    return frame
+def with_enum_order(column: pd.Series, kind: duckdb.sqltypes.DuckDBPyType) -> pd.Series:
+    if kind.id != "enum":
+        return column
+    return column.astype("category").cat.set_categories(dict(kind.children)["values"], ordered=True)
+
+
+def batches_of(relation: duckdb.DuckDBPyRelation) -> Generator[pa.Table]:
+    with relation.to_arrow_reader(BATCH_ROWS) as reader:
+        try:
+            yield from as_tables(reader, reader.schema)
+        except OSError as error:  # how Arrow passes on an error that DuckDB meets after the first rows
+            raise duckdb.Error(str(error)) from error
+
+
+def as_tables(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Generator[pa.Table]:
+    """An empty one first, so that the columns are known even if there is no row."""
+    yield pa.Table.from_batches([], schema)
+    for batch in batches:
+        yield pa.Table.from_batches([batch])
+
+
+def without_unused_levels(column: pd.Series) -> pd.Series:
+    return column.cat.remove_unused_categories() if isinstance(column.dtype, pd.CategoricalDtype) else column

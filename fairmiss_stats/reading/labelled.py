@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.base.errors import listed
+from fairmiss_stats.reading.cleaning import without_codes
 from fairmiss_stats.reading.frames import from_arrow, to_arrow
 from fairmiss_stats.reading.notes import Notes
-from fairmiss_stats.reading.selection import Selection, without_codes
+from fairmiss_stats.reading.packed import Packed
+from fairmiss_stats.reading.selection import Selection
 from fairmiss_stats.reading.source import Source
 from fairmiss_stats.reading.spelling import narrowed
 
@@ -49,7 +51,7 @@ def read_readstat(path: Path, selection: Selection) -> Source:
             column = column.mask(column == "")  # how these formats hold missing text
         ordered = meta.variable_measure.get(name) == "ordinal"
         frame[name] = with_labels(column, labels.get(name, {}), ordered, codes[name], notes)
-    return notes.onto(Source(frame, path.name, column_names=tuple(names)))
+    return notes.onto(Source(Packed.of(frame), path.name, column_names=tuple(names)))
 
 
 def _stata_dates(counts: np.ndarray, unit: str) -> np.ndarray:

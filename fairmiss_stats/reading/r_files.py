@@ -20,6 +20,7 @@ from fairmiss_stats.base.errors import FairmissError, listed, unknown
 from fairmiss_stats.reading.frames import from_arrow
 from fairmiss_stats.reading.labelled import with_labels
 from fairmiss_stats.reading.notes import Notes
+from fairmiss_stats.reading.packed import Packed
 from fairmiss_stats.reading.selection import Selection
 from fairmiss_stats.reading.source import Source
 
@@ -73,7 +74,7 @@ def read_r_file(path: Path, part: str | None, selection: Selection) -> Source:
             if name in needed:
                 columns.append(column.rename(name))
     frame = pd.concat(columns, axis=1) if columns else pd.DataFrame()
-    return notes.onto(Source(frame, path.name, column_names=tuple(names)))
+    return notes.onto(Source(Packed.of(frame), path.name, column_names=tuple(names)))
 
 
 def _chosen_frame(saved: _Value, path: Path, part: str | None) -> _Value:

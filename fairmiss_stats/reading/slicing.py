@@ -1,19 +1,29 @@
-"""`--where` and `query`: the user's SQL, run in DuckDB over a table called `data`, and nothing else."""
+"""`--where`, `query` and counting, run in DuckDB. The user's SQL sees a table called `data`, and nothing else.
+
+DuckDB is fed the cleaned rows in batches. So it needs no access to the file, and the table is never whole in memory.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from math import prod
+from typing import Any
 
 import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fairmiss_stats.base.confinement import confine, new_connection, overstepped
 from fairmiss_stats.base.errors import FairmissError, unknown
 from fairmiss_stats.data.names import folded, quoted
-from fairmiss_stats.reading.frames import fetch, registered
+from fairmiss_stats.reading.frames import BATCH_ROWS, batches_of, to_arrow, typed_in_sql
+from fairmiss_stats.reading.packed import Packed
 
 _ROW = "_fairmiss_row"
+_JOIN = re.compile("join|product", re.IGNORECASE)
+_MOST_COMBINATIONS = 2**20
 
 
 def mentions(sql: str, name: object) -> bool:
@@ -21,33 +31,99 @@ def mentions(sql: str, name: object) -> bool:
     return folded(name).replace('"', '""') in folded(sql) or "columns" in folded(sql)
 
 
-def rows_where(frame: pd.DataFrame, where: str, names: Sequence[object]) -> tuple[np.ndarray, int]:
-    """Positions of the rows for which the condition is true, and the number for which a hole makes it NULL."""
-    used = frame[[name for name in frame.columns if mentions(where, name)]].assign(**{_ROW: np.arange(len(frame))})
+def rows_where(table: Packed, where: str, names: Sequence[object]) -> tuple[np.ndarray, int]:
+    """Marks the rows for which the condition is true, and counts those for which a hole makes it NULL."""
+    used = table.only(name for name in table.names if mentions(where, name) and name != _ROW)
+    kept = np.zeros(table.n_rows, bool)
     # Line breaks keep a trailing SQL comment from swallowing the bracket.
     condition = f"(\n{where}\n)"
-    with _as_data(used, "--where", names) as con:
+    with _Stream(used, numbered=True) as rows, _as_data(rows, used, "--where", names) as con:
         duckdb.SQLExpression(where)  # refuses text that closes the bracket to add a clause or a statement
-        kept = np.sort(con.sql(f"SELECT {_ROW} FROM data WHERE {condition}").fetchnumpy()[_ROW])
+        for batch in batches_of(con.sql(f"SELECT {_ROW} FROM data WHERE {condition}")):
+            kept[batch[_ROW].to_numpy()] = True
         [(undecided,)] = con.sql(f"SELECT count(*) FROM data WHERE {condition} IS NULL").fetchall()
     return kept, undecided
 
 
-def run_query(frame: pd.DataFrame, query: str) -> pd.DataFrame:
-    with _as_data(frame, "The query", list(frame.columns)) as con:
+def run_query(table: Packed, query: str) -> Packed:
+    names, found = list(table.names), None
+    with _Stream(table) as rows, _as_data(rows, table, "The query", names) as con:
         if [statement.type.name for statement in con.extract_statements(query)] != ["SELECT"]:
             raise FairmissError("The query must be a SELECT from the table `data`.")
-        return fetch(con.sql(query))
+        if not _JOIN.search(con.sql(query).explain()):
+            found = Packed.of_relation(con.sql(query))
+    if found is None:
+        # DuckDB takes a stream for one row, and the plan of a join, with the order of its rows, depends on the size.
+        with _as_data(to_arrow(table.subset(None).frame()), table, "The query", names) as con:
+            found = Packed.of_relation(con.sql(query))
+    index = None if table.index is None else pd.RangeIndex(found.n_rows)
+    return replace(found, index=index, attrs=table.attrs)  # a withheld column stays withheld
+
+
+def distinct_rows(table: Packed) -> tuple[pd.DataFrame, np.ndarray] | None:
+    """Each combination of cells, in order of first occurrence by column, and the number of rows that have it. Cells
+    that were spelt differently stay apart. None if there could be too many."""
+    sizes = [len(column.cells) for column in table.columns]
+    if any(column.rows is None for column in table.columns) or prod(sizes) > _MOST_COMBINATIONS:
+        return None
+    with new_connection() as con:
+        con.register("cells", pa.table({f"c{at}": column.rows for at, column in enumerate(table.columns)}))
+        *rows, counts = con.sql("SELECT *, count(*) FROM cells GROUP BY ALL ORDER BY ALL").fetchnumpy().values()
+    columns = [replace(column, rows=each) for column, each in zip(table.columns, rows, strict=True)]
+    return Packed(table.names, columns, len(counts), attrs=table.attrs).frame(), counts
+
+
+class _Stream(ExitStack):
+    """The table's rows for DuckDB, which asks for them anew for each scan. Leaving it ends the unfinished scans."""
+
+    def __init__(self, table: Packed, numbered: bool = False) -> None:
+        super().__init__()
+        self._table, self._numbered = table, numbered
+        fields = [(str(name), column.array.type) for name, column in table.items()]
+        self.schema = pa.schema(fields + [(_ROW, pa.int64())] * numbered)
+        self.failure: BaseException | None = None
+
+    def __arrow_c_schema__(self) -> Any:
+        return self.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        batches = self.enter_context(closing(self._batches()))
+        return pa.RecordBatchReader.from_batches(self.schema, batches).__arrow_c_stream__(requested_schema)
+
+    def __exit__(self, *details: Any) -> None:
+        super().__exit__(*details)
+        if self.failure is not None:  # DuckDB passes on only its text, as if the SQL were at fault
+            raise self.failure from None
+
+    def _batches(self) -> Generator[pa.RecordBatch]:
+        n_rows = self._table.n_rows
+        try:
+            with closing(self._table.batches()) as batches:
+                for start, arrays in zip(range(0, n_rows, BATCH_ROWS), batches, strict=True):
+                    numbers = [np.arange(start, min(start + BATCH_ROWS, n_rows))] if self._numbered else []
+                    yield from pa.table(arrays + numbers, schema=self.schema).combine_chunks().to_batches()
+        except (Exception, KeyboardInterrupt) as error:
+            self.failure = error
+            raise
 
 
 @contextmanager
-def _as_data(frame: pd.DataFrame, what: str, names: Sequence[object]) -> Iterator[duckdb.DuckDBPyConnection]:
-    with new_connection() as con, registered(con, frame) as rows:
+def _as_data(
+    rows: _Stream | pa.Table, table: Packed, what: str, names: Sequence[object]
+) -> Iterator[duckdb.DuckDBPyConnection]:
+    """`rows` are those of the table, and may be numbered in one more column."""
+    columns = [(name, column.cells) for name, column in table.items()]
+    columns += [(name, pd.Series()) for name in rows.schema.names[len(columns) :]]
+    selected = typed_in_sql(columns)
+    with new_connection() as con:
+        con.register("_frame", rows)
         # One thread, so that a join or GROUP BY gives its rows in the same order each time, and a seed one result.
         con.execute("SET threads = 1")
         confine(con)
         try:
-            con.execute(f"CREATE TEMP VIEW data AS SELECT * {_ignoring_case(frame)} FROM ({rows})")
+            con.execute(
+                f"CREATE TEMP VIEW data AS SELECT * {_ignoring_case(columns)} FROM (SELECT {selected} FROM _frame)"
+            )
             yield con
         except duckdb.Error as error:
             if overstepped(error):
@@ -64,10 +140,10 @@ def _as_data(frame: pd.DataFrame, what: str, names: Sequence[object]) -> Iterato
             ) from error
 
 
-def _ignoring_case(frame: pd.DataFrame) -> str:
+def _ignoring_case(columns: Sequence[tuple[Any, pd.Series]]) -> str:
     """Where f and F both occur they are one level, so sex = 'F' must keep both."""
     untidy = []
-    for name, column in frame.items():
+    for name, column in columns:
         if column.dtype.kind == "O" and not getattr(column.dtype, "ordered", False):
             levels = [level.lower() for level in column.unique() if isinstance(level, str)]
             if len(set(levels)) < len(levels):

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairmiss_stats.reading.frames import BATCH_ROWS
+from fairmiss_stats.reading.packed import Packed
 from fairmiss_stats.reading.presets import Preset
 
 _EXACT_IN_FLOAT = 2**53
@@ -22,7 +24,7 @@ class Source:
     `notes` are stored with runs and shown in reports, so they never quote a cell. `examples` do, for the terminal.
     """
 
-    frame: pd.DataFrame
+    table: Packed
     name: str
     notes: tuple[str, ...] = ()
     path: Path | None = None
@@ -32,22 +34,32 @@ class Source:
     stored_hash: str | None = None
     examples: tuple[str, ...] = ()
 
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        return self.table.frame()
+
     @property
     def credit(self) -> str | None:
         return None if self.preset is None else self.preset.credit
 
     @cached_property
     def data_hash(self) -> str:
-        return self.stored_hash or content_hash(self.frame)
+        return self.stored_hash or _digest(self.table)
 
 
 def content_hash(frame: pd.DataFrame) -> str:
     """A digest of names and values in order, which does not depend on how the columns are held in memory."""
-    digest = hashlib.sha256(str(frame.shape).encode())
-    for name, column in frame.items():
-        description, values = _canonical(column)
+    return _digest(Packed.of(frame))
+
+
+def _digest(table: Packed) -> str:
+    digest = hashlib.sha256(str((table.n_rows, len(table.names))).encode())
+    for name, column in table.items():
+        description, values = _canonical(column.cells)
         digest.update(json.dumps([str(name), description]).encode())
-        digest.update(np.ascontiguousarray(values).data)
+        for start in range(0, table.n_rows, BATCH_ROWS):
+            part = slice(start, start + BATCH_ROWS)
+            digest.update(np.ascontiguousarray(values[part if column.rows is None else column.rows[part]]).data)
     return digest.hexdigest()[:32]
 
 

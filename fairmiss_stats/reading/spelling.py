@@ -54,12 +54,21 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return {(True, False): ".", (False, True): ","}.get(((True, False) in proven, (False, True) in proven))
 
 
-def typed_text(cells: pa.DictionaryArray, name: str, codes: list[str], mark: str | None, notes: Notes) -> pd.Series:
+def typed_text(
+    cells: pa.DictionaryArray,
+    name: str,
+    codes: list[str],
+    mark: str | None,
+    notes: Notes,
+    counts: np.ndarray | None = None,
+) -> pd.Series:
     """A column of raw text, as numbers, dates, truth values or trimmed levels.
 
-    `codes` are the user's missing codes, and `mark` is the file's decimal mark if it is known.
+    `codes` are the user's missing codes, and `mark` is the file's decimal mark if it is known. `counts` are the rows
+    that each cell stands for, where that is not one.
     """
     raw, rows = pd.Series(cells.dictionary, dtype="str"), cells.indices.fill_null(-1).to_numpy()
+    frequencies = np.bincount(rows + 1, counts, len(raw) + 1)[1:].astype(np.int64)
     text = raw.str.strip(" \t\r\n\0\u00a0\u3000")
     if not text.str.isascii().all():
         text = text.str.normalize("NFC")
@@ -68,7 +77,7 @@ def typed_text(cells: pa.DictionaryArray, name: str, codes: list[str], mark: str
     # A bare marker that got this far was quoted, which is how R writes a level called "NA".
     text = text.mask((text == "") | (text.isin(MISSING) & (text != raw)))
     if (coded := text.isin(codes)).any():
-        notes.add(f"In {name!r}, --na made {coded.to_numpy()[rows[rows >= 0]].sum():,} cells missing.")
+        notes.add(f"In {name!r}, --na made {frequencies[coded].sum():,} cells missing.")
         text = text.mask(coded)
     present = text[text.notna() & ~text.str.lower().isin(_MISSING_AMONG_VALUES)]
 
@@ -77,7 +86,7 @@ def typed_text(cells: pa.DictionaryArray, name: str, codes: list[str], mark: str
         values = pd.Series(dtype=float)
     elif len(present):
         values = _truths(present)
-        values = _numbers(present, name, rows, mark, notes) if values is None else values
+        values = _numbers(present, name, frequencies, mark, notes) if values is None else values
         values = _dates(present, name, notes) if values is None else values
     if values is None:
         values = _levels(text, raw, name, notes)
@@ -92,9 +101,13 @@ def narrowed(column: pd.Series) -> pd.Series:
         return column.astype(bool)
     if column.dtype == float:
         numbers = column.to_numpy()
-        if all(((part == np.rint(part)) & (np.abs(part) < 2**53)).all() for part in (numbers[:100], numbers)):
+        if are_whole(numbers[:100]).all() and are_whole(numbers).all():
             return column.astype(np.int64)
     return column
+
+
+def are_whole(numbers: np.ndarray) -> np.ndarray:
+    return (numbers == np.rint(numbers)) & (np.abs(numbers) < 2**53)
 
 
 def _levels(text: pd.Series, raw: pd.Series, name: str, notes: Notes) -> pd.Series:
@@ -160,13 +173,13 @@ class Numerals:
         return self.text[self.bare.str.contains("[.,]")] if self.fits_either_mark else self.text[:0]
 
 
-def _numbers(text: pd.Series, name: str, rows: np.ndarray, mark: str | None, notes: Notes) -> pd.Series | None:
+def _numbers(text: pd.Series, name: str, frequencies: np.ndarray, mark: str | None, notes: Notes) -> pd.Series | None:
     if not text.str.fullmatch("[^A-DF-Za-df-z:/]*[0-9０-９][^A-DF-Za-df-z:/]*|(?i:[+-]?inf.*)").any():
         return None  # a quick way out for words, times and identifiers
     numerals = Numerals.of(text, mark)
     if len(strays := numerals.strays):
-        count, numbers = np.isin(rows, strays.index).sum(), len(numerals.bare)
-        if numbers and (2 * count < np.count_nonzero(rows >= 0) or numbers > len(strays)):
+        count, numbers = frequencies[strays.index].sum(), len(numerals.bare)
+        if numbers and (2 * count < frequencies.sum() or numbers > len(strays)):
             notes.add(
                 f"Column {name!r} mixes numbers with text (in {count:,} of its cells), so it was read as text. "
                 "If that text stands for missing values, name it with --na.",

@@ -20,6 +20,7 @@ from fairmiss_stats.data.names import literal
 from fairmiss_stats.store import damage, schema
 
 DEFAULT_STORE = "fairmiss.duckdb"
+CATALOG = "fairmiss_store"
 BUSY_SECONDS = 10.0
 # DuckDB 2's own format does not open in R.
 _STORAGE_VERSION = "v1.2.0"
@@ -178,7 +179,7 @@ def _attach(con: Connection, path: Path, read_only: bool, deadline: float) -> No
     while True:
         try:
             # Under a fixed name, or a file called result.duckdb would clash with the schema of that name.
-            con.execute(f"ATTACH {literal(path.resolve())} AS fairmiss_store (TYPE duckdb, {mode}); USE fairmiss_store")
+            con.execute(f"ATTACH {literal(path.resolve())} AS {CATALOG} (TYPE duckdb, {mode}); USE {CATALOG}")
             return
         except duckdb.Error as error:
             if damage.is_damage(error):

@@ -10,8 +10,8 @@ _HEADER_BYTES = 3 * 4096
 
 
 def is_damage(error: BaseException) -> bool:
-    signs = ("Corrupt database file", "Corrupt WAL file", "Could not read enough bytes")
-    return isinstance(error, duckdb.SerializationException) or any(sign in str(error) for sign in signs)
+    signs = ("Corrupt database file", "Corrupt WAL file", "Could not read enough bytes", "Serialization Error:")
+    return any(sign in str(error) for sign in signs)
 
 
 def missing_bytes(con: duckdb.DuckDBPyConnection, path: Path) -> int:
