@@ -2,8 +2,8 @@
 
     python -m benchmarks.slicing [counts] [slices] [--scale 0.2]
 
-`counts` audits 50 million rows of three columns. `slices` reads 10 million rows with 20 numeric covariates, whole and in
-part. The files take about 4 GiB of the temporary folder.
+`counts` audits 50 million rows of three columns. `slices` reads 10 million rows with 20 numeric covariates, whole and
+in part. The files take about 4 GiB of the temporary folder.
 """
 
 import argparse

@@ -81,12 +81,11 @@ def counted(table: Packed, options: AuditOptions) -> tuple[pd.DataFrame, AuditOp
     named, count = with_names_resolved(cells, options), _unused_name(cells)
     outcome = None if named.outcome is None else cells[named.outcome]
     if outcome is not None and is_numeric(outcome) and exceeds_two_values(outcome) and not options.positive:
-        return None
+        return None  # a regression, whose errors count rows
     try:
-        # The first names a row, or guards against bands that depend on the rows. The second is no fault in rows.
-        require_plain(cells, cells.columns)
+        require_plain(cells, cells.columns)  # words among numbers are named by their row, or banded by rank
         cells[count] = counts
-        _checked_counts(cells, replace(named, count=count))
+        _checked_counts(cells, replace(named, count=count))  # among rows, a level called All is no total
     except FairmissError:
         return None
     options = replace(options, count=count)

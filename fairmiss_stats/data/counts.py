@@ -86,7 +86,9 @@ def collapsed(frame: pd.DataFrame, counts: np.ndarray) -> tuple[pd.DataFrame, np
     examples = np.empty(cells.max() + 1, dtype=np.intp)
     examples[cells] = np.arange(len(cells))
     distinct = frame.iloc[examples]
-    order = np.lexsort([np.array(list(map(str, column))) for _, column in distinct.items()])
+    # Adding 0 turns -0.0 into 0.0. They are one cell, of which either may be the example.
+    keys = (column + 0 if column.dtype.kind == "f" else column for _, column in distinct.items())
+    order = np.lexsort([np.array(list(map(str, column))) for column in keys])
     return distinct.iloc[order].reset_index(drop=True), np.bincount(cells, counts)[order].astype(np.int64)
 
 

@@ -55,17 +55,23 @@ def _finished(packers: deque[_Packer]) -> Iterator[RawColumn]:
 
 @dataclass
 class _Packer:
+    """One column. It numbers the rows until there are too many distinct cells, and then drops `rows`; and `counts` too,
+    if it goes on to keep every cell."""
+
     name: str
     deciding: Deciding | None
     n_rows: int = 0
     chunks: list[pa.Array] = field(default_factory=list)
     counts: np.ndarray | None = field(default_factory=lambda: np.zeros(0, np.int64))
-    rows: list[np.ndarray] | None = field(default_factory=list)
+    rows: list[np.ndarray] | None = field(default_factory=lambda: [np.zeros(0, np.uint8)])
     keys: pa.Array | None = None
     pending: list[pa.Array] = field(default_factory=list)
     n_pending: int = 0
 
     def add(self, cells: pa.Array) -> None:
+        if not len(cells):
+            self.chunks.append(cells)  # for its type
+            return
         self.n_rows += len(cells)
         if self.rows is not None and not self._add_as_distinct(cells):
             self._stop_numbering(cells.type)
@@ -86,15 +92,15 @@ class _Packer:
         rows, distinct = _numbered(cells)
         if len(distinct) > MOST_DISTINCT:
             return False
-        keys = _keys(distinct)
-        n_known = len(self.counts)
-        positions, keys = _numbered(keys if self.keys is None else pa.concat_arrays([self.keys, keys]))
+        positions, keys, n_known = np.arange(len(distinct)), _keys(distinct), len(self.counts)
+        if self.keys is not None:
+            positions, keys = _numbered(pa.concat_arrays([self.keys, keys]))
+            positions, distinct = positions[n_known:], distinct.filter(positions[n_known:] >= n_known)
         if len(keys) > MOST_DISTINCT:
             return False
-        positions = positions[n_known:]
         # Even with no new cell, as the batch may declare a category that no row has.
-        self.chunks.append(distinct.filter(positions >= n_known))
-        self.keys, self.counts = keys, np.pad(self.counts, (0, len(keys) - n_known))
+        self.chunks.append(distinct)
+        self.keys, self.counts = keys, np.append(self.counts, np.zeros(len(keys) - n_known, np.int64))
         np.add.at(self.counts, positions, np.bincount(rows))
         self.rows.append(positions.astype(np.min_scalar_type(len(keys)))[rows])
         return True
@@ -102,7 +108,8 @@ class _Packer:
     def _stop_numbering(self, kind: pa.DataType) -> None:
         assert self.rows is not None
         if self.deciding is None or not _is_measured(kind):
-            self.chunks = pa.chunked_array(self.chunks).take(np.concatenate(self.rows)).chunks if self.rows else []
+            if self.keys is not None:
+                self.chunks = pa.chunked_array(self.chunks).take(np.concatenate(self.rows)).chunks
             self.counts = None
         self.rows = self.keys = None
 

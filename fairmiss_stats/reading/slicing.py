@@ -22,7 +22,7 @@ from fairmiss_stats.reading.frames import BATCH_ROWS, batches_of, to_arrow, type
 from fairmiss_stats.reading.packed import Packed
 
 _ROW = "_fairmiss_row"
-_JOIN = re.compile("join|product", re.IGNORECASE)
+_JOIN = re.compile('"name": "[A-Z_]*(JOIN|PRODUCT)"')
 _MOST_COMBINATIONS = 2**20
 
 
@@ -50,7 +50,7 @@ def run_query(table: Packed, query: str) -> Packed:
     with _Stream(table) as rows, _as_data(rows, table, "The query", names) as con:
         if [statement.type.name for statement in con.extract_statements(query)] != ["SELECT"]:
             raise FairmissError("The query must be a SELECT from the table `data`.")
-        if not _JOIN.search(con.sql(query).explain()):
+        if not _JOIN.search(con.sql(query).explain(format="json")):
             found = Packed.of_relation(con.sql(query))
     if found is None:
         # DuckDB takes a stream for one row, and the plan of a join, with the order of its rows, depends on the size.
@@ -61,8 +61,10 @@ def run_query(table: Packed, query: str) -> Packed:
 
 
 def distinct_rows(table: Packed) -> tuple[pd.DataFrame, np.ndarray] | None:
-    """Each combination of cells, in order of first occurrence by column, and the number of rows that have it. Cells
-    that were spelt differently stay apart. None if there could be too many."""
+    """Each combination of cells, and the number of rows that have it. None if there could be too many.
+
+    Cells that were spelt differently stay apart, even where cleaning made them equal.
+    """
     sizes = [len(column.cells) for column in table.columns]
     if any(column.rows is None for column in table.columns) or prod(sizes) > _MOST_COMBINATIONS:
         return None
