@@ -103,6 +103,12 @@ def test_a_file_that_changes_between_passes_is_refused(tmp_path, small_batches):
         select(read, selection)
 
 
+def test_a_join_to_a_short_list_keeps_the_order_of_the_table(tmp_path, small_batches):
+    pq.write_table(pa.table({"x": range(300)}), path := tmp_path / "t.parquet")
+    found = fm.read(path, query="SELECT x FROM data JOIN (VALUES (2), (0), (1)) AS t(rest) ON x % 3 = rest")
+    assert found["x"].tolist() == list(range(300))
+
+
 def test_a_view_is_read_once(tmp_path, small_batches):
     with duckdb.connect(path := tmp_path / "t.duckdb") as con:
         con.execute("CREATE VIEW drawn AS SELECT random() AS x FROM range(300)")
