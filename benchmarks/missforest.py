@@ -4,7 +4,7 @@
 
 Each table gives up to 30,000 complete rows, and loses 15% of the cells of four columns, drawn at random unless named.
 The error is the root mean square in standard deviations, or the share of wrong levels. Ours is the mean of five seeds,
-and R runs once. The defaults were chosen on the tables of `--tuning`, and on no others. R takes about 15 minutes.
+and R runs once. The defaults were chosen on the tables of `--tuning`, and on no others. R takes about 10 minutes.
 """
 
 import argparse
@@ -23,16 +23,13 @@ from benchmarks.imputers import PEERS, SEEDS, column_errors
 from fairmiss_stats.data.codebook import Codebook
 
 ROWS, RATE, COLUMNS, MOST_LEVELS = 30_000, 0.15, 4, 50
-TUNING = ("ggplot2::diamonds", "bank.csv", "dplyr::storms", "forcats::gss_cat", "compas.csv", "ggplot2::txhousing")
+TUNING = (
+    *("ggplot2::diamonds", "bank.csv", "dplyr::storms", "forcats::gss_cat", "compas.csv", "ggplot2::txhousing"),
+    *("plyr::baseball", "lubridate::lakers", "mets::twinbmi", "sandwich::InstInnovation", "survival::flchain"),
+)
 HELD_OUT = (
-    "adult",
-    "credit_default.csv",
-    "census_income.parquet",
-    "plyr::baseball",
-    "lubridate::lakers",
-    "mets::twinbmi",
-    "sandwich::InstInnovation",
-    "survival::flchain",
+    *("adult", "credit_default.csv", "communities.csv", "lme4::InstEval", "mets::prt", "mice::fdgs"),
+    *("mitools::pisamaths", "nlme::MathAchieve"),
 )
 NAMED = {"ggplot2::diamonds": ["carat", "depth", "cut", "color"]}
 
@@ -54,6 +51,8 @@ def masked_table(name: str, data_dir: Path) -> tuple[pd.DataFrame, pd.DataFrame]
     frame = frame.sample(min(ROWS, len(frame)), random_state=0).reset_index(drop=True)
     sizes = Codebook.learn(frame).sizes
     frame = frame.loc[:, (sizes <= MOST_LEVELS) & (frame.nunique() > 1)]
+    # R fills whole numbers with fractions, and so do we in a column of floats.
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes("integer"), float))
     columns = NAMED.get(name) or list(np.random.default_rng(0).choice(frame.columns, COLUMNS, replace=False))
     return frame, fm.ampute(frame, "mcar", RATE, columns=columns).apply()
 

@@ -12,10 +12,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fairmiss_stats.base.seeds import derive_seed
+from fairmiss_stats.imputers.bins import Bins
 from fairmiss_stats.imputers.equations import ColumnModel
 from fairmiss_stats.imputers.sweeping import Fitter, SweepingImputer
 from fairmiss_stats.imputers.table import require_count
-from fairmiss_stats.imputers.trees import LEVEL_BINS, NUMBER_BINS, add_votes, bin_numbers, grow_tree, summarise_leaves
+from fairmiss_stats.imputers.trees import add_votes, grow_tree, summarise_leaves
 
 _IN_BAG = 0.632
 """The share of the rows that a bootstrap sample would hold."""
@@ -55,46 +56,12 @@ class MissForestImputer(SweepingImputer):
         require_count("n_estimators", self.n_estimators)
         require_count("max_rows", max_rows)
         trees: dict[int | None, int] = dict.fromkeys(range(self.iterations - 1), -(-self.n_estimators // _EARLY_SHARE))
-        return _Grower(_Bins.learn(matrix, sizes), np.isnan(matrix), trees, self.n_estimators, max_rows, self.seed_)
-
-
-@dataclass(frozen=True, eq=False)
-class _Bins:
-    """`tables[j]` holds a number's bin edges, or each code's bin. Rare and unseen levels share the last bin."""
-
-    sizes: np.ndarray
-    tables: tuple[np.ndarray, ...]
-
-    @classmethod
-    def learn(cls, matrix: np.ndarray, sizes: np.ndarray) -> _Bins:
-        tables = []
-        for column, size in zip(matrix.T, sizes, strict=True):
-            observed = column[~np.isnan(column)]
-            if size:
-                counts = np.bincount(observed.astype(np.intp), minlength=size + 1)
-                tables.append(np.minimum(np.argsort(-counts, kind="stable").argsort(), LEVEL_BINS - 1))
-            else:
-                distinct, counts = np.unique(observed, return_counts=True)
-                # Half by rows and half by distinct values, so that a mass of zeros does not use up the bins.
-                position = (counts.cumsum() / counts.sum() + np.arange(len(counts)) / len(counts)) / 2
-                cuts = np.flatnonzero(np.diff((position * NUMBER_BINS).astype(np.intp)))
-                edges = ((distinct[:-1] + distinct[1:]) / 2)[cuts if len(counts) > NUMBER_BINS else slice(None)]
-                tables.append(np.append(edges, np.full(NUMBER_BINS - len(edges), np.inf)))
-        return cls(sizes, tuple(tables))
-
-    def of(self, filled: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        bins = np.empty((len(columns), len(rows)), dtype=np.uint8)
-        for feature, j in zip(bins, columns, strict=True):
-            values = filled[rows, j]
-            feature[:] = (
-                self.tables[j][values.astype(np.intp)] if self.sizes[j] else bin_numbers(values, self.tables[j])
-            )
-        return bins
+        return _Grower(Bins.learn(matrix, sizes), np.isnan(matrix), trees, self.n_estimators, max_rows, self.seed_)
 
 
 @dataclass(frozen=True, eq=False)
 class _Forest:
-    bins: _Bins
+    bins: Bins
     predictors: np.ndarray
     n_classes: int
     centre: float
@@ -198,7 +165,7 @@ def _grains(n_observed: int, max_rows: int) -> Iterator[_Grain]:
 class _Grower:
     """A column's predictors and grain are chosen when its first forest is grown."""
 
-    bins: _Bins
+    bins: Bins
     holes: np.ndarray
     early_trees: dict[int | None, int]
     n_trees: int

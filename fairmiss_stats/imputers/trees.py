@@ -7,10 +7,9 @@ of its sampled rows. A number goes left up to a threshold bin, and a category if
 import numpy as np
 from numba import njit
 
+from fairmiss_stats.imputers.bins import NUMBER_BINS
 from fairmiss_stats.imputers.compiling import compiled
 
-NUMBER_BINS = 256
-LEVEL_BINS = 64
 _BATCH = 16
 
 
@@ -183,14 +182,3 @@ def add_votes(
         for i in range(count):
             for entry in range(nodes[places[i], 1], nodes[places[i], 2]):
                 votes[first + i, labels[entry]] += amounts[entry]
-
-
-@compiled
-def bin_numbers(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """As `searchsorted`, for `NUMBER_BINS` edges that end in infinity. A search of fixed length has no branches."""
-    bins, step = np.zeros(len(values), dtype=np.uint8), NUMBER_BINS // 2
-    while step:
-        for i in range(len(values)):
-            bins[i] += step * (edges[np.uint32(bins[i] + step - 1)] < values[i])
-        step //= 2
-    return bins
