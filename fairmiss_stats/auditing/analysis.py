@@ -123,7 +123,8 @@ class Analysis:
     ) -> None:
         tables = choose_tables(frame, options, unmasked, unsliced, keep_rows)
         self.roles, self._recorded = tables.audited, tables.recorded
-        require_few_entries(self.roles.groups.codes, len(self.roles.groups))
+        if {"aipw", "mi"} & set(options.estimators):
+            require_few_entries(self.roles.groups.codes, len(self.roles.groups))
         self._recipes = _BY_TARGET | _BY_TABLE | (_FOR_MI if "mi" in options.estimators else {})
         if self.roles.family.n_classes:
             self._recipes |= _FOR_CLASSES

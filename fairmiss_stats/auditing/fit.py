@@ -331,13 +331,15 @@ class Part:
     def _entries(self) -> Membership:
         """Of the pooled steps. A row that passes them adds to other groups only a correction of the models."""
         sample, steps, n_groups = self._weighted, self._pooled_steps, len(self.sample.groups)
-        whole = sample.counted & ~steps[-1].passed | (self.fit.saturated is not None)
+        whole = (sample.counted & ~steps[-1].passed) | (self.fit.saturated is not None)
         factors = [np.abs(each) for each in stage_factors(self.propensity("aipw"))[: len(steps)]]
         probabilities = [self.fit.group_probabilities(step) for step in steps]
 
         def sizes(group: int) -> np.ndarray:
+            own, weights = sample.groups.codes == group, sample.design.weights
             corrections = sum(factor * each[group] for factor, each in zip(factors, probabilities, strict=True))
-            return np.where(whole | (sample.groups.codes == group), np.inf, corrections)
+            typical = weights[own].sum() / max(sample.n_rows[group], 1) or weights.mean()
+            return np.where(whole | own, np.inf, corrections * weights / typical)
 
         return Membership.by_group([kept_entries(sizes(group), group, n_groups) for group in range(n_groups)])
 

@@ -1,7 +1,7 @@
 """Which rows count in which group. Known and probable groups have one form, so the estimators have one path.
 
 While groups can be unknown, every row bears on every group, though mostly very little. With many groups, the small
-entries are therefore sampled. One of size s, beside 1 for a row of the group itself, is kept with chance
+entries are therefore sampled. One of size s, beside 1 for a typical row of the group, is kept with chance
 q = min(1, 20 s) and weighted by 1 / q (Horvitz and Thompson 1952). Every total keeps its mean. Its variance, which the
 standard errors count, grows by the sum of s^2 (1 / q - 1), and that is under the sum of s / 20.
 """

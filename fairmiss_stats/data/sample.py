@@ -8,6 +8,7 @@ import numpy as np
 from fairmiss_stats.data.design import Design
 from fairmiss_stats.data.groups import Groups
 from fairmiss_stats.metrics import Family, Role
+from fairmiss_stats.metrics.definition import Rows
 from fairmiss_stats.metrics.scores import Scale
 
 
@@ -107,7 +108,7 @@ class Sample:
     def terms(self, rows: np.ndarray) -> np.ndarray:
         return self.family.terms(self.outcome[rows], self.prediction[rows])
 
-    def observed_terms(self, rows: np.ndarray | slice) -> np.ndarray:
+    def observed_terms(self, rows: Rows) -> np.ndarray:
         """0 where a row is not usable."""
         usable = self.usable[rows]
         outcome, prediction = (np.where(usable, each[rows], 0) for each in (self.outcome, self.prediction))

@@ -31,7 +31,8 @@ class KnnImputer(FrameImputer):
         self.scales_ = np.where((sizes == 0) & varies, np.nanstd(matrix, axis=0), 1.0)
         # The search keeps the first of tied donors, and files are often sorted.
         self.donors_ = matrix[np.random.default_rng(fixed_seed(self.random_state)).permutation(len(matrix))]
-        self.tiles_ = as_tiles(self._standardised(self.donors_), sizes, self.n_neighbors)
+        self.k_ = min(self.n_neighbors, len(matrix))
+        self.tiles_ = as_tiles(self._standardised(self.donors_), sizes, self.k_)
 
     def _standardised(self, matrix: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray((matrix - self.centres_) / self.scales_)
@@ -42,10 +43,9 @@ class KnnImputer(FrameImputer):
         rows = np.flatnonzero(holes.any(axis=1))
         rows = rows[np.lexsort(np.packbits(holes[rows], axis=1).T)]
         chunks = np.split(rows, range(_CHUNK_ROWS, len(rows), _CHUNK_ROWS))
-        k = min(self.n_neighbors, len(self.donors_))
         found = np.concatenate(
             [
-                nearest_donors(queries[chunk], donors, self.tiles_, sizes, k)
+                nearest_donors(queries[chunk], donors, self.tiles_, sizes, self.k_)
                 for chunk in progress(chunks, "Finding neighbours")
             ]
         )

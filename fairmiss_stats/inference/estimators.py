@@ -95,12 +95,12 @@ def net_of_fitting(sample: Sample, propensity: Propensity, weighted: Contributio
     plain = np.zeros((len(codes), weighted.values.shape[1]), order="F")
     plain[weighted.rows] = weighted.values
     pooled = [cast(LogisticFit, fit) for group, fit in propensity.fits if group is None]
-    values = plain.copy(order="F") if pooled else plain
-    explained = [(fit.rows, fit.explained(plain[fit.rows])) for group, fit in propensity.fits if group is not None]
-    for rows, part in explained:
-        values[rows] -= part
+    values = plain.copy(order="F")
+    for fit in (fit for group, fit in propensity.fits if group is not None):
+        values[fit.rows] -= fit.explained(plain[fit.rows])
     if not pooled:
-        return Contributions(np.arange(len(codes)), np.maximum(codes, 0), values)
+        members = Membership.known(codes)
+        return Contributions(members.rows, members.groups, values)
     # Until the group is known a fit is on all rows, so every row bears on every group.
     by_group = [fit.explained_by_group(plain[fit.rows], codes[fit.rows], n_groups) for fit in pooled]
     kept, parts = [], []

@@ -1,7 +1,8 @@
-"""A propensity from any classifier: scores from models that never saw the row, made probabilities by Platt's scaling.
+"""A propensity from any classifier: out-of-fold scores, made probabilities by Platt's scaling on the other folds.
 
-Each tree of the forest takes its own sample of the rows, so where rows are independent one forest can score them all,
-each by the trees that left it out. Any other model, and a forest on clusters, is fitted in folds.
+Where a score says nothing, it is lower in the folds that had more rows seen, since those are what it left out. A
+negative slope would turn that into knowledge of the rows' own labels, so the slope is held at 0 or above. A forest's
+out-of-bag scores have that fault row by row, and are not used.
 """
 
 from typing import Any
@@ -18,6 +19,7 @@ from fairmiss_stats.nuisance.ridge import expit, fit_ridge, logit
 _FOLDS, _ROWS_FOR_TWO_FOLDS = 5, 40_000
 _MOST_TRAINING_ROWS, _MOST_SVM_ROWS = 100_000, 25_000
 _ROWS_FOR_A_TREE, _SHARES_FOR_A_TREE = 5_000, (0.1, 0.5)
+"""Each tree takes its own sample, so the forest still sees every row, and its leaves are the steadier for it."""
 _ROWS_AT_ONCE = 32_768
 _LEAST_CHANCE = 1e-3
 
@@ -28,17 +30,16 @@ def calibrated_chances(
     labels, n_folds = response.astype(np.intp), _FOLDS if len(rows) < _ROWS_FOR_TWO_FOLDS else 2
     clusters = None if sample.design.clusters is None else sample.design.clusters[rows]
     folds = assign_folds(len(rows), n_folds, derive_seed(seed, "propensity"), strata=labels, clusters=clusters)
-    if model == "forest" and clusters is None:
-        forest = _classifier(model, len(rows), seed).set_params(oob_score=True)
-        scores = logit(forest.fit(_inputs(covariates, rows), labels).oob_decision_function_[:, 1], _LEAST_CHANCE)
-    else:
-        scores = _out_of_fold(covariates, rows, labels, folds, model, seed)
+    scores = _out_of_fold(covariates, rows, labels, folds, model, seed)
     matrix = np.column_stack([np.ones(len(rows)), (scores - scores.mean()) / (scores.std() or 1)])
     probabilities = np.empty(len(rows))
     for fold in np.unique(folds):
         own = folds == fold
         scaling = fit_ridge(matrix[~own], labels[~own], np.arange(2), binary=True, tolerance=1e-4)
-        probabilities[own] = expit(matrix[own] @ scaling.coefficients)
+        if scaling.coefficients[1] > 0:
+            probabilities[own] = expit(matrix[own] @ scaling.coefficients)
+        else:
+            probabilities[own] = (labels[~own].sum() + 0.5) / ((~own).sum() + 1)
     return probabilities
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.base.threads import thread_map
 from fairmiss_stats.data.covariates import Covariate
-from fairmiss_stats.data.membership import FEW_GROUPS
+from fairmiss_stats.data.membership import FEW_GROUPS, require_few_entries
 from fairmiss_stats.data.multinomial import fit_multinomial
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.nuisance.basis import Basis
@@ -34,6 +34,7 @@ def group_probabilities(
 ) -> np.ndarray:
     """Groups x rows."""
     codes, n_groups = sample.groups.codes, len(sample.groups)
+    require_few_entries(codes, n_groups)
     # Its errors count only in the rows of unknown group, so it need not learn from many times as many.
     enough = max(_FEWEST_TRAINING_ROWS, _ROWS_PER_UNKNOWN * np.count_nonzero(codes < 0))
     training = training & (np.random.default_rng(crossfit.seed).random(len(codes)) * training.sum() < enough)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 
 import numpy as np
 
@@ -16,7 +16,7 @@ _ROWS_FOR_START = 20_000
 _ROWS_AT_ONCE = 65_536
 
 Matrices = Callable[[], Iterator[tuple[slice, np.ndarray]]]
-"""A model matrix in slices of rows. That of a large table is never held whole."""
+"""A model matrix in slices of rows. That of a large table takes more memory than the table does."""
 
 
 @dataclass(frozen=True)
@@ -108,16 +108,23 @@ def _unpenalised(
     statsmodels fits the rows, or a sample of very many. It takes no frequencies, and needs its matrix whole, so
     counts and large tables go on by Newton's method.
     """
-    coefficients, stride = None, 1 if len(rows) <= _ROWS_AT_ONCE else len(rows) // _ROWS_FOR_START
+    start, stride = None, 1 if len(rows) <= _ROWS_AT_ONCE else len(rows) // _ROWS_FOR_START
     if people.max() == 1:
-        coefficients = _fit_rows(picked(main_effects(covariates, rows[::stride]), columns), 1.0 * response[::stride])
-        if coefficients is None and stride == 1:
+        start = _fit_rows(picked(main_effects(covariates, rows[::stride]), columns), 1.0 * response[::stride])
+        if start is None and stride == 1:
             return None
-    coefficients = np.zeros(len(columns)) if coefficients is None else coefficients
-    matrices, logits = _matrices(covariates, rows, columns), np.empty(len(rows))
+    newton = partial(_newton, _matrices(covariates, rows, columns), response, people)
+    # A sample's coefficients can be far out for the few rows in a long tail.
+    return (None if start is None else newton(start)) or newton(np.zeros(len(columns)))
+
+
+def _newton(
+    matrices: Matrices, response: np.ndarray, people: np.ndarray, coefficients: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    width, logits = len(coefficients), np.empty(len(response))
     # The logit of a rare event falls by about 1 a step, and can be as low as -log(people).
     for _ in range(_MOST_STEPS + int(np.log(people.sum()) / 2)):
-        information, score = np.zeros((len(columns), len(columns))), np.zeros(len(columns))
+        information, score = np.zeros((width, width)), np.zeros(width)
         for at, matrix in matrices():
             fitted = expit(matrix @ coefficients)
             information += weighted_gram(matrix, people[at] * fitted * (1 - fitted))

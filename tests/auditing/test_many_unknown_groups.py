@@ -38,6 +38,20 @@ def test_sampling_the_entries_leaves_estimates_errors_and_bounds_as_they_are(mon
     assert ((sampled_bounds["high"] - whole_bounds["high"]) / widths).abs().max() < 0.1
 
 
+def test_heavy_rows_do_not_swamp_an_oversampled_group(monkeypatch):
+    rng, n_rows = np.random.default_rng(4), 4_000
+    group, x = rng.choice(8, n_rows, p=[0.4, 0.3, 0.15, *[0.03] * 5]), rng.normal(size=n_rows)
+    frame = pd.DataFrame({"x": x, "yhat": x + rng.normal(size=n_rows) > 0, "w": np.where(group >= 3, 1, 300)})
+    frame["group"] = np.where(rng.random(n_rows) < 0.2, np.nan, group)
+
+    def errors():
+        return fm.audit(frame, group="group", prediction="yhat", weights="w", estimators="aipw").rates["std_error"]
+
+    sampled = errors()
+    monkeypatch.setattr(membership, "FEW_GROUPS", 8)
+    assert (sampled / errors()).between(0.95, 1.05).all()
+
+
 def test_sampled_entries_keep_their_total_within_the_stated_variance():
     sizes = np.random.default_rng(0).exponential(0.01, 5_000)
     kept = [membership.kept_entries(sizes, group, 400) for group in range(400)]
@@ -66,3 +80,4 @@ def test_the_limit_is_checked_before_any_model_is_fitted(monkeypatch):
     frame = pd.DataFrame({"group": np.where(rows % 11, rows % 400, np.nan), "x": np.sin(rows), "y": rows % 2})
     with pytest.raises(fm.FairmissError, match="rows times groups"):
         fm.audit(frame.assign(yhat=rows % 3 == 0), "y", "group", "yhat")
+    assert len(fm.audit(frame.assign(yhat=rows % 3 == 0), "y", "group", "yhat", estimators="complete_case").rates)
