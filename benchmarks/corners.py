@@ -1,6 +1,6 @@
 """Reports that could be slow, beside the default report on the same table: CPU time and peak memory of the command.
 
-    python -m benchmarks.corners [unknown] [propensity] [--rows 200000]
+    python -m benchmarks.corners [unknown] [propensity] [wide] [--rows 200000]
 
 The covariates say something of the group, and which groups are unknown depends on them.
 """
@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.processes import cli
 from benchmarks.speed import ROLES
@@ -51,8 +52,18 @@ def propensity(n_rows, folder):
         show(f"--propensity {model}", cost(frame, folder, f"--propensity {model}"), default)
 
 
+def wide(_, folder):
+    """missforest on 2,000 rows of 300 columns that share five factors, with a tenth of every column removed."""
+    rng = np.random.default_rng(3)
+    values = rng.normal(size=(2000, 5)) @ rng.normal(size=(5, 300)) + rng.normal(size=(2000, 300))
+    frame = pd.DataFrame(np.where(rng.random(values.shape) < 0.1, np.nan, values)).add_prefix("x")
+    frame.to_parquet(Path(folder, "wide.parquet"))
+    spent = cli("impute wide.parquet --imputer missforest --out filled.parquet", folder)
+    print(f"missforest, 2,000 x 300: {spent.cpu_seconds:.1f} s, {spent.megabytes:.0f} MiB", flush=True)
+
+
 if __name__ == "__main__":
-    parts = {"unknown": unknown, "propensity": propensity}
+    parts = {"unknown": unknown, "propensity": propensity, "wide": wide}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--rows", type=int, default=200_000)

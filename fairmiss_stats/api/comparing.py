@@ -17,7 +17,7 @@ from fairmiss_stats.store.connection import StorePath
 from fairmiss_stats.store.materials import keep_material, stored_folds
 from fairmiss_stats.studies.comparison.design import Design
 from fairmiss_stats.studies.comparison.planning import Material, count_fits, plan_dataset
-from fairmiss_stats.studies.comparison.preparation import prepare
+from fairmiss_stats.studies.comparison.preparation import prepare, uneven_folds
 from fairmiss_stats.studies.comparison.summary import summarise
 from fairmiss_stats.studies.comparison.tables import score_tables
 from fairmiss_stats.studies.comparison.work import run_cell
@@ -118,6 +118,7 @@ def plan_comparison(study: Study, *, db: StorePath = None, data_dir: str | Path 
             data, holey, notes = prepare(entry, source, design.folds)
             folds = stored_folds(db, data, design.folds, design.seed)
             folds = data.draw_folds(design.folds, design.seed) if folds is None else folds
+            notes += uneven_folds(data, folds)
             materials[data.entry.name], its_cells = plan_dataset(design, data, holey, folds)
         except FairmissError as error:
             hint = " To look in another folder, use --data-dir." * str(error).startswith("There is no file")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.auditing.scorer import Scorer
+from fairmiss_stats.base.chunks import chunk_slices
 from fairmiss_stats.data.codebook import is_numeric
 from fairmiss_stats.metrics import Span
 
@@ -52,9 +53,8 @@ def model_range(table: Table, scorer: Scorer, widest: Span) -> ModelRange:
             jobs.append(pd.DataFrame({name: donors.get(name, own) for name in holes}, index=own))
             low[reached], high[reached] = np.inf, -np.inf
     plan = pd.concat(jobs) if jobs else pd.DataFrame()
-    step = max(1, _CELLS_AT_ONCE // features.shape[1])
-    for start in range(0, len(plan), step):
-        some = plan.iloc[start : start + step]
+    for at in chunk_slices(len(plan), max(1, _CELLS_AT_ONCE // features.shape[1])):
+        some = plan.iloc[at]
         rows = some.index.to_numpy()
         predictions = scorer.predict_filled(features, rows, {name: each.to_numpy() for name, each in some.items()})
         np.minimum.at(low, rows, predictions)

@@ -37,9 +37,9 @@ class Membership:
         groups = np.repeat(np.arange(len(kept)), list(map(len, rows)))
         return cls(np.concatenate(rows), groups, np.concatenate(expansions))
 
-    def own(self, codes: np.ndarray) -> np.ndarray:
-        """The entries of rows in their own groups."""
-        return np.flatnonzero(self.groups == codes[self.rows])
+    def own(self, codes: np.ndarray, among: slice = slice(None)) -> np.ndarray:
+        """The positions, `among` some entries, of those of rows in their own groups."""
+        return np.flatnonzero(self.groups[among] == codes[self.rows[among]])
 
 
 def kept_entries(sizes: np.ndarray, group: int, n_groups: int) -> tuple[np.ndarray, np.ndarray]:

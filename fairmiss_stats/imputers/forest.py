@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from fairmiss_stats.base.chunks import chunked
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.imputers.bins import Bins
 from fairmiss_stats.imputers.equations import ColumnModel
@@ -68,10 +69,8 @@ class _Forest:
     trees: list[Tree]
 
     def __call__(self, filled: np.ndarray, rows: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
-        step = max(1, _VOTES_AT_ONCE // max(self.n_classes, 16))
-        return np.concatenate(
-            [self._predict(filled, rows[start : start + step]) for start in range(0, len(rows), step)]
-        )
+        size = max(1, _VOTES_AT_ONCE // max(self.n_classes, 16))
+        return np.concatenate([self._predict(filled, some) for some in chunked(rows, size)])
 
     def _predict(self, filled: np.ndarray, rows: np.ndarray) -> np.ndarray:
         bins, coded = self.bins.of(filled, rows, self.predictors), self.bins.sizes[self.predictors] > 0

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from fairmiss_stats.base.chunks import chunked
 from fairmiss_stats.base.progress import progress
 from fairmiss_stats.imputers.neighbour_search import as_tiles, nearest_donors
 from fairmiss_stats.imputers.table import Layout, require_count, typical_values
@@ -42,7 +43,7 @@ class KnnImputer(FrameImputer):
         donors, queries = self._standardised(self.donors_), self._standardised(matrix)
         rows = np.flatnonzero(holes.any(axis=1))
         rows = rows[np.lexsort(np.packbits(holes[rows], axis=1).T)]
-        chunks = np.split(rows, range(_CHUNK_ROWS, len(rows), _CHUNK_ROWS))
+        chunks = list(chunked(rows, _CHUNK_ROWS))
         found = np.concatenate(
             [
                 nearest_donors(queries[chunk], donors, self.tiles_, sizes, self.k_)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fairmiss_stats.base.chunks import chunked
 from fairmiss_stats.data.encoding import Indicators, Standardised, model_matrix, term_owners
 
 MAX_LEVELS = 50
@@ -75,5 +76,5 @@ class Predictors:
 
     def times(self, filled: np.ndarray, rows: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         """Linear scores, with rows on the last axis."""
-        chunks = (rows[start : start + _CHUNK_ROWS] for start in range(0, len(rows), _CHUNK_ROWS))
+        chunks = chunked(rows, _CHUNK_ROWS)
         return np.concatenate([coefficients @ self.of(filled, chunk).T for chunk in chunks], axis=-1)

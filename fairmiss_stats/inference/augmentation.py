@@ -15,6 +15,7 @@ from typing import Protocol
 
 import numpy as np
 
+from fairmiss_stats.base.chunks import chunk_slices
 from fairmiss_stats.data.membership import Membership
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference.influence import Contributions
@@ -94,7 +95,7 @@ class Augmented:
     def contributions(self) -> Contributions:
         members, weights = self.members or Membership.known(self.sample.groups.codes), self.sample.design.weights
         values = np.empty((len(members.rows), len(self.sample.family.error)), order="F")
-        for at in _slices(len(values)):
+        for at in chunk_slices(len(values), _ENTRIES_AT_ONCE):
             if self.members is None:
                 values[at] = _scaled(self._own(at)[1], weights[at])
             else:
@@ -104,7 +105,7 @@ class Augmented:
     def blocks(self) -> Iterator[Augmentation]:
         sample = self.sample
         grouped = self.pooled[-1].step.passed if self.pooled else sample.counted
-        for at in _slices(len(grouped)):
+        for at in chunk_slices(len(grouped), _ENTRIES_AT_ONCE):
             (observed, values, expected), usable = self._own(at), sample.usable[at]
             weights, chances = sample.design.weights[at], self.chances[at]
             own = Augmentation(
@@ -122,7 +123,7 @@ class Augmented:
             yield own.take(np.flatnonzero(own.missing + own.observed.any(axis=1))) if self.pooled else own
         if (members := self.members) is None:
             return
-        for at in _slices(len(members.rows)):
+        for at in chunk_slices(len(members.rows), _ENTRIES_AT_ONCE):
             (spread, values, expected), rows = self._shared(members, at), members.rows[at]
             weights, nothing = sample.design.weights[rows] * members.expansions[at], np.broadcast_to(0.0, values.shape)
             missing, imputed = weights * ~grouped[rows], _scaled(values - spread, weights)
@@ -141,8 +142,7 @@ class Augmented:
 
     def _shared(self, members: Membership, at: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For some entries: the values before the pooled levels, those after them, and the expected terms."""
-        rows = members.rows[at]
-        own = np.flatnonzero(members.groups[at] == self.sample.groups.codes[rows])
+        rows, own = members.rows[at], members.own(self.sample.groups.codes, at)
         spread = np.zeros((len(rows), len(self.sample.family.error)), order="F")
         spread[own] = self._own(rows[own])[1]
         values, expected = _backwards(self.pooled, rows, at, spread, spread, np.array(True))
@@ -174,7 +174,7 @@ def stage_factors(propensity: Propensity) -> list[np.ndarray]:
     """With the recursion unrolled: each row's multiple of each stage's m, and last of its own terms."""
     factors, carried = [], np.ones(1)
     for step, hazard in zip(propensity.steps, propensity.hazards, strict=True):
-        inverse = np.divide(1, hazard, out=np.zeros(len(hazard)), where=step.passed)
+        inverse = _inverse(hazard, step.passed)
         factors.append(carried * (step.reached - inverse))
         carried = carried * inverse
     return [*factors, carried]
@@ -188,15 +188,16 @@ def _backwards(
     for at, level in enumerate(reversed(levels)):
         reached, means = level.step.reached[rows], level.means[entries]
         passed = reached & level.step.stage.seen[rows]
-        inverse = np.divide(1, level.hazard[rows], out=np.zeros(len(passed)), where=passed)
+        inverse = _inverse(level.hazard[rows], passed)
         values = _scaled(values, inverse) + _scaled(means, reached - inverse)
         taken = ~passed | (through & (at == 0))
         expected = means if taken.all() else np.where(taken[:, None], means, expected)
     return values, expected
 
 
-def _slices(length: int) -> Iterator[slice]:
-    return (slice(start, min(start + _ENTRIES_AT_ONCE, length)) for start in range(0, length, _ENTRIES_AT_ONCE))
+def _inverse(hazard: np.ndarray, passed: np.ndarray) -> np.ndarray:
+    """R / pi."""
+    return np.divide(1, hazard, out=np.zeros(len(passed)), where=passed)
 
 
 def _as_probabilities(terms: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fairmiss_stats.base.chunks import chunked
 from fairmiss_stats.data.covariates import Covariate, main_effects
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.nuisance.logistic import independent_columns
@@ -19,8 +20,7 @@ def difference_test(covariates: tuple[Covariate, ...], rows: np.ndarray, sample:
     if width >= n_people / 2 and width > 200:
         return np.nan, 0, np.nan
     gram, score = np.zeros((width, width)), np.zeros(width)
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        some = rows[start : start + _ROWS_AT_ONCE]
+    for some in chunked(rows, _ROWS_AT_ONCE):
         matrix = main_effects(covariates, some)
         gram += weighted_gram(matrix, people[some])
         score += (people[some] * (usable[some] - share)) @ matrix

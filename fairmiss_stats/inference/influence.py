@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fairmiss_stats.base.chunks import chunked
 from fairmiss_stats.data.design import Design, SecondPhase
 
 _CELLS_AT_ONCE = 2**21
@@ -115,9 +116,8 @@ def totals_covariance(design: Design, contributions: Contributions, n_groups: in
     def squares(matrix: Any) -> np.ndarray:
         if matrix.nnz < 0.1 * np.prod(matrix.shape):
             return (matrix.T @ matrix).toarray()
-        step = max(_CELLS_AT_ONCE // matrix.shape[1], 1)
-        slices = (matrix[start : start + step].toarray() for start in range(0, matrix.shape[0], step))
-        return reduce(np.add, (dense.T @ dense for dense in slices))
+        parts = (part.toarray() for part in chunked(matrix, max(_CELLS_AT_ONCE // matrix.shape[1], 1)))
+        return reduce(np.add, (dense.T @ dense for dense in parts))
 
     by_unit, by_stratum = _scaled_sums(design, rows, groups, values, n_groups)
     return (squares(by_unit) - squares(by_stratum)).reshape(2 * (n_groups, values.shape[1]))

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from fairmiss_stats.base.chunks import chunk_slices
 from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.additive import Additive, fit_additive
@@ -65,8 +66,7 @@ class AdaptiveModel:
         return linear
 
     def matrices(self, covariates: Sequence[Covariate], rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            at = slice(start, start + _ROWS_AT_ONCE)
+        for at in chunk_slices(len(rows), _ROWS_AT_ONCE):
             yield at, picked(self.basis.matrix(covariates, rows[at]), self.additive.columns)
 
 

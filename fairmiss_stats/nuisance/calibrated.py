@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fairmiss_stats.base.chunks import chunked
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.data.covariates import Covariate, main_effects
 from fairmiss_stats.data.folds import assign_folds
@@ -52,7 +53,7 @@ def _out_of_fold(
         training = training[: _MOST_SVM_ROWS if model == "svm" else _MOST_TRAINING_ROWS]
         if len(np.unique(labels[training])) == 2:
             fitted = _classifier(model, len(training), seed).fit(_inputs(covariates, rows[training]), labels[training])
-            for some in np.split(held, range(_ROWS_AT_ONCE, len(held), _ROWS_AT_ONCE)):
+            for some in chunked(held, _ROWS_AT_ONCE):
                 scores[some] = _logits(fitted, _inputs(covariates, rows[some]))
     return scores
 

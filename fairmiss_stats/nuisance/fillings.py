@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fairmiss_stats.base.chunks import chunk_slices
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.base.threads import thread_map
 from fairmiss_stats.data.covariates import Covariate
@@ -112,7 +113,7 @@ def fill_features(
     drawn = [Draws(np.empty(0, dtype=np.intp), *np.empty((3, 0)))]
     for fold, (imputer, hazards) in enumerate(thread_map(fit, range(n_folds), "Modelling the features")):
         held = np.flatnonzero(reached & (folds == fold))
-        for rows in (held[start : start + size] for start in range(0, len(held), size)):
+        for rows in (held[at] for at in chunk_slices(len(held), size)):
             draws = _Draws(sample, features, imputer, block_of, rows, holes[rows], n_draws, rng)
             fixed = np.column_stack([each[rows] for each in settled])
             own = np.where(np.isnan(fixed), np.column_stack([hazard.predict(rows) for hazard in hazards]), fixed)

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fairmiss_stats.base.chunks import chunked
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.base.threads import thread_map
 from fairmiss_stats.data.covariates import Covariate
@@ -57,7 +58,7 @@ def _multinomial(
         coefficients = _coefficients(basis.matrix(given, some), codes[some], n_groups)
 
         def chances(at: np.ndarray) -> np.ndarray:
-            chunks = np.split(at, range(_ROWS_AT_ONCE, len(at), _ROWS_AT_ONCE))
+            chunks = chunked(at, _ROWS_AT_ONCE)
             return np.hstack([_softmax(coefficients @ basis.matrix(given, chunk).T) for chunk in chunks])
 
         scores = np.log(chances(held))

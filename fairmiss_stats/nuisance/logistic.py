@@ -7,6 +7,7 @@ from functools import lru_cache, partial, reduce
 
 import numpy as np
 
+from fairmiss_stats.base.chunks import chunk_slices
 from fairmiss_stats.data.covariates import Covariate, main_effects
 from fairmiss_stats.nuisance.ridge import expit, fit_ridge, picked, weighted_gram
 
@@ -76,10 +77,10 @@ def fit_logistic(
 
 def _matrices(covariates: tuple[Covariate, ...], rows: np.ndarray, columns: np.ndarray) -> Matrices:
     @lru_cache(maxsize=1)
-    def matrix(start: int) -> np.ndarray:
-        return picked(main_effects(covariates, rows[start : start + _ROWS_AT_ONCE]), columns)
+    def matrix(at: slice) -> np.ndarray:
+        return picked(main_effects(covariates, rows[at]), columns)
 
-    return lambda: ((slice(at, at + _ROWS_AT_ONCE), matrix(at)) for at in range(0, len(rows), _ROWS_AT_ONCE))
+    return lambda: ((at, matrix(at)) for at in chunk_slices(len(rows), _ROWS_AT_ONCE))
 
 
 def independent_columns(gram: np.ndarray) -> np.ndarray:

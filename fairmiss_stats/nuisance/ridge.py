@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairmiss_stats.base.chunks import chunk_slices
+
 _PENALTY_RANGE = (0.02, 1e7)
 _NOISE_ALLOWED = 0.15
 """The variance that blocks which only fit noise may add to the linear predictor."""
@@ -39,8 +41,8 @@ def weighted_gram(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """In slices that stay in the processor's cache."""
     gram = np.zeros((matrix.shape[1], matrix.shape[1]))
     roots = np.sqrt(weights).astype(matrix.dtype)[:, None]
-    for start in range(0, len(matrix), _ROWS_AT_ONCE):
-        scaled = matrix[start : start + _ROWS_AT_ONCE] * roots[start : start + _ROWS_AT_ONCE]
+    for at in chunk_slices(len(matrix), _ROWS_AT_ONCE):
+        scaled = matrix[at] * roots[at]
         gram += scaled.T @ scaled
     return gram
 

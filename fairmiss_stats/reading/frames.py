@@ -105,14 +105,6 @@ def typed_in_sql(columns: Sequence[tuple[Any, pd.Series]]) -> str:
     return ", ".join(selected)
 
 
-def fetch(relation: duckdb.DuckDBPyRelation) -> pd.DataFrame:
-    """A query's rows, typed as a file's would be."""
-    frame = from_arrow(relation.to_arrow_table())
-    for position, kind in enumerate(relation.types):
-        frame.isetitem(position, with_enum_order(frame.iloc[:, position], kind))
-    return frame
-
-
 def with_enum_order(column: pd.Series, kind: duckdb.sqltypes.DuckDBPyType) -> pd.Series:
     if kind.id != "enum":
         return column

@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fairmiss_stats.base.chunks import chunk_slices
 from fairmiss_stats.reading.frames import (
     BATCH_ROWS,
     as_array,
@@ -79,8 +80,7 @@ class Column:
         return as_array(self.cells)
 
     def slices(self) -> Iterator[pa.Array]:
-        for start in range(0, len(self.cells if self.rows is None else self.rows), BATCH_ROWS):
-            part = slice(start, start + BATCH_ROWS)
+        for part in chunk_slices(len(self.cells if self.rows is None else self.rows), BATCH_ROWS):
             yield self.array[part] if self.rows is None else self.array.take(self.rows[part])
 
 
@@ -112,7 +112,7 @@ class Packed:
     def of_relation(
         cls, relation: duckdb.DuckDBPyRelation, left_on_disk: Mapping[str, Deciding] | None = None
     ) -> Packed:
-        """A query's rows, typed as `fetch` types them."""
+        """A query's rows, typed as a file's would be."""
         kinds = relation.types
         columns = zip(pack(batches_of(relation), left_on_disk), kinds, strict=True)
         return cls.of_raw((raw, with_enum_order(as_series(raw.values), kind)) for raw, kind in columns)
@@ -163,11 +163,8 @@ class Packed:
         if not (on_disk := self._on_disk()):
             return
         with closing(self._read_again(list(on_disk))) as batches:
-            starts = range(0, self.n_rows, BATCH_ROWS)
-            columns = pack(
-                batch if kept is None else batch.filter(kept[start : start + BATCH_ROWS])
-                for start, batch in zip(starts, batches, strict=True)
-            )
+            parts = zip(chunk_slices(self.n_rows, BATCH_ROWS), batches, strict=True)
+            columns = pack(batch if kept is None else batch.filter(kept[at]) for at, batch in parts)
         for raw in columns:
             yield raw.name, Column.of(raw, on_disk[raw.name].cleaned(raw.values))
 

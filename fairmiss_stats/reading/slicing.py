@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fairmiss_stats.base.chunks import chunk_slices
 from fairmiss_stats.base.confinement import confine, new_connection, overstepped
 from fairmiss_stats.base.errors import FairmissError, unknown
 from fairmiss_stats.data.names import folded, quoted
@@ -98,11 +99,10 @@ class _Stream(ExitStack):
             raise self.failure from None
 
     def _batches(self) -> Generator[pa.RecordBatch]:
-        n_rows = self._table.n_rows
         try:
             with closing(self._table.batches()) as batches:
-                for start, arrays in zip(range(0, n_rows, BATCH_ROWS), batches, strict=True):
-                    numbers = [np.arange(start, min(start + BATCH_ROWS, n_rows))] if self._numbered else []
+                for at, arrays in zip(chunk_slices(self._table.n_rows, BATCH_ROWS), batches, strict=True):
+                    numbers = [np.arange(at.start, at.stop)] if self._numbered else []
                     yield from pa.table(arrays + numbers, schema=self.schema).combine_chunks().to_batches()
         except (Exception, KeyboardInterrupt) as error:
             self.failure = error

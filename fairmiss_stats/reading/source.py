@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairmiss_stats.base.chunks import chunk_slices
 from fairmiss_stats.reading.frames import BATCH_ROWS
 from fairmiss_stats.reading.packed import Packed
 from fairmiss_stats.reading.presets import Preset
@@ -57,8 +58,7 @@ def _digest(table: Packed) -> str:
     for name, column in table.items():
         description, values = _canonical(column.cells)
         digest.update(json.dumps([str(name), description]).encode())
-        for start in range(0, table.n_rows, BATCH_ROWS):
-            part = slice(start, start + BATCH_ROWS)
+        for part in chunk_slices(table.n_rows, BATCH_ROWS):
             digest.update(np.ascontiguousarray(values[part if column.rows is None else column.rows[part]]).data)
     return digest.hexdigest()[:32]
 

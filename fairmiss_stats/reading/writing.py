@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from fairmiss_stats.base.chunks import chunk_slices
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.files import check_output, replacing
 from fairmiss_stats.reading.fields import text_field
@@ -40,8 +41,8 @@ def write_frame(
 
 def csv_lines(frame: pd.DataFrame, separator: str = ",", missing: str = "") -> Iterator[str]:
     yield separator.join(text_field(str(name)) for name in frame.columns) + "\n"
-    for start in range(0, len(frame), _ROWS_AT_ONCE):
-        columns = [_fields(column, missing) for _, column in frame.iloc[start : start + _ROWS_AT_ONCE].items()]
+    for at in chunk_slices(len(frame), _ROWS_AT_ONCE):
+        columns = [_fields(column, missing) for _, column in frame.iloc[at].items()]
         # A row of bare separators would pass for a spacer.
         for row in zip(*columns, strict=True):
             yield separator.join(row if any(row) else ["NA"] * len(row)) + "\n"

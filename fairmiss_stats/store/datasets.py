@@ -6,7 +6,8 @@ import pandas as pd
 
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.data.names import quoted
-from fairmiss_stats.reading.frames import fetch, registered
+from fairmiss_stats.reading.frames import registered
+from fairmiss_stats.reading.packed import Packed
 from fairmiss_stats.reading.source import content_hash
 from fairmiss_stats.store.connection import Connection
 
@@ -47,7 +48,7 @@ def find_dataset(con: Connection, name: str) -> str | None:
 
 def load_frame(con: Connection, data_hash: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
     selected = "*" if columns is None else ", ".join(map(quoted, columns))
-    return fetch(con.sql(f"SELECT {selected} FROM {table_of(data_hash)}"))
+    return Packed.of_relation(con.sql(f"SELECT {selected} FROM {table_of(data_hash)}")).frame()
 
 
 def is_last_name(con: Connection, name: str, data_hash: str) -> bool:

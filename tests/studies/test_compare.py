@@ -217,6 +217,9 @@ def test_a_cluster_stays_in_one_fold_and_is_no_feature(tmp_path):
     assert (frame.dropna().assign(fold=material.folds).groupby("patient")["fold"].nunique() == 1).all()
     assert "patient" not in material.data.frame and "of which 0 are done" in plan.describe()
     assert "Rows with the same patient share a fold" in plan.run().to_html()
+    lopsided = frame.assign(patient=frame["patient"].mask(frame.index < 400, -1))
+    assert "folds uneven" not in str(plan.datasets)
+    assert "folds uneven" in str(plan_comparison(study({"data": lopsided, "cluster": "patient"}, folds=3)).datasets)
     for patient, message in (
         (frame["patient"].mask(frame.index == 99), "missing in 1 rows"),
         (frame["sex"] + frame["y"], "cannot give each of 3 folds"),

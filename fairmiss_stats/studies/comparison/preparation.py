@@ -125,6 +125,17 @@ def prepare(entry: DatasetEntry, source: Source, n_folds: int) -> tuple[Prepared
     return Prepared(entry, frame, labels, groups, tuple(levels), at_level, outcome, clusters), holey, notes
 
 
+def uneven_folds(data: Prepared, folds: np.ndarray) -> list[str]:
+    """Means over folds count each alike, and their intervals take the folds to be of one size."""
+    sizes = np.bincount(folds)
+    if data.clusters is None or sizes.max() <= 2 * sizes.min():
+        return []
+    return [
+        f"Large clusters of {data.entry.cluster!r} make the folds uneven, from {sizes.min() / len(folds):.0%} to "
+        f"{sizes.max() / len(folds):.0%} of the rows. Each fold counts alike, so the intervals over folds are rough."
+    ]
+
+
 def _cluster_codes(column: pd.Series) -> np.ndarray:
     if column.hasnans:
         raise FairmissError(
