@@ -3,10 +3,10 @@
 import numpy as np
 
 from fairmiss_stats.base.chunks import chunked
-from fairmiss_stats.data.covariates import Covariate, main_effects
+from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.data.sample import Sample
+from fairmiss_stats.nuisance.compact_matrix import CompactMatrix
 from fairmiss_stats.nuisance.logistic import independent_columns
-from fairmiss_stats.nuisance.ridge import weighted_gram
 
 _ROWS_AT_ONCE = 65_536
 
@@ -21,9 +21,9 @@ def difference_test(covariates: tuple[Covariate, ...], rows: np.ndarray, sample:
         return np.nan, 0, np.nan
     gram, score = np.zeros((width, width)), np.zeros(width)
     for some in chunked(rows, _ROWS_AT_ONCE):
-        matrix = main_effects(covariates, some)
-        gram += weighted_gram(matrix, people[some])
-        score += (people[some] * (usable[some] - share)) @ matrix
+        matrix = CompactMatrix.of(covariates, some)
+        gram += matrix.gram(people[some])
+        score += matrix.cross(people[some] * (usable[some] - share))
     kept = independent_columns(gram)
     if not 1 < len(kept) < n_people:
         return np.nan, 0, np.nan

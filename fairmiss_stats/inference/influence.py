@@ -53,11 +53,13 @@ class Influence:
 
     def shape(self) -> tuple[np.ndarray, np.ndarray]:
         """For each group, the skewness of its estimate, and Satterthwaite's degrees of freedom for its variance."""
-        sums = self.by_unit()
-        scaled = sums * (1 / np.sqrt(np.maximum(sums.power(2).sum(axis=0), 1e-300)))
+        sums, n_groups = self.by_unit().tocoo(), len(self.slopes)
+        units, groups = sums.coords
+        scaled = sums.data / np.sqrt(np.maximum(np.bincount(groups, sums.data**2, n_groups), 1e-300))[groups]
         # A row of n people has n times one person's powers, and holds the root of n times that person's value.
-        people = np.ones(sums.shape[0]) if self.design.counts is None else self.design.counts
-        return people**-0.5 @ scaled.power(3), 2 / np.maximum(1 / people @ scaled.power(4), 1e-300)
+        people, squares = 1 if self.design.counts is None else self.design.counts[units], scaled**2
+        skewness = np.bincount(groups, squares * scaled / np.sqrt(people), n_groups)
+        return skewness, 2 / np.maximum(np.bincount(groups, squares**2 / people, n_groups), 1e-300)
 
     def covariance(self) -> np.ndarray:
         """Groups x groups."""

@@ -16,7 +16,7 @@ import numpy as np
 from fairmiss_stats.data.covariates import Covariate, main_effects
 from fairmiss_stats.data.follow_up_times import End, FollowUp
 from fairmiss_stats.nuisance.logistic import independent_columns
-from fairmiss_stats.nuisance.ridge import weighted_gram
+from fairmiss_stats.nuisance.ridge import picked, weighted_gram
 from fairmiss_stats.nuisance.risk_sets import RiskSets, running
 
 LEAST_CHANCE = 1e-12
@@ -48,15 +48,16 @@ class _Stratum:
         gone = (np.arange(len(time)) - running(tied)[time]) / tied[time]
         mass = (sets.ending(self.weights) / tied)[time]
 
-        def sums(values: np.ndarray) -> np.ndarray:
-            return sets.at_risk(values)[time] - gone * sets.ending(values)[time]
-
-        totals = sums(weighted)
-        means = np.column_stack([sums(weighted * column) / totals for column in self.matrix.T])
+        totals = sets.at_risk(weighted)[time] - gone * sets.ending(weighted)[time]
         exposure = running(np.bincount(time, mass / totals, len(tied)))[sets.n_at_risk]
         exposure[sets.cases] -= np.bincount(time, gone * mass / totals, len(tied))[sets.n_outlasted[sets.cases]]
         observed = self.weights * sets.cases
-        information = weighted_gram(self.matrix, weighted * exposure) - weighted_gram(means, mass)
+        # A case's xbar is (at_risk - gone * ending) / total, so the cases' squares add up time by time.
+        at_risk, ending = sets.column_sums(weighted, self.matrix)
+        plain, mixed, squared = (np.bincount(time, mass * gone**power / totals**2) for power in range(3))
+        cross = (at_risk.T * mixed) @ ending
+        squares = weighted_gram(at_risk, plain) - cross - cross.T + weighted_gram(ending, squared)
+        information = weighted_gram(self.matrix, weighted * exposure) - squares
         gradient = (observed - weighted * exposure) @ self.matrix
         return float(observed @ np.log(risks) - mass @ np.log(totals)), gradient, information
 
@@ -73,8 +74,7 @@ class _Stratum:
     def means(self, risks: np.ndarray) -> np.ndarray:
         """Times x columns: xbar."""
         weighted = self.weights * risks
-        sums = np.column_stack([self.sets.at_risk(weighted * column) for column in self.matrix.T])
-        return sums / self.sets.at_risk(weighted)[:, None]
+        return self.sets.column_sums(weighted, self.matrix)[0] / self.sets.at_risk(weighted)[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ class CoxFit:
     def explained(self, values: np.ndarray) -> np.ndarray:
         """The part of weighted `values` (the fit's rows x any columns) that comes from estimating the weights."""
         moved, gradient = np.zeros(values.shape), np.zeros((len(self.coefficients), values.shape[1]))
-        scores = np.zeros((len(values), len(self.coefficients)))
+        fitted = []
         for each in self.strata:
             sets, risks = each.sets, each.risks(self.coefficients)
             scaled = values[each.at] * risks[:, None]
@@ -102,28 +102,32 @@ class CoxFit:
             moved[each.at] = each.martingale_integrals(risks, shares)
             if len(self.coefficients):
                 means, increments = each.means(risks), each.increments(risks)[:, None]
-                exposure, centres = (running(x)[sets.n_outlasted] for x in (increments, increments * means))
-                gradient += (each.matrix * exposure - centres).T @ scaled
-                residuals = each.martingale_integrals(risks, np.ones_like(increments))
-                scores[each.at] = each.matrix * residuals - each.martingale_integrals(risks, means)
-        return -moved - scores @ np.linalg.solve(self.information, gradient)
+                exposure = running(increments)[sets.n_outlasted]
+                gradient += each.matrix.T @ (exposure * scaled) - means.T @ (increments * later)
+                fitted.append((each, risks, means))
+        slopes = np.linalg.solve(self.information, gradient)
+        for each, risks, means in fitted:
+            residuals = each.martingale_integrals(risks, np.ones((len(means), 1)))
+            moved[each.at] += each.matrix @ slopes * residuals - each.martingale_integrals(risks, means @ slopes)
+        return -moved
 
 
 def fit_cox(
     follow_up: FollowUp, covariates: Sequence[Covariate], rows: np.ndarray, classes: np.ndarray, weights: np.ndarray
 ) -> CoxFit:
     """Each of the `classes` has its own baseline. They and the `weights` run along the `rows`."""
-    matrix, weights = main_effects(covariates, rows)[:, 1:], weights / weights.mean()
-    times, ends, members = follow_up.times[rows], follow_up.ends[rows], []
-    for level in np.unique(classes[ends == End.CENSORED]):
-        members.append(at := np.flatnonzero(classes == level))
-        matrix[at] -= matrix[at].mean(axis=0)
-    gram = np.sum([matrix[at].T @ matrix[at] for at in members], axis=0)
+    times, ends, weights = follow_up.times[rows], follow_up.ends[rows], weights / weights.mean()
+    members = [np.flatnonzero(classes == level) for level in np.unique(classes[ends == End.CENSORED])]
+    matrices = [main_effects(covariates, rows[at])[:, 1:] for at in members]
+    for matrix in matrices:
+        matrix -= matrix.mean(axis=0)
+    gram = np.sum([matrix.T @ matrix for matrix in matrices], axis=0)
     varying = np.flatnonzero(np.diag(gram) > 1e-9)
     columns = varying[independent_columns(gram[np.ix_(varying, varying)])] if len(varying) else varying
+    matrices = [np.ascontiguousarray(picked(matrix, columns)) for matrix in matrices]
     strata = [
-        _Stratum(at, RiskSets.of(times[at], ends[at], End.CENSORED), matrix[np.ix_(at, columns)], weights[at])
-        for at in members
+        _Stratum(at, RiskSets.of(times[at], ends[at], End.CENSORED), matrix, weights[at])
+        for at, matrix in zip(members, matrices, strict=True)
     ]
     penalised = np.count_nonzero(ends == End.CENSORED) < _CASES_PER_COEFFICIENT * len(columns)
     coefficients, information = _maximum(strata, len(columns), len(columns) if penalised else _SLIGHT_PENALTY)

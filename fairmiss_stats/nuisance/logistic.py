@@ -9,6 +9,7 @@ import numpy as np
 
 from fairmiss_stats.base.chunks import chunk_slices
 from fairmiss_stats.data.covariates import Covariate, main_effects
+from fairmiss_stats.nuisance.compact_matrix import CompactMatrix
 from fairmiss_stats.nuisance.ridge import expit, fit_ridge, picked, weighted_gram
 
 _LARGEST_LOGIT = 25
@@ -16,7 +17,7 @@ _MOST_STEPS, _SMALLEST_STEP = 20, 1e-6
 _ROWS_FOR_START = 20_000
 _ROWS_AT_ONCE = 65_536
 
-Matrices = Callable[[], Iterator[tuple[slice, np.ndarray]]]
+Matrices = Callable[[], Iterator[tuple[slice, CompactMatrix]]]
 """A model matrix in slices of rows. That of a large table takes more memory than the table does."""
 
 
@@ -36,19 +37,20 @@ class LogisticFit:
     def explained(self, values: np.ndarray) -> np.ndarray:
         """The part of weighted `values` (the fit's rows x any columns) that comes from estimating the weights."""
         matrices, explained = _matrices(self.covariates, self.rows, self.columns), np.empty(values.shape, order="F")
-        gradient = sum(matrix.T @ (values[at] * (1 - self.probabilities[at, None])) for at, matrix in matrices())
+        gradient = sum(matrix.cross(values[at] * (1 - self.probabilities[at, None])) for at, matrix in matrices())
         slopes, residuals = np.linalg.solve(self.information, gradient), self._residuals()
         for at, matrix in matrices():
-            explained[at] = matrix @ slopes * residuals[at, None]
+            explained[at] = matrix.times(slopes) * residuals[at, None]
         return explained
 
     def explained_by_group(self, values: np.ndarray, groups: np.ndarray, n_groups: int) -> Iterator[np.ndarray]:
         """The same for each group in turn, of the values in that group's rows."""
-        matrix, residuals = picked(main_effects(self.covariates, self.rows), self.columns), self._residuals()
+        matrix, residuals = CompactMatrix.of(self.covariates, self.rows, self.columns), self._residuals()
         for group in range(n_groups):
             own = np.flatnonzero(groups == group)
-            gradient = matrix[own].T @ (values[own] * (1 - self.probabilities[own, None]))
-            yield (np.linalg.solve(self.information, gradient).T @ matrix.T * residuals).T
+            in_group = CompactMatrix.of(self.covariates, self.rows[own], self.columns)
+            gradient = in_group.cross(values[own] * (1 - self.probabilities[own, None]))
+            yield matrix.times(np.linalg.solve(self.information, gradient)) * residuals[:, None]
 
     def _residuals(self) -> np.ndarray:
         return self.people * (self.response - self.probabilities)
@@ -60,7 +62,7 @@ def fit_logistic(
     """`response` is true or false along the `rows`. `counts` are the people in all of the table's rows, if not one."""
     people = np.broadcast_to(1, len(rows)) if counts is None else counts[rows]
     every = np.arange(1 + sum(each.linear.width for each in covariates))
-    grams = (matrix.T @ matrix for _, matrix in _matrices(covariates, rows, every)())
+    grams = (matrix.gram(np.ones(len(matrix.dense))) for _, matrix in _matrices(covariates, rows, every)())
     columns = independent_columns(reduce(np.add, grams))
     # Five rows of the rarer kind for each coefficient is the usual rule. The first five get by with one each.
     if min(people[response].sum(), people[~response].sum()) < len(columns) + 4 * max(len(columns) - 5, 0):
@@ -77,8 +79,8 @@ def fit_logistic(
 
 def _matrices(covariates: tuple[Covariate, ...], rows: np.ndarray, columns: np.ndarray) -> Matrices:
     @lru_cache(maxsize=1)
-    def matrix(at: slice) -> np.ndarray:
-        return picked(main_effects(covariates, rows[at]), columns)
+    def matrix(at: slice) -> CompactMatrix:
+        return CompactMatrix.of(covariates, rows[at], columns)
 
     return lambda: ((at, matrix(at)) for at in chunk_slices(len(rows), _ROWS_AT_ONCE))
 
@@ -127,9 +129,9 @@ def _newton(
     for _ in range(_MOST_STEPS + int(np.log(people.sum()) / 2)):
         information, score = np.zeros((width, width)), np.zeros(width)
         for at, matrix in matrices():
-            fitted = expit(matrix @ coefficients)
-            information += weighted_gram(matrix, people[at] * fitted * (1 - fitted))
-            score += (people[at] * (response[at] - fitted)) @ matrix
+            fitted = expit(matrix.times(coefficients))
+            information += matrix.gram(people[at] * fitted * (1 - fitted))
+            score += matrix.cross(people[at] * (response[at] - fitted))
         try:
             step = np.linalg.solve(information, score)
         except np.linalg.LinAlgError:
@@ -137,7 +139,7 @@ def _newton(
         coefficients = coefficients + step
         if np.abs(step).max() < _SMALLEST_STEP:
             for at, matrix in matrices():
-                logits[at] = matrix @ coefficients
+                logits[at] = matrix.times(coefficients)
             separated = np.average(np.abs(logits) > _LARGEST_LOGIT, weights=people) > 0.5
             return None if separated else (expit(logits), information)
     return None

@@ -45,6 +45,16 @@ class RiskSets:
     def ending(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.n_outlasted[self.cases], values[self.cases], len(self.times))
 
+    def column_sums(self, weights: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`at_risk` and `ending` of every weighted column at once. Each is times x columns."""
+        from scipy.sparse import csc_array
+
+        # A case's time is the last at which it is at risk, so one pass gives both.
+        keys, n_rows = 2 * self.n_at_risk + self.cases, len(weights)
+        by_key = csc_array((weights, keys, np.arange(n_rows + 1)), shape=(2 * len(self.times) + 2, n_rows)) @ matrix
+        others, cases = by_key[2::2], by_key[3::2]
+        return (others + cases)[::-1].cumsum(axis=0)[::-1], cases
+
     def baseline(self, weights: np.ndarray, risks: np.ndarray) -> np.ndarray:
         """Its increments, a."""
         ending = self.ending(weights * risks)
