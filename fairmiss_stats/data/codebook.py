@@ -78,6 +78,7 @@ def _seen_levels(column: pd.Series) -> pd.Index:
 
 
 def _as_codes(column: pd.Series, levels: pd.Index) -> np.ndarray:
-    codes, seen = pd.factorize(column)
+    is_coded = isinstance(column.dtype, pd.CategoricalDtype) and len(column.dtype.categories) <= len(column)
+    codes, seen = (column.array.codes, column.dtype.categories) if is_coded else pd.factorize(column)
     lookup = levels.get_indexer(pd.Index(np.asarray(seen, dtype=object), dtype=object))
-    return np.append(lookup.astype(float), np.nan)[codes]
+    return np.append(lookup.astype(float), np.nan).take(codes)

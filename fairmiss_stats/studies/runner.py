@@ -18,7 +18,8 @@ from fairmiss_stats.base.limits import MAX_STUDY_CELLS, require_within
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.studies.backends import run_tasks
 
-_SAVE_EVERY_SECONDS = 2.0
+_SECONDS_BETWEEN_SAVES = (2.0, 30.0)
+"""Opening the store takes a while, so a study saves less often the longer it has run."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def run_cells(
     results = run_tasks(partial(_run_batch, work), tasks, payloads or {}, jobs=jobs, scheduler=scheduler, lost=_lost)
     bar = tqdm(desc=label, total=len(unique) - len(outcomes), unit="cell", smoothing=0, leave=False, disable=None)
     unsaved: list[Outcome] = []
-    save_at = 0.0
+    started = save_at = time.monotonic()
     try:
         with bar, closing(results):
             for result in results:
@@ -121,7 +122,8 @@ def run_cells(
                     with suppress(FairmissError):
                         ledger.save(unsaved)
                         unsaved = []
-                    save_at = time.monotonic() + _SAVE_EVERY_SECONDS
+                    now, (least, most) = time.monotonic(), _SECONDS_BETWEEN_SAVES
+                    save_at = now + min(least + (now - started) / 20, most)
     finally:
         if ledger is not None and unsaved:
             ledger.save(unsaved)
