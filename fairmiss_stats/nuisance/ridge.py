@@ -15,6 +15,10 @@ _NOISE_ALLOWED = 0.15
 """The variance that blocks which only fit noise may add to the linear predictor."""
 _WEAK, _FEWEST_WEAK = 12, 8
 _ROWS_AT_ONCE = 4096
+_MOST_STEPS, _MOST_HALVINGS = 40, 12
+_SUFFICIENT_GAIN = 0.25
+"""Armijo's (1966) rule: a step must gain this share of what its slope promises. One that merely gains can throw a
+rare level's logit out to where the likelihood is flat."""
 
 
 @dataclass(frozen=True)
@@ -84,27 +88,31 @@ def fit_ridge(
     linear = matrix @ coefficients.astype(matrix.dtype) + np.asarray(offset, matrix.dtype)
     gram = None if binary else weighted_gram(matrix, np.ones(len(matrix)))
     sparsity = _sparsity(n_candidates, n_people * (float(response.var()) if binary else 0.25))
-    for _ in range(40):
+    overshot = False
+    for _ in range(_MOST_STEPS):
         mean = expit(linear) if binary else linear
         residuals = (frequencies * (response - mean)).astype(matrix.dtype)
         information = weighted_gram(matrix, frequencies * mean * (1 - mean)) if gram is None else gram
         dispersion = 1.0 if binary else max(float(np.mean(residuals**2)), 1e-4)
         working = information @ coefficients + residuals @ matrix
-        for _ in range(0 if fixed_penalties else 2):
+        # The update assumes a quadratic log-likelihood. Where it is not, steps and penalties would chase each other.
+        for _ in range(0 if fixed_penalties or overshot else 2):
             penalties = _updated(information, working, penalties, blocks, dispersion, sparsity, exchangeable)
         curvature = information + np.diag(penalties)
         step = np.linalg.solve(curvature, working) - coefficients
         move = matrix @ step.astype(matrix.dtype)
         length = step @ curvature @ step / dispersion
+        share = 1.0
         # A full Newton step can overshoot only where it moves some row's logit far.
         if binary and np.abs(move).max() > 2:
             before = (frequencies * losses(linear, response, binary)).sum() + penalties @ coefficients**2 / 2
-            for _ in range(12):
-                after = (frequencies * losses(linear + move, response, binary)).sum()
-                if after + penalties @ (coefficients + step) ** 2 / 2 <= before:
+            for _ in range(_MOST_HALVINGS):
+                after = (frequencies * losses(linear + share * move, response, binary)).sum()
+                after += penalties @ (coefficients + share * step) ** 2 / 2
+                if before - after >= _SUFFICIENT_GAIN * share * length:
                     break
-                step, move = step / 2, move / 2
-        coefficients, linear = coefficients + step, linear + move
+                share /= 2
+        coefficients, linear, overshot = coefficients + share * step, linear + share * move, share < 1
         if length < tolerance:
             break
     return Ridge(coefficients, penalties)

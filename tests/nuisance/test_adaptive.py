@@ -9,6 +9,7 @@ from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.adaptive import fit_adaptive
 from fairmiss_stats.nuisance.crossfit import CrossFit
 from fairmiss_stats.nuisance.hazards import least_chance
+from fairmiss_stats.nuisance.ridge import fit_ridge, losses
 
 N = 16_000
 RNG = np.random.default_rng(0)
@@ -112,3 +113,19 @@ def test_no_response_enters_the_model_that_scores_its_row():
 def test_the_least_chance_is_the_one_at_which_the_rows_level_off(floor, low, high):
     curve = expit(4 * X[0])
     assert low < least_chance(curve, np.random.default_rng(4).random(N) < np.maximum(curve, floor)) < high
+
+
+def test_a_rare_level_that_is_nearly_always_missing_leaves_the_fit_stable():
+    """Newton's first step for such a level is hundreds of logits long."""
+    worst = 0
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        rare, x = rng.random((5000, 3)) < [0.002, 0.01, 0.05], rng.normal(size=(5000, 3))
+        logits = 5.5 + 0.3 * x[:, 0] - rare @ rng.choice([3, 6, 12], 3)
+        columns = np.column_stack([x, rare])
+        matrix = np.column_stack([np.ones(5000), (columns - columns.mean(axis=0)) / columns.std(axis=0)])
+        response = 1.0 * (rng.random(5000) < expit(logits))
+        fit = fit_ridge(matrix, response, np.arange(7), binary=True, tolerance=2.0)
+        excess = losses(matrix @ fit.coefficients, response, True) - losses(logits, response, True)
+        worst = max(worst, excess.sum())
+    assert worst < 10
