@@ -1,9 +1,10 @@
-"""Every feature through the command line, Python and R, and the audit beside its peers, in one run.
+"""The audit beside its peers and by size, and the other jobs through the command line, Python and R.
 
     python -m benchmarks.speed [peers] [diabetes] [scaling] [doors] [--out FOLDER]
 
 All sides get the same threads. A command is timed whole; a call in Python or R, once its data is in memory.
-The imputers' peers take much longer, and have benchmarks of their own: imputers.py and grid.py.
+The imputers' peers take much longer, and have benchmarks of their own: imputers.py and grid.py. Audits through the
+three doors are in features.py.
 """
 
 import argparse
@@ -145,13 +146,14 @@ def doors(folder):
             'level = "Female"\nrelated = ["x1", "t1"]\npredictive = ["x0"]\n'
         )
         # The same arguments serve Python and R.
-        jobs = {"audit": (f"report {data} {ROLES}", "frame, 'y', 'sex', 'yhat'", ".run")}
-        jobs["ampute"] = (
-            f"ampute {data} --mechanism mcar --rate 0.3 --columns x1",
-            "frame, 'mcar', rate=0.3, columns='x1'",
-            ".apply(frame)",
-        )
-        jobs["impute"] = (f"impute {data} --out filled.parquet", "frame, m=1", "")
+        jobs = {
+            "ampute": (
+                f"ampute {data} --mechanism mcar --rate 0.3 --columns x1",
+                "frame, 'mcar', rate=0.3, columns='x1'",
+                ".apply(frame)",
+            ),
+            "impute": (f"impute {data} --out filled.parquet", "frame, m=1", ""),
+        }
         if n_rows < MILLION:
             jobs["compare"] = ("compare comparison.toml", "'comparison.toml'", "")
         if n_rows == 1000:
