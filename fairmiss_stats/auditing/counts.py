@@ -19,7 +19,7 @@ from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.limits import MAX_EXPANDED_PEOPLE, require_within
 from fairmiss_stats.data.codebook import is_numeric, with_plain_types
 from fairmiss_stats.data.counts import collapsed, read_counts, refuse_totals
-from fairmiss_stats.data.covariates import with_times_read
+from fairmiss_stats.data.covariates import has_infinity, with_times_read
 from fairmiss_stats.data.labels import exceeds_two_values
 from fairmiss_stats.data.names import folded, resolve_column
 from fairmiss_stats.reading.mixed import require_plain
@@ -168,6 +168,8 @@ def _as_cells(table: Table) -> Table | None:
     frame, options = table.frame, table.options
     if not table.family.n_classes or options.cuts or exceeds_two_values(frame[options.prediction]):
         return None
+    if has_infinity(frame[options.prediction]):
+        return None  # its error counts rows
     if options.baseline is not None and exceeds_two_values(frame[options.baseline]):
         return None
     if any(name not in table.roles for name in options.covariates or ()):

@@ -5,7 +5,8 @@ import duckdb
 
 def new_connection() -> duckdb.DuckDBPyConnection:
     """An in-memory instance of its own, so that its settings reach no other connection of the process."""
-    return duckdb.connect(config={"autoinstall_known_extensions": "false", "python_enable_replacements": "false"})
+    con = duckdb.connect(config={"autoinstall_known_extensions": "false", "python_enable_replacements": "false"})
+    return con.execute("SET GLOBAL TimeZone = 'UTC'")  # so that year(time) is the same on every machine
 
 
 def confine(con: duckdb.DuckDBPyConnection) -> None:

@@ -26,7 +26,7 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> FairmissError:
     choices = {str(choice).casefold(): str(choice) for choice in known}
     nearest = get_close_matches(str(name).casefold(), choices, n=1)
     remedy = f"Did you mean {choices[nearest[0]]!r}?" if nearest else f"Choose from {listed(choices.values())}."
-    return FairmissError(f"There is no {kind} {str(name)!r}. {remedy}")
+    return FairmissError(f"There is no {kind} {str(name)!r}. {remedy if choices else 'There are none at all.'}")
 
 
 def require_known(kind: str, names: Iterable[object], known: Iterable[object]) -> None:

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fairmiss_stats.reading.frames import as_series, without_unused_levels
+from fairmiss_stats.reading.frames import are_whole, as_series, without_unused_levels
 from fairmiss_stats.reading.notes import Notes
 from fairmiss_stats.reading.packed import Column
-from fairmiss_stats.reading.spelling import FEW_VALUES, are_whole, number_of, typed_text
+from fairmiss_stats.reading.spelling import FEW_VALUES, number_of, typed_text
 
 _R_INTEGER_NA = -(2**31)
 _GLANCE = 200
@@ -19,12 +19,13 @@ def deciding_cells(cells: pa.Array, codes: list[str]) -> np.ndarray:
     """Of some numbers or dates, those that the rules for a whole column look at: the user's codes, the extremes, a hole
     and a fraction. A new rule that looks at others must mark them here."""
     column = as_series(pa.chunked_array([cells]))
-    deciding, holes = np.array(_holds_code(column, codes)), column.isna().to_numpy()
+    coded, holes = _holds_code(column, codes), column.isna().to_numpy()
+    deciding = coded.copy()
     if not holes.all():
         deciding[[column.argmin(), column.argmax()]] = True
     deciding[np.flatnonzero(holes)[:1]] = True
     if column.dtype.kind == "f":
-        deciding[np.flatnonzero(~are_whole(column.to_numpy()))[:1]] = True
+        deciding[np.flatnonzero(~(are_whole(column.to_numpy()) | holes | coded))[:1]] = True
     return deciding
 
 
@@ -73,6 +74,8 @@ def without_codes(column: pd.Series, codes: list[str], notes: Notes, counts: np.
         return column
     n_cells = hits.sum() if counts is None else counts[hits].sum()
     notes.add(f"In {str(column.name)!r}, --na made {n_cells:,} cells missing.")
+    if column.dtype.kind in "iu" and not are_whole(np.array([column.min(), column.max()], float)).all():
+        column = column.convert_dtypes()  # identifiers, which floats would round together
     return without_unused_levels(column.mask(hits))
 
 
@@ -81,9 +84,17 @@ def _holds_code(column: pd.Series, codes: list[str]) -> np.ndarray:
     if not codes:
         return np.zeros(len(column), bool)
     if column.dtype.kind in "iuf":
-        hits = column.isin([number for code in codes if (number := number_of(code)) is not None])
+        numbers = np.array([number for code in codes if (number := number_of(code)) is not None], float)
+        hits = column.isin([*numbers, *_in_single_precision(numbers, column)])
     elif column.dtype.kind == "M":
         hits = column.dt.strftime("%Y-%m-%d").isin(codes)
     else:
         hits = column.isin([value for value in column.dropna().unique() if str(value).strip() in codes])
     return hits.to_numpy(dtype=bool)
+
+
+def _in_single_precision(numbers: np.ndarray, column: pd.Series) -> np.ndarray:
+    """-99.9 is -99.9000015 in a float32 column, and in one that was saved as such, as Stata does by default."""
+    rounded = numbers[np.abs(numbers) <= np.finfo(np.float32).max].astype(np.float32).astype(float)
+    is_single = str(column.dtype).lower() == "float32"
+    return rounded if is_single else rounded[rounded % 1 != 0]

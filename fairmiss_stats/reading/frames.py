@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -53,7 +54,7 @@ def without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _without_decimals(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Floats, but for long whole numbers: those may be identifiers, which floats would round together."""
-    floats = column.cast(pa.float64())
+    floats = column.cast(pa.string()).cast(pa.float64())  # the direct cast gives 0.7000000000000001 for 0.70
     largest = max(map(abs, _extremes(floats)))
     if largest < 2**53 or any(value != int(value) for value in column.drop_null().unique().to_pylist()):
         return floats
@@ -91,7 +92,8 @@ def registered(con: duckdb.DuckDBPyConnection, frame: pd.DataFrame) -> Iterator[
 
 
 def typed_in_sql(columns: Sequence[tuple[Any, pd.Series]]) -> str:
-    """The list of a SELECT. Ordered categories are ENUMs, so that SQL keeps their order."""
+    """The list of a SELECT. Ordered categories are ENUMs, so that SQL keeps their order. Whole numbers that are floats
+    for the sake of their holes are integers again, so that `//` floors them."""
     spellings = Counter(str(name).lower() for name, _ in columns)
     if twins := [name for name, _ in columns if spellings[str(name).lower()] > 1]:
         raise FairmissError(
@@ -99,10 +101,25 @@ def typed_in_sql(columns: Sequence[tuple[Any, pd.Series]]) -> str:
         )
     selected = []
     for name, column in columns:
-        ordered = getattr(column.dtype, "ordered", False) and len(column.cat.categories)
-        cast = f"::ENUM({', '.join(map(literal, column.cat.categories))})" if ordered else ""
-        selected.append(f"{quoted(name)}{cast} AS {quoted(name)}")
+        kind = "BIGINT" if _is_whole_with_holes(column) else enum_type(column)
+        selected.append(f"{quoted(name)}{f'::{kind}' if kind else ''} AS {quoted(name)}")
     return ", ".join(selected)
+
+
+def enum_type(column: pd.Series) -> str | None:
+    ordered = getattr(column.dtype, "ordered", False) and len(column.cat.categories)
+    return f"ENUM({', '.join(map(literal, column.cat.categories))})" if ordered else None
+
+
+def _is_whole_with_holes(column: pd.Series) -> bool:
+    if column.dtype != float or not are_whole(column.iloc[:100].dropna().to_numpy()).all():
+        return False
+    known = column.dropna().to_numpy()
+    return 0 < len(known) < len(column) and bool(are_whole(known).all())
+
+
+def are_whole(numbers: np.ndarray) -> np.ndarray:
+    return (numbers == np.rint(numbers)) & (np.abs(numbers) < 2**53)
 
 
 def with_enum_order(column: pd.Series, kind: duckdb.sqltypes.DuckDBPyType) -> pd.Series:

@@ -30,7 +30,7 @@ class Selection:
 
     def needed(self, names: Sequence[Any]) -> list[Any]:
         """The columns to read, in the table's order."""
-        require_within(len(names), MAX_COLUMNS, "columns", "Keep only the columns that the analysis needs.")
+        require_within(len(names), MAX_COLUMNS, "columns", "Save a table with fewer, and read that.")
         if self.columns is None or self.query:
             return list(dict.fromkeys(names))
         wanted = {resolve_column(column, names) for column in self.columns}
@@ -78,9 +78,10 @@ def select(source: Source, selection: Selection) -> Source:
     if selection.query:
         table = _without_twins(run_query(table, selection.query), notes)
         names = tuple(table.names)
-    kept = _kept_rows(table, selection.where, names, notes) if selection.where else None
+    kept = _kept_rows(table, selection.where, names, notes) if selection.where and table.n_rows else None
     if table.n_rows == 0 or (kept is not None and not kept.any()):
-        raise FairmissError(f"No row is left by {selection.where or selection.query}. Check its values and their case.")
+        cause = selection.where if table.n_rows else selection.query
+        raise FairmissError(f"No row is left by {cause}. Check its values and their case.")
     if selection.columns is not None:
         table = table.only(dict.fromkeys(resolve_column(column, names) for column in selection.columns))
     table = table.subset(kept)

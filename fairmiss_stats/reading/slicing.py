@@ -7,6 +7,7 @@ import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import reduce
 from math import prod
 from typing import Any
 
@@ -14,35 +15,40 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from fairmiss_stats.base.chunks import chunk_slices
 from fairmiss_stats.base.confinement import confine, new_connection, overstepped
 from fairmiss_stats.base.errors import FairmissError, unknown
-from fairmiss_stats.data.names import folded, quoted
-from fairmiss_stats.reading.frames import BATCH_ROWS, batches_of, to_arrow, typed_in_sql
+from fairmiss_stats.data.names import folded, literal, quoted
+from fairmiss_stats.reading.comparisons import with_ordered_constants
+from fairmiss_stats.reading.frames import batches_of, to_arrow, typed_in_sql
 from fairmiss_stats.reading.packed import Packed
 
-_ROW = "_fairmiss_row"
+_ANY_COLUMN = re.compile(r"columns|#\d")
 _JOIN = re.compile('"name": "[A-Z_]*(JOIN|PRODUCT)"')
 _MOST_COMBINATIONS = 2**20
 
 
 def mentions(sql: str, name: object) -> bool:
     """Whether the SQL might use this column. A false yes only costs the time to read it."""
-    return folded(name).replace('"', '""') in folded(sql) or "columns" in folded(sql)
+    return folded(name).replace('"', '""') in folded(sql) or bool(_ANY_COLUMN.search(folded(sql)))
 
 
 def rows_where(table: Packed, where: str, names: Sequence[object]) -> tuple[np.ndarray, int]:
     """Marks the rows for which the condition is true, and counts those for which a hole makes it NULL."""
-    used = table.only(name for name in table.names if mentions(where, name) and name != _ROW)
-    kept = np.zeros(table.n_rows, bool)
+    used = table.only([name for name in table.names if mentions(where, name)] or table.names[:1])
+    kept, undecided = np.zeros(table.n_rows, bool), 0
     # Line breaks keep a trailing SQL comment from swallowing the bracket.
     condition = f"(\n{where}\n)"
-    with _Stream(used, numbered=True) as rows, _as_data(rows, used, "--where", names) as con:
+    with _Stream(used) as rows, _as_data(rows, used, "--where", names) as con:
         duckdb.SQLExpression(where)  # refuses text that closes the bracket to add a clause or a statement
-        for batch in batches_of(con.sql(f"SELECT {_ROW} FROM data WHERE {condition}")):
-            kept[batch[_ROW].to_numpy()] = True
-        [(undecided,)] = con.sql(f"SELECT count(*) FROM data WHERE {condition} IS NULL").fetchall()
+        con.sql(with_ordered_constants(con, f"FROM data WHERE {condition}", _cells(used)))  # and an aggregate
+        select = f"SELECT row_number() OVER () - 1, {condition}::BOOLEAN FROM data"
+        for batch in batches_of(con.sql(with_ordered_constants(con, select, _cells(used)))):
+            numbers, *tests = batch.columns
+            holds = reduce(pc.and_kleene, tests)  # COLUMNS(*) gives a test for each
+            kept[numbers.filter(holds).to_numpy()] = True
+            undecided += holds.null_count
     return kept, undecided
 
 
@@ -51,6 +57,7 @@ def run_query(table: Packed, query: str) -> Packed:
     with _Stream(table) as rows, _as_data(rows, table, "The query", names) as con:
         if [statement.type.name for statement in con.extract_statements(query)] != ["SELECT"]:
             raise FairmissError("The query must be a SELECT from the table `data`.")
+        query = with_ordered_constants(con, query, _cells(table))
         if not _JOIN.search(con.sql(query).explain(format="json")):
             found = Packed.of_relation(con.sql(query))
     if found is None:
@@ -79,11 +86,10 @@ def distinct_rows(table: Packed) -> tuple[pd.DataFrame, np.ndarray] | None:
 class _Stream(ExitStack):
     """The table's rows for DuckDB, which asks for them anew for each scan. Leaving it ends the unfinished scans."""
 
-    def __init__(self, table: Packed, numbered: bool = False) -> None:
+    def __init__(self, table: Packed) -> None:
         super().__init__()
-        self._table, self._numbered = table, numbered
-        fields = [(str(name), column.array.type) for name, column in table.items()]
-        self.schema = pa.schema(fields + [(_ROW, pa.int64())] * numbered)
+        self._table = table
+        self.schema = pa.schema([(str(name), column.array.type) for name, column in table.items()])
         self.failure: BaseException | None = None
 
     def __arrow_c_schema__(self) -> Any:
@@ -101,9 +107,8 @@ class _Stream(ExitStack):
     def _batches(self) -> Generator[pa.RecordBatch]:
         try:
             with closing(self._table.batches()) as batches:
-                for at, arrays in zip(chunk_slices(self._table.n_rows, BATCH_ROWS), batches, strict=True):
-                    numbers = [np.arange(at.start, at.stop)] if self._numbered else []
-                    yield from pa.table(arrays + numbers, schema=self.schema).combine_chunks().to_batches()
+                for arrays in batches:
+                    yield from pa.table(arrays, schema=self.schema).combine_chunks().to_batches()
         except (Exception, KeyboardInterrupt) as error:
             self.failure = error
             raise
@@ -113,18 +118,18 @@ class _Stream(ExitStack):
 def _as_data(
     rows: _Stream | pa.Table, table: Packed, what: str, names: Sequence[object]
 ) -> Iterator[duckdb.DuckDBPyConnection]:
-    """`rows` are those of the table, and may be numbered in one more column."""
-    columns = [(name, column.cells) for name, column in table.items()]
-    columns += [(name, pd.Series()) for name in rows.schema.names[len(columns) :]]
+    """`rows` are those of the table."""
+    columns = _cells(table)
     selected = typed_in_sql(columns)
     with new_connection() as con:
         con.register("_frame", rows)
         # One thread, so that a join or GROUP BY gives its rows in the same order each time, and a seed one result.
         con.execute("SET threads = 1")
+        con.execute(f"SET TimeZone = {literal(_time_zone(columns))}")
         confine(con)
         try:
             con.execute(
-                f"CREATE TEMP VIEW data AS SELECT * {_ignoring_case(columns)} FROM (SELECT {selected} FROM _frame)"
+                f"CREATE TEMP VIEW data AS SELECT * {_as_audited(columns)} FROM (SELECT {selected} FROM _frame)"
             )
             yield con
         except duckdb.Error as error:
@@ -142,12 +147,32 @@ def _as_data(
             ) from error
 
 
-def _ignoring_case(columns: Sequence[tuple[Any, pd.Series]]) -> str:
-    """Where f and F both occur they are one level, so sex = 'F' must keep both."""
-    untidy = []
+def _cells(table: Packed) -> list[tuple[Any, pd.Series]]:
+    return [(name, column.cells) for name, column in table.items()]
+
+
+def _time_zone(columns: Sequence[tuple[Any, pd.Series]]) -> str:
+    """Years and days are those of the table's own zone, and never of the machine's."""
+    zones = {getattr(zone, "key", "UTC") for _, column in columns if (zone := getattr(column.dtype, "tz", None))}
+    return zones.pop() if len(zones) == 1 else "UTC"
+
+
+def _as_audited(columns: Sequence[tuple[Any, pd.Series]]) -> str:
+    """Where f, F and 'F ' occur they are one level, so sex = 'F' must keep them all. An empty column has no type."""
+    replaced = []
     for name, column in columns:
-        if column.dtype.kind == "O" and not getattr(column.dtype, "ordered", False):
-            levels = [level.lower() for level in column.unique() if isinstance(level, str)]
-            if len(set(levels)) < len(levels):
-                untidy.append(f"{quoted(name)}::VARCHAR COLLATE NOCASE AS {quoted(name)}")
-    return f"REPLACE ({', '.join(untidy)})" if untidy else ""
+        if column.dtype == float and not column.count():
+            replaced.append(f"NULL AS {quoted(name)}")
+        elif column.dtype.kind == "O" and not getattr(column.dtype, "ordered", False):
+            levels = [level for level in column.unique() if isinstance(level, str)]
+            n_cased, n_spaced = len({level.lower() for level in levels}), len({_tidy(level) for level in levels})
+            text = f"{quoted(name)}::VARCHAR"
+            if n_spaced < n_cased:
+                text = rf"trim(regexp_replace({text}, '[\s\pZ]+', ' ', 'g'))"
+            if n_spaced < len(levels):
+                replaced.append(f"{text} COLLATE NOCASE AS {quoted(name)}")
+    return f"REPLACE ({', '.join(replaced)})" if replaced else ""
+
+
+def _tidy(level: str) -> str:
+    return " ".join(level.lower().split())

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import pyarrow as pa
 
 from fairmiss_stats.base.errors import listed
 from fairmiss_stats.reading.fields import MISSING, unguarded
+from fairmiss_stats.reading.frames import are_whole
 from fairmiss_stats.reading.notes import Notes
 
 # In a column of text, "None" and "Nan" may well be levels.
@@ -106,10 +108,6 @@ def narrowed(column: pd.Series) -> pd.Series:
     return column
 
 
-def are_whole(numbers: np.ndarray) -> np.ndarray:
-    return (numbers == np.rint(numbers)) & (np.abs(numbers) < 2**53)
-
-
 def _levels(text: pd.Series, raw: pd.Series, name: str, notes: Notes) -> pd.Series:
     """Spellings that differ only in typography are one level. Letter case is left to the roles."""
     plain = text if text.str.isascii().all() else text.str.normalize("NFKC").str.translate(_TYPOGRAPHY)
@@ -151,7 +149,9 @@ class Numerals:
     @property
     def values(self) -> pd.Series:
         plain = self.bare.str.replace(_GROUPING[self.mark], "", regex=True).str.replace(",", ".")
-        return plain.astype("float64[pyarrow]").astype(float) / self.scale
+        if self.scale != 1:  # in floats, 1.1 / 100 is not 0.011
+            return plain.map(lambda number: float(Decimal(number) / self.scale)).astype(float)
+        return plain.astype("float64[pyarrow]").astype(float)
 
     @property
     def strays(self) -> pd.Series:

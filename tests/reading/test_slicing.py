@@ -16,7 +16,7 @@ from fairmiss_stats import FairmissError
 from fairmiss_stats.api.sources import open_data
 from fairmiss_stats.auditing.counts import counted
 from fairmiss_stats.auditing.options import AuditOptions
-from fairmiss_stats.reading import delimited, formats, frames, packed, packing, slicing, source
+from fairmiss_stats.reading import delimited, formats, frames, packed, packing, source
 from fairmiss_stats.reading.selection import Selection, select
 from fairmiss_stats.reading.text_options import TextOptions
 from tests.reading import untidy
@@ -28,7 +28,7 @@ ROLES = {"outcome": "y", "group": "sex", "prediction": "yhat"}
 @pytest.fixture
 def small_batches(monkeypatch):
     """A few hundred rows then take every path that millions do."""
-    for module in (formats, frames, packed, slicing, source):
+    for module in (formats, frames, packed, source):
         monkeypatch.setattr(module, "BATCH_ROWS", 128)
     monkeypatch.setattr(packing, "MOST_DISTINCT", 25)
     monkeypatch.setattr(packing, "_CHUNK_ROWS", 200)
@@ -184,3 +184,9 @@ def test_an_audit_of_counts_is_stored_and_plans_for_its_rows(tmp_path):
 def test_rows_are_kept_where_counts_would_differ(tmp_path, changes):
     decisions().assign(**{"year": 2025} | changes).to_parquet(path := tmp_path / "data.parquet")
     assert counted(open_data(path, na=-99).table, AuditOptions.of(**ROLES)) is None
+
+
+def test_an_error_counts_rows_and_not_cells():
+    frame = pd.DataFrame({"sex": ["F", "M"] * 300, "score": [0.0] * 300 + [np.inf] * 300})
+    with pytest.raises(FairmissError, match="in 300 rows"):
+        fm.audit(frame, group="sex", prediction="score", threshold=0.5)
