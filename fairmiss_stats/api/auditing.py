@@ -113,6 +113,7 @@ class Audit(Result):
     @cached_property
     def run(self) -> Run:  # type: ignore[override]
         source, analysis = self._source, self._analysis
+        analysis.check_limits()
         tables = {name: self.table(name) for name in progress(self.table_names(), "Auditing")}
         facts = asdict(analysis.facts()) | ({"rehearsal": self._rehearsal.facts} if self._replicates else {})
         facts |= {

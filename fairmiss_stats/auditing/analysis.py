@@ -124,7 +124,7 @@ class Analysis:
         tables = choose_tables(frame, options, unmasked, unsliced, keep_rows)
         self.roles, self._recorded = tables.audited, tables.recorded
         if {"aipw", "mi"} & set(options.estimators):
-            require_few_entries(self.roles.groups.codes, len(self.roles.groups))
+            self.check_limits()
         self._recipes = _BY_TARGET | _BY_TABLE | (_FOR_MI if "mi" in options.estimators else {})
         if self.roles.family.n_classes:
             self._recipes |= _FOR_CLASSES
@@ -139,6 +139,10 @@ class Analysis:
         if options.by is not None:
             self._recipes |= slice_recipes(self.roles, self._recorded)
         self._tables: dict[str, pd.DataFrame] = {}
+
+    def check_limits(self) -> None:
+        """For the tables that model unknown groups: those of `aipw` and `mi`, and the sensitivity of any estimator."""
+        require_few_entries(self.roles.groups.codes, len(self.roles.groups))
 
     @cached_property
     def splits(self) -> list[Predictions]:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.base.errors import FairmissError, require_known
-from fairmiss_stats.base.limits import MAX_IMPUTATIONS, MAX_STUDY_CELLS
+from fairmiss_stats.base.limits import MAX_IMPUTATIONS, MAX_STUDY_CELLS, require_within
 from fairmiss_stats.data.names import as_list
 from fairmiss_stats.imputers.registry import ENGINES, IMPUTERS
 from fairmiss_stats.inference.proxy import PROXY_ESTIMATORS
@@ -106,6 +106,7 @@ class AuditOptions:
                 raise FairmissError(f"The estimator {FOLLOW_UP} needs the plan. Give --follow-up.")
             estimators = [name for name in estimators if name != FOLLOW_UP] or ["complete_case"]
         require_known("estimator", estimators, ESTIMATORS)
+        require_within(len(options.completions or ()), MAX_IMPUTATIONS, "imputations", "Give fewer completions.")
         options = replace(
             options,
             group=as_list(options.group),
@@ -197,7 +198,7 @@ def _number(what: str, value: Any, low: float, high: float) -> Any:
             return value if value is None else float(value)
     except TypeError, ValueError:
         pass
-    limits = "" if low == -inf else f" of {low:g} or more" if high == inf else f" from {low:g} to {high:g}"
+    limits = "" if low == -inf else f" of {low:g} or more" if high == inf else f" from {low:,.10g} to {high:,.10g}"
     raise FairmissError(f"The {what} must be a number{limits}, not {value!r}.")
 
 

@@ -101,6 +101,7 @@ class Table:
         return [
             *self.unknown_level_notes,
             *(note for part in self.groups.parts for note in part.notes),
+            *self.design.notes,
             *band_notes(self.banded),
             *(self.probabilities.notes if self.probabilities else ()),
         ]

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.base.errors import FairmissError, listed
+from fairmiss_stats.data.clusters import Clusters, read_clusters
 from fairmiss_stats.data.labels import finite_numbers
-from fairmiss_stats.data.levels import Levels, as_levels, factorized
+from fairmiss_stats.data.levels import Levels, as_levels
 from fairmiss_stats.data.names import folded
 
 
@@ -38,6 +39,7 @@ class Design:
     weight, like all that it contributes, is the sum over its people."""
     second_phase: SecondPhase | None = None
     """`weights` include its expansions."""
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of_counts(cls, counts: np.ndarray) -> Design:
@@ -92,11 +94,19 @@ def read_design(
     values = np.broadcast_to(1.0, len(frame)) if weights is None else _weights(weights)
     if strata is None and cluster is None:
         return Design(values, weights is not None)
-    layers, clusters, sizes = _units(frame, stratum_name, cluster_name)
+    labelled = None if cluster is None else read_clusters(cluster)
+    if labelled and (holes := int(np.count_nonzero(labelled.codes < 0))):
+        raise FairmissError(
+            f"The design column {str(cluster_name)!r} is blank or says 'unknown' in {holes:,} rows. Give each its "
+            "cluster, or leave the rows out with --where."
+        )
+    layers, clusters, sizes = _units(frame, stratum_name, labelled)
     if (layers.codes < 0).any():
         raise FairmissError(f"The design column {str(stratum_name)!r} is blank in some rows. Give each its stratum.")
     if whole is not None:
-        every, _, n_sampled = _units(whole, stratum_name, cluster_name)
+        every, _, n_sampled = _units(
+            whole, stratum_name, None if cluster is None else read_clusters(whole[cluster_name])
+        )
         sizes = n_sampled[pd.Index(map(folded, every.names)).get_indexer(list(map(folded, layers.names)))]
     if strata is None and sizes[0] == 1:
         raise FairmissError("All rows are in one cluster, so no variance can be estimated. Check --cluster.")
@@ -106,16 +116,19 @@ def read_design(
             f"Stratum {listed(lonely)} of {str(stratum_name)!r} has a single {unit}, "
             "so its variance cannot be estimated. Merge it with a similar stratum, or leave out --strata."
         )
-    return Design(values, weights is not None, None if strata is None else layers.codes, clusters, sizes)
+    stratum_codes, notes = None if strata is None else layers.codes, labelled.notes if labelled else ()
+    return Design(values, weights is not None, stratum_codes, clusters, sizes, notes=notes)
 
 
-def _units(frame: pd.DataFrame, stratum_name: Any, cluster_name: Any) -> tuple[Levels, np.ndarray | None, np.ndarray]:
+def _units(
+    frame: pd.DataFrame, stratum_name: Any, labelled: Clusters | None
+) -> tuple[Levels, np.ndarray | None, np.ndarray]:
     """The strata, each row's cluster, and the number of sampling units in each stratum."""
     layers = Levels(np.zeros(len(frame), np.intp), ("",)) if stratum_name is None else as_levels(frame[stratum_name])
-    if cluster_name is None:
+    if labelled is None:
         return layers, None, np.bincount(layers.codes + 1)[1:]
     width = len(layers.names) + 1
-    clusters, pairs = pd.factorize(factorized(frame[cluster_name])[0] * width + layers.codes + 1)
+    clusters, pairs = pd.factorize(labelled.codes * width + layers.codes + 1)
     return layers, clusters, np.bincount(pairs % width)[1:]
 
 

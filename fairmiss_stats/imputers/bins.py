@@ -7,7 +7,7 @@ import numpy as np
 from fairmiss_stats.imputers.compiling import compiled
 
 NUMBER_BINS = 256
-_LEVEL_BINS = 64
+LEVEL_BINS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Bins:
             observed = column[~np.isnan(column)]
             if size:
                 counts = np.bincount(observed.astype(np.intp), minlength=size + 1)
-                tables.append(np.minimum(np.argsort(-counts, kind="stable").argsort(), _LEVEL_BINS - 1))
+                tables.append(np.minimum(np.argsort(-counts, kind="stable").argsort(), LEVEL_BINS - 1))
             else:
                 distinct, counts = np.unique(observed, return_counts=True)
                 # Spread by rows, by distinct values and by size: a mass of zeros gets one bin, and a long tail many.

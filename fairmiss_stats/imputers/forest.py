@@ -4,6 +4,9 @@ A noisy column is predicted as well by coarse trees on a few thousand rows as by
 on all of them. So each column's trees are made finer for as long as that may lower their error on held-out rows. A few
 pilot trees tell that. If the errors of K trees in a row have the mean e and the variance s^2, a forest of T trees has
 the expected squared error e^2 - s^2 (1 / K - 1 / T) there.
+
+The search for a split keeps m = 64 sums. A tree deals more classes than that among the sums at random. Two classes then
+share one with a chance c of about 1 / m, so the expected Gini impurity of every node is 1 - c times its true one.
 """
 
 from collections.abc import Iterator
@@ -13,7 +16,7 @@ import numpy as np
 
 from fairmiss_stats.base.chunks import chunked
 from fairmiss_stats.base.seeds import derive_seed
-from fairmiss_stats.imputers.bins import Bins
+from fairmiss_stats.imputers.bins import LEVEL_BINS, Bins
 from fairmiss_stats.imputers.equations import ColumnModel
 from fairmiss_stats.imputers.sweeping import Fitter, SweepingImputer
 from fairmiss_stats.imputers.table import require_count
@@ -97,7 +100,7 @@ class _Grain:
 @dataclass(frozen=True, eq=False)
 class _Training:
     """A column's observed rows. Row i adds `values[i]` to the sum of its class `labels[i]`, or of class 0 for a number.
-    In the search for a split, rare classes share one of the `slots`."""
+    The search for a split has a sum for each of the `slots`."""
 
     bins: np.ndarray
     coded: np.ndarray
@@ -107,9 +110,12 @@ class _Training:
 
     def trees(self, n_trees: int, grain: _Grain, rows: np.ndarray, rng: np.random.Generator) -> list[Tree]:
         tries, n_slots, trees = int(np.ceil(grain.breadth * np.sqrt(len(self.bins)))), int(self.slots.max()) + 1, []
+        n_classes = int(self.labels.max()) + 1
         for _ in range(n_trees):
             sample = rng.choice(rows, min(grain.n_rows, len(rows)), replace=False, shuffle=False)
             bins, values, slots = self.bins.take(sample, axis=1), self.values[sample], self.slots[sample]
+            if n_classes > LEVEL_BINS:
+                slots = (rng.permutation(n_classes) % n_slots).astype(np.uint8)[self.labels[sample]]
             nodes, rules, order = grow_tree(bins, self.coded, values, slots, n_slots, tries, grain.min_leaf, rng)
             trees.append((nodes, rules, *summarise_leaves(nodes, self.labels[sample[order]], values[order])))
         return trees

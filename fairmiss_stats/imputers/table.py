@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.base.errors import FairmissError, listed
-from fairmiss_stats.data.codebook import Codebook, as_numbers, is_numeric
+from fairmiss_stats.data.codebook import Codebook, is_numeric
 from fairmiss_stats.data.withheld import withheld_columns
+
+_TIME_UNITS = ("D", "s", "ms", "us")
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +22,7 @@ class Layout:
     dtypes: dict[Any, Any]
     empty: tuple[Any, ...]
     withheld: tuple[Any, ...]
-    whole_days: frozenset[Any]
+    time_units: dict[Any, str]
 
     @classmethod
     def learn(cls, frame: pd.DataFrame) -> Layout:
@@ -30,9 +32,8 @@ class Layout:
         withheld = withheld_columns(frame)
         empty = tuple(name for name, count in frame.count().items() if not count and name not in withheld)
         usable = frame.drop(columns=[*withheld, *empty])
-        dates = [name for name, dtype in usable.dtypes.items() if dtype.kind in "Mm"]
-        whole_days = frozenset(name for name in dates if not (as_numbers(usable[name].dropna()) % 1).any())
-        return cls(Codebook.learn(usable), dict(frame.dtypes), empty, withheld, whole_days)
+        time_units = {name: _time_unit(usable[name]) for name, dtype in usable.dtypes.items() if dtype.kind in "Mm"}
+        return cls(Codebook.learn(usable), dict(frame.dtypes), empty, withheld, time_units)
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         _require_unique_names(frame)
@@ -59,7 +60,7 @@ class Layout:
         for j in np.flatnonzero(holes.any(axis=0)):
             name, levels, rows = self.codebook.names[j], self.codebook.levels[j], np.flatnonzero(holes[:, j])
             if levels is None:
-                values = _with_numbers(frame[name], rows, filled[rows, j], name in self.whole_days)
+                values = _with_numbers(frame[name], rows, filled[rows, j], self.time_units.get(name))
             else:
                 values = _with_levels(frame[name], rows, filled[rows, j].astype(np.intp), levels, self.dtypes[name])
             frame[name] = pd.Series(values, index=frame.index, dtype=values.dtype, copy=False)
@@ -93,11 +94,19 @@ def _require_unique_names(frame: pd.DataFrame) -> None:
         raise FairmissError(f"Two columns are called {listed(frame.columns[frame.columns.duplicated()])}. Rename one.")
 
 
-def _with_numbers(column: pd.Series, rows: np.ndarray, numbers: np.ndarray, whole_days: bool) -> Any:
+def _time_unit(column: pd.Series) -> str:
+    """The coarsest unit in which all the dates or durations are whole. Filled ones are rounded to it."""
+    elapsed = column.dropna()
+    if column.dtype.kind == "M":
+        elapsed = elapsed - pd.Timestamp(0, unit="s", tz=column.dt.tz)
+    return next((unit for unit in _TIME_UNITS if (elapsed.dt.floor(unit) == elapsed).all()), "ns")
+
+
+def _with_numbers(column: pd.Series, rows: np.ndarray, numbers: np.ndarray, time_unit: str | None) -> Any:
     values: Any = numbers
-    if column.dtype.kind in "Mm":
-        seconds = np.rint(numbers) * 86_400 if whole_days else np.rint(numbers * 86_400)
-        values = pd.to_timedelta(seconds.astype(np.int64), unit="s")
+    if time_unit:
+        per_day = pd.Timedelta(days=1) / pd.Timedelta(1, time_unit)
+        values = pd.to_timedelta(np.rint(numbers * per_day).astype(np.int64), unit=time_unit)
         if column.dtype.kind == "M":
             values = values + pd.Timestamp(0, unit="s", tz=column.dt.tz)
     elif column.dtype.kind in "iu":

@@ -232,12 +232,15 @@ def _logistic(
     if (rate is None) == (intercept is None) or (intercept is not None and np.isnan(intercept)):
         raise FairmissError("'logistic' needs either an intercept or a rate to solve it for, and not both.")
     form = linear_form(frame, coefficients)
-    stays = expit(form + (intercept if rate is None else solve_intercept(form, rate)))
-    struck = _uniforms(len(frame), seed, "row") >= stays
     observed = {name: ~pd.isna(frame[name].array) for name in columns}
+    at_risk = np.any(list(observed.values()), axis=0)
+    if not at_risk.any():
+        raise FairmissError(f"There is no value to remove in {listed(columns)}. Name other columns.")
+    shift = intercept if rate is None else solve_intercept(form[at_risk], rate)
+    stays = np.where(at_risk, expit(form + shift), 1.0)
+    struck = _uniforms(len(frame), seed, "row") >= stays
     recipe = {"columns": columns, "coefficients": dict(coefficients), "intercept": intercept}
-    probabilities = np.where(np.any(list(observed.values()), axis=0), stays, 1.0)
-    return _Draw({name: struck & known for name, known in observed.items()}, probabilities, recipe)
+    return _Draw({name: struck & known for name, known in observed.items()}, stays, recipe)
 
 
 def _mimic(frame: pd.DataFrame, rate: float | None, patterns: Patterns, seed: int) -> _Draw:

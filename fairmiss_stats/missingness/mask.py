@@ -60,9 +60,12 @@ class Mask:
     def rates(self) -> pd.DataFrame:
         """Achieved rates, overall (level is missing) and by group: of rows, of all masked columns' cells, of each.
 
-        Where a mechanism targets some levels, only those have a `requested` rate.
+        Only rows and cells that could lose a value are counted. `requested` stands where the mechanism aims at it.
         """
         observed = self.source[list(self.columns)].notna().to_numpy()
+        if self.recipe["mechanism"] == "mimic":
+            complete = self.source[[*self.columns, *self.recipe["covariates"]]].notna().to_numpy().all(axis=1)
+            observed = observed & complete[:, None]
         subsets: dict[str | None, Any] = {None: slice(None)}
         if (group := self.recipe.get("group")) is not None:
             codes, levels = pd.factorize(self.source[group])
@@ -71,17 +74,26 @@ class Mask:
         for level, rows in subsets.items():
             lost, at_risk = self.cells[rows], observed[rows]
             records += [
-                (level, "row", None, len(lost), lost.any(axis=1).sum()),
+                (level, "row", None, at_risk.any(axis=1).sum(), lost.any(axis=1).sum()),
                 (level, "cell", None, at_risk.sum(), lost.sum()),
             ]
             counts = zip(self.columns, at_risk.sum(axis=0), lost.sum(axis=0), strict=True)
             records += [(level, "column", str(name), total, removed) for name, total, removed in counts]
         table = pd.DataFrame(records, columns=["level", "unit", "column_name", "n", "n_removed"])
-        requested = pd.Series(self.recipe.get("rate", np.nan), table.index, dtype=float)
-        if "level" in self.recipe:
-            targeted = self.source[group][rows_at_levels(self.source[group], self.recipe["level"])]
-            requested = requested.where(table["level"].isin(list(map(str, targeted.unique()))))
+        requested = np.where(self._aimed_at(table), self.recipe.get("rate", np.nan), np.nan)
         return table.assign(achieved=table["n_removed"] / table["n"].where(table["n"] > 0), requested=requested)
+
+    def _aimed_at(self, rates: pd.DataFrame) -> pd.Series:
+        """The lines whose expected rate is the recipe's."""
+        recipe = self.recipe
+        if recipe["mechanism"] == "mcar":
+            return rates["unit"] != "row"
+        if recipe["mechanism"] in ("logistic", "mimic"):
+            return (rates["unit"] == "row") & rates["level"].isna()
+        group = self.source[recipe["group"]]
+        levels = [str(level) for level in group[rows_at_levels(group, recipe["level"])].unique()]
+        columns = [str(name) for name in recipe["related"] if name not in recipe["predictive"]]
+        return rates["level"].isin(levels) & rates["column_name"].isin(columns)
 
     def _cells_of(self, index: pd.Index) -> np.ndarray:
         if index.equals(self.source.index):

@@ -78,6 +78,7 @@ def test_a_group_that_is_never_complete_has_bounds_only():
         (lambda f: f.assign(x=f.x.where(f.z < 2, np.inf)), {"prediction": None}, "infinite"),
         (lambda f: f, {"weights": "x"}, "negative"),
         (lambda f: f.assign(w=0), {"weights": "w"}, "zero in every row"),
+        (lambda f: f.assign(psu=f.site.mask(f.index < 3, " ")), {"cluster": "psu"}, "says 'unknown' in 3 rows"),
         (lambda f: f.assign(psu=f.site), {"strata": "site", "cluster": "psu"}, "single cluster"),
         (lambda f: f, {"group": "sx"}, "Did you mean 'sex'"),
         (lambda f: f, {"reference": "male"}, "no group 'male'"),
@@ -216,3 +217,10 @@ def test_order_and_names_change_nothing_but_the_split(seed, lost, rare):
     exact, ends = first.estimator != "aipw", ["estimate", "std_error", "conf_low", "conf_high"]
     assert first.loc[exact, ends].to_numpy() == pytest.approx(second.loc[exact, ends].to_numpy(), abs=1e-8)
     assert ((first.estimate - second.estimate).abs() < 0.5 * first.std_error).all()
+
+
+def test_spellings_of_a_cluster_are_one_cluster():
+    frame = holey(400)[0].assign(home=[f"unknown {row % 50}" for row in range(400)])
+    untidy = audit(frame.assign(home=frame.home.mask(frame.index >= 200, frame.home.str.upper())), cluster="home")
+    pd.testing.assert_frame_equal(untidy.gaps, audit(frame, cluster="home").gaps)
+    assert "50 clusters of 100 labels" in untidy.to_markdown()

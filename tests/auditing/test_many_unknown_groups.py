@@ -80,4 +80,8 @@ def test_the_limit_is_checked_before_any_model_is_fitted(monkeypatch):
     frame = pd.DataFrame({"group": np.where(rows % 11, rows % 400, np.nan), "x": np.sin(rows), "y": rows % 2})
     with pytest.raises(fm.FairmissError, match="rows times groups"):
         fm.audit(frame.assign(yhat=rows % 3 == 0), "y", "group", "yhat")
-    assert len(fm.audit(frame.assign(yhat=rows % 3 == 0), "y", "group", "yhat", estimators="complete_case").rates)
+    plain = fm.audit(frame.assign(yhat=rows % 3 == 0), "y", "group", "yhat", estimators="complete_case")
+    assert len(plain.rates)
+    monkeypatch.setattr(type(plain), "table", None)  # a report is refused before its first table
+    with pytest.raises(fm.FairmissError, match="rows times groups"):
+        plain.to_html()

@@ -78,6 +78,22 @@ def test_forest_follows_interactions_as_well_as_scikit_learn():
         assert error(ours) < 1.1 * error(theirs)
 
 
+@pytest.mark.parametrize("n_levels", [64, 65, 200])
+def test_forest_tells_many_classes_apart(n_levels):
+    codes = np.arange(20 * n_levels) % n_levels
+    lost = np.random.default_rng(0).random(len(codes)) < 0.2
+    frame = pd.DataFrame({"kind": pd.Series(codes.astype(str)).mask(lost), "x": codes.astype(float)})
+    assert (fm.MissForestImputer(random_state=0).fit_transform(frame)["kind"] == codes.astype(str))[lost].mean() > 0.98
+
+
+@pytest.mark.parametrize("unit", ["D", "s", "ms", "us"])
+@pytest.mark.parametrize("origin", [pd.Timedelta(0), pd.Timestamp("2024-01-01", tz="UTC")])
+def test_times_are_filled_as_finely_as_they_were_recorded(unit, origin):
+    times = origin + pd.to_timedelta(pd.Series([2, 3, None, 5]), unit=unit).dt.as_unit("us")
+    filled = fm.MeanModeImputer().fit_transform(times.to_frame("time"))["time"]
+    assert abs(filled[2] - origin - pd.Timedelta(3, unit)) <= pd.Timedelta(int(unit == "us"), "us")
+
+
 def test_forest_gains_from_more_rows_where_a_column_is_smooth():
     rng, n = np.random.default_rng(0), 30_000
     frame = pd.DataFrame(rng.uniform(1, 2, (n, 3)), columns=list("abc"))

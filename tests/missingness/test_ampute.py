@@ -135,8 +135,24 @@ def test_rates_count_only_cells_that_had_a_value(people):
     assert (hours["n"], hours["n_removed"]) == (holey["hours"][female].count(), mask.missing["hours"].sum())
     assert hours["requested"] == 0.3
     assert mask.rates.query("level != 'F'")["requested"].isna().all()
-    assert (ampute(holey, "mcar", 0.3, group="sex", columns="age").rates["requested"] == 0.3).all()
     assert rates.query("unit == 'row'")["achieved"].item() == mask.missing[female].any(axis=1).mean()
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "options", "n_aimed_at"),
+    [
+        ("mcar", {"group": "sex", "columns": ["age", "hours"]}, 9),
+        ("ss-mar", ROLES, len(ROLES["related"])),
+        ("logistic", {"group": "sex", "columns": "hours", "coefficients": {"sex=F": -2}}, 1),
+        ("mimic", {"group": "sex"}, 1),
+    ],
+)
+def test_a_rate_is_requested_only_where_it_is_aimed_at(people, mechanism, options, n_aimed_at):
+    lost = np.random.default_rng(3).random(len(people)) < np.where(people["sex"] == "F", 0.7, 0.1)
+    rates = ampute(people.assign(hours=people["hours"].mask(lost)), mechanism, 0.3, **options).rates
+    aimed = rates.dropna(subset="requested")
+    assert len(aimed) == n_aimed_at
+    assert (abs(aimed["achieved"] - 0.3) < 4 * np.sqrt(0.21 / aimed["n"])).all()
 
 
 def test_apply_keeps_types_and_follows_row_labels(people):

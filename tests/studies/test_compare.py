@@ -222,10 +222,33 @@ def test_a_cluster_stays_in_one_fold_and_is_no_feature(tmp_path):
     assert "folds uneven" in str(plan_comparison(study({"data": lopsided, "cluster": "patient"}, folds=3)).datasets)
     for patient, message in (
         (frame["patient"].mask(frame.index == 99), "missing in 1 rows"),
-        (frame["sex"] + frame["y"], "cannot give each of 3 folds"),
+        (frame["patient"].astype(str).mask(frame.index == 99, " "), "missing in 1 rows"),
+        (frame["patient"].astype(str).mask(frame.index > 589, "Unknown"), "missing in 10 rows"),
+        (frame["sex"] + frame["y"], "each of 3 folds has both classes"),
     ):
         with pytest.raises(fm.FairmissError, match=message):
             plan_comparison(study({"data": frame.assign(patient=patient), "cluster": "patient"}, folds=3))
+
+
+def test_spellings_of_a_cluster_share_a_fold():
+    frame = people(600)
+    patient = pd.Series(np.arange(600) % 150)
+    spelt = "p" + patient.astype(str)
+    frame["patient"] = spelt.mask(frame.index >= 300, spelt.str.upper() + " ")
+    plan = plan_comparison(study({"data": frame, "cluster": "patient"}, folds=3))
+    [material] = plan.materials.values()
+    assert (pd.Series(material.folds).groupby(patient).nunique() == 1).all()
+    assert "150 clusters of 300 labels" in str(plan.datasets)
+
+
+def test_few_clusters_are_dealt_again_until_every_fold_has_every_kind_of_row():
+    kinds = [("F", 0, 30, range(10)), ("M", 0, 30, range(10)), ("F", 1, 5, range(6)), ("M", 1, 10, range(3, 10))]
+    rows = [(site, sex, y) for sex, y, n_rows, sites in kinds for site in sites for _ in range(n_rows)]
+    roles = pd.DataFrame(rows, columns=["site", "sex", "y"])
+    frame = people(len(roles)).assign(site=roles["site"], sex=roles["sex"], y=roles["y"].map({0: "no", 1: "yes"}))
+    [material] = plan_comparison(study({"data": frame, "cluster": "site"}, folds=2)).materials.values()
+    for seed in range(20):
+        assert len(roles.assign(fold=material.data.draw_folds(5, seed))[["sex", "y", "fold"]].drop_duplicates()) == 20
 
 
 def test_the_report_leads_with_the_advice_and_keeps_names_as_text(alone):

@@ -11,6 +11,7 @@ import pandas as pd
 from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.base.limits import MAX_GROUPS, require_within
 from fairmiss_stats.base.seeds import derive_seed
+from fairmiss_stats.data.clusters import read_clusters
 from fairmiss_stats.data.covariates import has_infinity, why_uninformative
 from fairmiss_stats.data.folds import assign_folds
 from fairmiss_stats.data.labels import class_key
@@ -27,6 +28,7 @@ from fairmiss_stats.studies.comparison.design import DatasetEntry
 
 MOST_EMPTY = 0.39
 _FEW_CASES = 100
+_DRAWS_OF_FOLDS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,13 +64,15 @@ class Prepared:
         # A cluster counts as its rarest kind of row, since those are what a fold could lack.
         rarity = np.bincount(strata).argsort(kind="stable").argsort()
         rarest = pd.Series(rarity[strata]).groupby(self.clusters).min().to_numpy()
-        folds = assign_folds(len(rarest), n_folds, seed, strata=rarest)[self.clusters]
-        if len(np.unique(strata * n_folds + folds)) < 2 * len(self.levels) * n_folds:
-            raise FairmissError(
-                f"The {len(rarest):,} clusters of {self.entry.cluster!r} cannot give each of {n_folds} folds both "
-                "classes of every level. Use fewer folds, or merge small levels with a `query`."
-            )
-        return folds
+        # With few clusters one draw may still leave a fold short. As in any stratification, only the strata decide.
+        for draw in range(_DRAWS_OF_FOLDS):
+            folds = assign_folds(len(rarest), n_folds, seed + draw, strata=rarest)[self.clusters]
+            if np.count_nonzero(np.bincount(strata * n_folds + folds)) == 2 * len(self.levels) * n_folds:
+                return folds
+        raise FairmissError(
+            f"No way was found to deal the clusters of {self.entry.cluster!r} ({len(rarest):,} in all) so that each of "
+            f"{n_folds} folds has both classes of every level. Use fewer folds, or merge small levels with a `query`."
+        )
 
     def column_sets(self, training: np.ndarray) -> tuple[list[str], list[str]]:
         """The related and predictive columns. Any that are not named are chosen on the training rows."""
@@ -121,7 +125,7 @@ def prepare(entry: DatasetEntry, source: Source, n_folds: int) -> tuple[Prepared
     level = tuple(levels[np.unique(groups[at_level])])
     entry = replace(entry, data=None, features=features, positive=outcome.positive_name, level=level)
     labels = outcome.values.astype(np.intp)
-    clusters = None if entry.cluster is None else _cluster_codes(table[entry.cluster][complete])
+    clusters = None if entry.cluster is None else _cluster_codes(table[entry.cluster][complete], notes)
     return Prepared(entry, frame, labels, groups, tuple(levels), at_level, outcome, clusters), holey, notes
 
 
@@ -136,13 +140,15 @@ def uneven_folds(data: Prepared, folds: np.ndarray) -> list[str]:
     ]
 
 
-def _cluster_codes(column: pd.Series) -> np.ndarray:
-    if column.hasnans:
+def _cluster_codes(column: pd.Series, notes: list[str]) -> np.ndarray:
+    clusters = read_clusters(column)
+    if n_unknown := np.count_nonzero(clusters.codes < 0):
         raise FairmissError(
-            f"The cluster {column.name!r} is missing in {column.isna().sum():,} rows, which could then be split from "
+            f"The cluster {column.name!r} is missing in {n_unknown:,} rows, which could then be split from "
             "their own cluster. Fill it in, or leave those rows out with a `query`."
         )
-    return pd.factorize(column)[0]
+    notes += clusters.notes
+    return clusters.codes
 
 
 def _check_cases(levels: np.ndarray, strata: np.ndarray, n_folds: int) -> list[str]:
