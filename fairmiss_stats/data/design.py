@@ -104,9 +104,8 @@ def read_design(
     if (layers.codes < 0).any():
         raise FairmissError(f"The design column {str(stratum_name)!r} is blank in some rows. Give each its stratum.")
     if whole is not None:
-        every, _, n_sampled = _units(
-            whole, stratum_name, None if cluster is None else read_clusters(whole[cluster_name])
-        )
+        all_labelled = None if cluster is None else read_clusters(whole[cluster_name])
+        every, _, n_sampled = _units(whole, stratum_name, all_labelled)
         sizes = n_sampled[pd.Index(map(folded, every.names)).get_indexer(list(map(folded, layers.names)))]
     if strata is None and sizes[0] == 1:
         raise FairmissError("All rows are in one cluster, so no variance can be estimated. Check --cluster.")

@@ -16,13 +16,13 @@ _GLANCE = 200
 
 
 def deciding_cells(cells: pa.Array, codes: list[str]) -> np.ndarray:
-    """Of some numbers or dates, those that the rules for a whole column look at: the user's codes, the extremes, a hole
-    and a fraction. A new rule that looks at others must mark them here."""
+    """Of some numbers or dates, those that the rules for a whole column look at: the user's codes, a hole, and the
+    extremes and a fraction of the rest. A new rule that looks at others must mark them here."""
     column = as_series(pa.chunked_array([cells]))
     coded, holes = _holds_code(column, codes), column.isna().to_numpy()
     deciding = coded.copy()
-    if not holes.all():
-        deciding[[column.argmin(), column.argmax()]] = True
+    if len(values := np.flatnonzero(~(holes | coded))):
+        deciding[values[[column.iloc[values].argmin(), column.iloc[values].argmax()]]] = True
     deciding[np.flatnonzero(holes)[:1]] = True
     if column.dtype.kind == "f":
         deciding[np.flatnonzero(~(are_whole(column.to_numpy()) | holes | coded))[:1]] = True

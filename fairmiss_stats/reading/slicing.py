@@ -42,7 +42,8 @@ def rows_where(table: Packed, where: str, names: Sequence[object]) -> tuple[np.n
     condition = f"(\n{where}\n)"
     with _Stream(used) as rows, _as_data(rows, used, "--where", names) as con:
         duckdb.SQLExpression(where)  # refuses text that closes the bracket to add a clause or a statement
-        con.sql(with_ordered_constants(con, f"FROM data WHERE {condition}", _cells(used)))  # and an aggregate
+        # Bound but not run: it refuses an aggregate, which the SELECT below would take.
+        con.sql(with_ordered_constants(con, f"FROM data WHERE {condition}", _cells(used)))
         select = f"SELECT row_number() OVER () - 1, {condition}::BOOLEAN FROM data"
         for batch in batches_of(con.sql(with_ordered_constants(con, select, _cells(used)))):
             numbers, *tests = batch.columns

@@ -128,3 +128,10 @@ def test_a_condition_sees_the_columns_and_nothing_else(where, expected):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"a": rng.integers(9, size=5000), "b": rng.choice([0, 2, 5, np.nan], 5000), "empty": np.nan})
     assert fm.read(frame, where=where).index.equals(frame.index[expected(frame)])
+
+
+@pytest.mark.parametrize("kind", [int, float])
+def test_a_column_between_two_codes_keeps_its_values(parquet, monkeypatch, kind):
+    monkeypatch.setattr(packing, "MOST_DISTINCT", 2)
+    path = parquet(age=list(map(kind, [-99, 34, 999, 38, 71])))
+    assert fm.read(path, where="age // 10 = 3", na=[-99, 999])["age"].tolist() == [34, 38]
