@@ -75,7 +75,7 @@ def _block(block: doc.Block, figures: Iterator[int]) -> Markup:
             return _table(block)
         case doc.Details(title, blocks):
             return element("details", element("summary", printable(title)), *_blocks(blocks, figures))
-        case doc.Figure(drawing, title, caption, numbers):
+        case doc.Figure(_, drawing, title, caption, numbers):
             name = doc.Span(f"Figure {next(figures)}. {title}. ")
             figure = element(
                 "figure",

@@ -38,7 +38,7 @@ def _block(block: doc.Block) -> str:
             return f"{table}\n\n{_line(caption)}" if caption else table
         case doc.Details(title, blocks):
             return "\n\n".join([_inline(doc.Span(title)), *_blocks(blocks)])
-        case doc.Figure(_, title, _, numbers):
+        case doc.Figure(_, _, title, _, numbers):
             name = _inline(doc.Span(title))
             return f"{name}\n\n{_block(numbers)}" if numbers else f"{name}: see the figure in the HTML report."
 

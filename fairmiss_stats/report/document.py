@@ -62,8 +62,9 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """`numbers` is folded under the drawing in HTML, and stands in for it in Markdown."""
+    """`numbers` is folded under the drawing in HTML, and stands in for it in Markdown. Users ask for it by `kind`."""
 
+    kind: str
     drawing: Drawing
     title: str
     caption: Text = ""

@@ -12,20 +12,24 @@ from fairmiss_stats.report.as_html import as_fragment, as_html
 from fairmiss_stats.report.as_json import as_json
 from fairmiss_stats.report.as_markdown import as_markdown
 from fairmiss_stats.report.as_text import as_text
+from fairmiss_stats.report.document import Document
 
 _FORMATS = {"html": as_html, "md": as_markdown, "text": as_text, "notebook": as_fragment}
 
 
 def render(run: Run, form: str) -> str:
-    """Each kind of run has a module `page`, whose `document(run, brief)` may leave the body out when brief."""
     require_known("format", [form], [*_FORMATS, "json"])
-    run = publishable(run)
     if form == "json":
-        return as_json(run)
-    page = import_module(f"fairmiss_stats.report.{_package(run)}.page")
-    document = page.document(run, brief=form == "text")
+        return as_json(publishable(run))
+    return _FORMATS[form](document_of(run, brief=form == "text"))
+
+
+def document_of(run: Run, brief: bool = False) -> Document:
+    """Each kind of run has a module `page`, whose `document(run, brief)` may leave the body out when brief."""
+    run = publishable(run)
+    document = import_module(f"fairmiss_stats.report.{_package(run)}.page").document(run, brief=brief)
     title = document.title if run.label is None else f"{document.title} ({run.label})"
-    return _FORMATS[form](replace(document, title=title, footer=_provenance(run)))
+    return replace(document, title=title, footer=_provenance(run))
 
 
 def _package(run: Run) -> str:

@@ -117,7 +117,7 @@ def _figure(found: Findings, changes: Sequence[Row]) -> list[Block]:
     label = "This model’s gap minus the baseline’s"
     axis = gap_axis(found, f"{label} ({found.units})", tolerance=one_scale) if of_classes else Axis(label, rules=[0])
     caption = f"Points are estimates, and lines are paired, pointwise {found.confidence} confidence intervals."
-    return [Figure(forest(marks, axis, share=one_scale), "Change in each gap", caption)]
+    return [Figure("changes", forest(marks, axis, share=one_scale), "Change in each gap", caption)]
 
 
 def _gap_table(found: Findings, changes: Sequence[Row]) -> Table:

@@ -82,7 +82,7 @@ def _forest(
         f"{label}.{found.capped(_DRAWN_GROUPS)}",
         "l" * (1 + named) + "rl",
     )
-    return [Figure(drawing, title, caption + found.capped(_DRAWN_GROUPS), numbers)]
+    return [Figure("gaps", drawing, title, caption + found.capped(_DRAWN_GROUPS), numbers)]
 
 
 def rates(found: Findings) -> list[Block]:

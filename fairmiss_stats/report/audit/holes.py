@@ -93,7 +93,9 @@ def columns(found: Findings) -> list[Block]:
         "llr",
     )
     drawing = forest(marks, Axis("Share of the group’s rows (%)", rules=[0]))
-    return [Figure(drawing, "Missing values by column and group", caption + found.capped(_DRAWN_GROUPS), numbers)]
+    return [
+        Figure("missing", drawing, "Missing values by column and group", caption + found.capped(_DRAWN_GROUPS), numbers)
+    ]
 
 
 def patterns(found: Findings) -> list[Block]:

@@ -121,7 +121,7 @@ def ladder(found: Findings, gap: Row) -> list[Block]:
         return [table]
     drawing = forest(marks, gap_axis(found, f"{capital(gap_name(found, gap))} ({found.units})"), styles=_STYLES)
     caption = "The table gives what each rung assumes."
-    return [Figure(drawing, "From the estimate to the worst case", caption), table]
+    return [Figure("bounds", drawing, "From the estimate to the worst case", caption), table]
 
 
 def sensitivity(found: Findings, gap: Row) -> list[Block]:
@@ -159,7 +159,9 @@ def sensitivity(found: Findings, gap: Row) -> list[Block]:
     )
     blocks: list[Block] = [
         Heading("Sensitivity to hidden dependence", 3),
-        Figure(chart(series, across, up, styles=styles, height=230), "The gap as Γ grows", caption, numbers),
+        Figure(
+            "sensitivity", chart(series, across, up, styles=styles, height=230), "The gap as Γ grows", caption, numbers
+        ),
     ]
     if scale:
         amounts = joined((f"{row.covariate} {gamma_text(row.gamma)}" for row in scale), 6)

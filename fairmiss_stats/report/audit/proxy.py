@@ -76,7 +76,7 @@ def gaps_figure(found: Findings) -> list[Block]:
     if len(found.facts.levels) > _DRAWN_GROUPS + 1:
         caption += f" The first {_DRAWN_GROUPS} groups are drawn, and the table has them all."
     drawing = forest(marks, gap_axis(found, _gap_words(found)), styles=_STYLES)
-    return [Figure(drawing, "Bounds and estimates from the probabilities", caption)]
+    return [Figure("proxy", drawing, "Bounds and estimates from the probabilities", caption)]
 
 
 def calibration_finding(found: Findings) -> list[Block]:

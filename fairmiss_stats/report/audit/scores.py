@@ -141,7 +141,7 @@ def _calibration(found: ScoreFindings) -> list[Block]:
         caption,
     )
     reading = "Above the diagonal the model predicts too little, and below it too much."
-    figure = Figure(drawing, "Calibration curves", f"{reading} {caption}", numbers)
+    figure = Figure("calibration", drawing, "Calibration curves", f"{reading} {caption}", numbers)
     rule = (
         "The first screen calls a group miscalibrated if its ratio of observed to expected is off 1 by over "
         f"{MISCALIBRATION['observed_expected']:g}, or its slope by over {MISCALIBRATION['calibration_slope']:g}, and "

@@ -127,7 +127,7 @@ def _figure(view: Findings, test: Row, column: str) -> Figure:
     rows: list[list[Text]] = [[name, view.estimate(gap), badge(gap.verdict), gap.note] for name, gap in named]
     numbers = Table([str(column), f"Gap ({view.confidence} CI)", "Verdict", "Note"], rows, align="lrl")
     drawing = forest(marks, gap_axis(view, label, tolerance=has_tolerance), styles=_STYLES, dodge=False)
-    return Figure(drawing, f"{gap_label(view, test)} by {column}", caption, numbers)
+    return Figure("slices", drawing, f"{gap_label(view, test)} by {column}", caption, numbers)
 
 
 def _table(tests: list[_Test], confidence: str) -> Table:

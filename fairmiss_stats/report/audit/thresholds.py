@@ -49,7 +49,7 @@ def section(found: Findings) -> list[Block]:
         subject = f"{who} minus {found.name(found.reference)}, in {found.units}, at one threshold for everybody."
         warning = " A threshold picked from these figures will look fairer here than it is on new data."
         numbers = _numbers("threshold_gaps", panels, others, subject + source + warning)
-        blocks.append(Figure(drawing, "Gaps across thresholds", subject + shared + warning, numbers))
+        blocks.append(Figure("thresholds", drawing, "Gaps across thresholds", subject + shared + warning, numbers))
 
     panels = {"Gain: true positive rate (%)": (found, "tpr"), "Cost: false positive rate (%)": (found, "fpr")}
     caption = "Flagging more people finds more of the positives, and wrongly flags more of the negatives."
@@ -63,7 +63,7 @@ def section(found: Findings) -> list[Block]:
         drawing = chart(series, across, Axis(include=[0]), styles=styles, height=200, share_y=False)
         numbers = _numbers("thresholds", panels, levels, caption)
         caption += " Bands and lines are as above." if blocks else shared
-        blocks.append(Figure(drawing, "What each group gains", caption, numbers))
+        blocks.append(Figure("gains", drawing, "What each group gains", caption, numbers))
     return [Heading("Moving the threshold", 3), *blocks] if blocks else []
 
 

@@ -80,7 +80,7 @@ def _overlap(found: Findings, estimator: str) -> list[Block]:
         height=140,
     )
     caption = f"The chances that {estimator} uses. Unusable rows with no usable ones near them have no stand-in."
-    return [Figure(drawing, "Overlap", caption + found.capped(_DRAWN_GROUPS))]
+    return [Figure("overlap", drawing, "Overlap", caption + found.capped(_DRAWN_GROUPS))]
 
 
 def balance(found: Findings) -> list[Block]:
@@ -113,7 +113,7 @@ def balance(found: Findings) -> list[Block]:
         "llr",
     )
     drawing = forest(marks, axis, styles=ESTIMATOR_STYLES, dodge=False)
-    return [Figure(drawing, "Covariate balance", caption + found.capped(_BALANCED_GROUPS), numbers)]
+    return [Figure("balance", drawing, "Covariate balance", caption + found.capped(_BALANCED_GROUPS), numbers)]
 
 
 def imputations(found: Findings) -> list[Block]:
@@ -176,5 +176,5 @@ def _traces(found: Findings) -> list[Block]:
             f"that have converged mingle and show no trend. Categories count by their codes. {len(shown)} of "
             f"{len(chains):,} traces are shown."
         )
-        blocks.append(Figure(drawing, f"{name} of the imputed values", "" if blocks else caption))
+        blocks.append(Figure("imputed", drawing, f"{name} of the imputed values", "" if blocks else caption))
     return blocks

@@ -82,7 +82,7 @@ def _curves(run: Run) -> Iterator[Block]:
             xs = sorted(points["x"].unique())
             rows = [[*key, *map(number, line.set_index("x")["value"].reindex(xs))] for key, line in lines.items()]
             numbers = Table(["Mechanism", "", *(f"{x:g}" for x in xs)], rows, x_label, align="llr")
-            yield Figure(drawing, f"{label} ({better} is better)", caption + mean, numbers)
+            yield Figure("results", drawing, f"{label} ({better} is better)", caption + mean, numbers)
 
 
 def _trade_off(run: Run) -> Iterator[Block]:
@@ -97,7 +97,9 @@ def _trade_off(run: Run) -> Iterator[Block]:
         yield Heading("Fairness against F1")
         drawing = chart(series, Axis(_METRICS[GAP][0], include=[0]), Axis("F1"), columns=2, height=250)
         numbers = Table(["Scope", "Method", "Gap", "F1"], rows, align="llr")
-        yield Figure(drawing, "The trade-off", "The means of the opening table. Top left is best.", numbers)
+        yield Figure(
+            "trade_off", drawing, "The trade-off", "The means of the opening table. Top left is best.", numbers
+        )
 
 
 def _rankings(run: Run) -> Iterator[Block]:
@@ -119,7 +121,7 @@ def _rankings(run: Run) -> Iterator[Block]:
         notes = ranking["notes"] if len(run.facts["datasets"]) > 1 else ranking["notes"][:-1]
         caption = [sentence(ranking["when"]), ranking_report.verdict(ranking, "data set"), *notes]
         drawing, numbers = ranking_report.diagram(ranking), ranking_report.ranks_table(ranking)
-        yield Figure(drawing, title, " ".join(filter(None, caption)), numbers)
+        yield Figure("drift", drawing, title, " ".join(filter(None, caption)), numbers)
 
 
 def _by_dataset(run: Run) -> Iterator[Block]:

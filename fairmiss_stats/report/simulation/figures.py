@@ -54,7 +54,7 @@ def by_estimator(rows: pd.DataFrame, measure: str, axis: Axis) -> Figure:
         )
     title = f"{measure.replace('_', ' ').capitalize()} by estimator"
     rule = " The rule is the nominal level." if measure == "coverage" else ""
-    return Figure(forest(marks, axis), title, f"Lines span {_SPREAD}.{rule}")
+    return Figure("errors", forest(marks, axis), title, f"Lines span {_SPREAD}.{rule}")
 
 
 def _axis(rows: pd.DataFrame, sweep: str, size_label: str) -> Axis:
@@ -74,7 +74,7 @@ def _along(rows: pd.DataFrame, sweep: str, size_label: str) -> Figure:
         x, y, low, high = (list(each) for each in (same[sweep], error, error - spread, error + spread))
         series.append(Series(label(first, lines), x, y, low, high, panel))
     drawing = chart(series, _axis(rows, sweep, size_label), Axis("Mean absolute error of the gap", log=True))
-    return Figure(drawing, f"Error by {_TITLES[sweep]}", f"Bands span {_SPREAD}.")
+    return Figure("sweep", drawing, f"Error by {_TITLES[sweep]}", f"Bands span {_SPREAD}.")
 
 
 def _against_bounds(rows: pd.DataFrame, size_label: str) -> Figure:
@@ -86,7 +86,9 @@ def _against_bounds(rows: pd.DataFrame, size_label: str) -> Figure:
         drawn = [column for column in _BOUNDS if same[column].notna().any()]
         series += [Series(_BOUNDS[column], sizes, list(same[column]), panel=panel) for column in drawn]
     drawing = chart(series, _axis(rows, "size", size_label), Axis("Absolute error of the gap", log=True), columns=2)
-    return Figure(drawing, "Error, floor and bounds", "The band runs from the error's 5th percentile to its 95th.")
+    return Figure(
+        "bounds", drawing, "Error, floor and bounds", "The band runs from the error's 5th percentile to its 95th."
+    )
 
 
 def _ladder(rows: pd.DataFrame) -> Figure:
@@ -96,7 +98,9 @@ def _ladder(rows: pd.DataFrame) -> Figure:
         marks += [Mark(name, getattr(row, column), panel=panel) for column, name in _BOUNDS.items()]
         marks.insert(-1, Mark(_ERROR, row.mean_absolute_error, row.error_p05, row.error_p95, panel=panel))
     drawing = forest(marks, Axis("Absolute error of the gap", log=True), columns=2)
-    return Figure(drawing, "Error, floor and bounds", "The line runs from the error's 5th percentile to its 95th.")
+    return Figure(
+        "bounds", drawing, "Error, floor and bounds", "The line runs from the error's 5th percentile to its 95th."
+    )
 
 
 def _curves(rows: pd.DataFrame, sweep: str) -> list[pd.DataFrame]:
