@@ -1,18 +1,14 @@
 """`compare`: check a study, run the cells that the store lacks, and gather the result."""
 
-import sys
-import warnings
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from fairmiss_stats.api.results import Result
-from fairmiss_stats.api.sources import located, open_data
-from fairmiss_stats.api.studying import Study, study_places
-from fairmiss_stats.base.errors import FairmissError, FairmissWarning
+from fairmiss_stats.api.studying import Plan, Study, StudyInputs, warn_of_failures
+from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.store import connection
-from fairmiss_stats.store.cells import CellLedger
 from fairmiss_stats.store.connection import StorePath
 from fairmiss_stats.store.materials import keep_material, stored_folds
 from fairmiss_stats.studies.comparison.design import Design
@@ -22,7 +18,7 @@ from fairmiss_stats.studies.comparison.summary import summarise
 from fairmiss_stats.studies.comparison.tables import score_tables
 from fairmiss_stats.studies.comparison.work import run_cell
 from fairmiss_stats.studies.runner import Cell, finished, run_cells
-from fairmiss_stats.studies.study_file import build, read_study, require_distinct
+from fairmiss_stats.studies.study_file import build, require_distinct
 
 
 class Comparison(Result):
@@ -44,33 +40,19 @@ def compare(
     classifier. Given the store `db`, the study resumes from it and is saved to it; without one, nothing is written.
     `jobs` is the number of worker processes (-1 for all cores), and `scheduler` the address of a Dask cluster.
     """
-    plan = plan_comparison(study, db=db, data_dir=data_dir)
-    if not quiet:
-        print(plan.describe(), file=sys.stderr)
-    comparison = plan.run(jobs=jobs, scheduler=scheduler)
-    if db is not None:
-        comparison.save(db)
-    return comparison
+    return plan_comparison(study, db=db, data_dir=data_dir).run_and_save(jobs=jobs, scheduler=scheduler, quiet=quiet)
 
 
 @dataclass(frozen=True)
-class Plan:
-    """A study that has been checked, with its data read and its masks drawn. Nothing is fitted or written yet."""
-
+class ComparisonPlan(Plan[Comparison]):
     design: Design
     materials: dict[str, Material]
     cells: dict[tuple[Any, ...], Cell]
     datasets: list[dict[str, Any]]
-    input_files: list[str]
-    db: StorePath
-
-    @property
-    def ledger(self) -> CellLedger | None:
-        return None if self.db is None else CellLedger(self.db)
 
     def describe(self) -> str:
         distinct = {cell.key: cell for cell in self.cells.values()}
-        done = finished(distinct.values(), self.ledger)
+        done = finished(distinct.values(), self.inputs.ledger)
         fits = count_fits(cell for key, cell in distinct.items() if key not in done)
         notes = [f"Note: {dataset['name']}: {note}\n" for dataset in self.datasets for note in dataset["notes"]]
         return "".join(notes) + (
@@ -80,55 +62,44 @@ class Plan:
         )
 
     def run(self, *, jobs: int = 1, scheduler: str | None = None) -> Comparison:
-        design = self.design
-        if self.db is not None:
-            with connection.writing(self.db) as con:
+        design, db, ledger = self.design, self.inputs.db, self.inputs.ledger
+        if db is not None:
+            with connection.writing(db) as con:
                 for material in self.materials.values():
                     keep_material(con, material, design.seed)
         outcomes = run_cells(
-            self.cells.values(), run_cell, payloads=self.materials, ledger=self.ledger, jobs=jobs, scheduler=scheduler
+            self.cells.values(), run_cell, payloads=self.materials, ledger=ledger, jobs=jobs, scheduler=scheduler
         )
-        if errors := [outcome.error for outcome in outcomes.values() if outcome.error]:
-            warnings.warn(
-                f"{len(errors):,} of {len(outcomes):,} cells failed, and are listed in the table `failures`. "
-                f"The first error: {errors[0]}",
-                FairmissWarning,
-                stacklevel=3,
-            )
+        warn_of_failures(outcomes, "cells", "failures")
         levels = {name: material.data.levels for name, material in self.materials.items()}
         tables, wide = score_tables(self.cells, outcomes, levels)
         summaries, facts = summarise(wide, design)
-        facts |= {"datasets": self.datasets, "input_files": self.input_files}
+        facts |= {"datasets": self.datasets, "input_files": self.inputs.files}
         options = {"name": design.name, "folds": design.folds} | {k: list(v) for k, v in design.crossed.items()}
         data_hash = self.datasets[0]["data_hash"] if len(self.datasets) == 1 else None
         return Comparison(Run("comparison", options, facts, tables | summaries, design.seed, data_hash))
 
 
-def plan_comparison(study: Study, *, db: StorePath = None, data_dir: str | Path | None = None) -> Plan:
-    table, path = read_study(study)
-    design = build(Design, table, "the study" if path is None else path.name)
-    folder, inputs = study_places(path, db, data_dir)
+def plan_comparison(study: Study, *, db: StorePath = None, data_dir: str | Path | None = None) -> ComparisonPlan:
+    inputs = StudyInputs.of(study, db, data_dir)
+    design = build(Design, inputs.keys, inputs.name)
     materials, datasets = {}, []
     cells: dict[tuple[Any, ...], Cell] = {}
     for position, entry in enumerate(design.datasets, 1):
         try:
-            source = open_data(
-                located(entry.data, folder), db=db, query=entry.query, na=[str(code) for code in entry.na]
-            )
+            source = inputs.open(entry.data, entry.query, entry.na)
             data, holey, notes = prepare(entry, source, design.folds)
             folds = stored_folds(db, data, design.folds, design.seed)
             folds = data.draw_folds(design.folds, design.seed) if folds is None else folds
             notes += uneven_folds(data, folds)
             materials[data.entry.name], its_cells = plan_dataset(design, data, holey, folds)
         except FairmissError as error:
-            hint = " To look in another folder, use --data-dir." * str(error).startswith("There is no file")
-            raise FairmissError(f"In data set {entry.name or position!r}: {error}{hint}") from None
+            raise FairmissError(f"In data set {entry.name or position!r}: {error}") from None
         cells |= its_cells
-        inputs.append(source.path)
         roles = {key: _plain(value) for key, value in asdict(data.entry).items() if value is not None}
         datasets.append(roles | {"data_hash": data.data_hash, "n_rows": len(data.frame), "notes": notes})
     require_distinct("datasets", tuple(dataset["name"] for dataset in datasets))
-    return Plan(design, materials, cells, datasets, [str(file.resolve()) for file in inputs if file], db)
+    return ComparisonPlan(inputs, design, materials, cells, datasets)
 
 
 def _plain(value: Any) -> Any:

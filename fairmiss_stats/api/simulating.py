@@ -1,19 +1,15 @@
 """`simulate`: check a study, run the replicates that the store lacks, and summarise them."""
 
-import sys
-import warnings
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from fairmiss_stats.api.results import Result
-from fairmiss_stats.api.sources import located, open_data
-from fairmiss_stats.api.studying import Study, study_places
-from fairmiss_stats.base.errors import FairmissError, FairmissWarning
+from fairmiss_stats.api.studying import Plan, Study, StudyInputs, warn_of_failures
+from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.progress import progress
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.learners.models import learner_name
-from fairmiss_stats.store.cells import CellLedger
 from fairmiss_stats.store.connection import StorePath
 from fairmiss_stats.studies.runner import finished, run_cells
 from fairmiss_stats.studies.simulation.design import Design, Experiment, read_design
@@ -21,7 +17,6 @@ from fairmiss_stats.studies.simulation.planning import Setting, plan_settings, r
 from fairmiss_stats.studies.simulation.population import Population, from_table, generated
 from fairmiss_stats.studies.simulation.replicate import run_replicate
 from fairmiss_stats.studies.simulation.summary import summarise
-from fairmiss_stats.studies.study_file import read_study
 
 
 class Simulation(Result):
@@ -44,27 +39,18 @@ def simulate(
     estimator. `quick` runs its short form. The other arguments are those of `compare`.
     """
     plan = plan_simulation(study, quick=quick, db=db, data_dir=data_dir)
-    if not quiet:
-        print(plan.describe(), file=sys.stderr)
-    simulation = plan.run(jobs=jobs, scheduler=scheduler)
-    if db is not None:
-        simulation.save(db)
-    return simulation
+    return plan.run_and_save(jobs=jobs, scheduler=scheduler, quiet=quiet)
 
 
 @dataclass(frozen=True)
-class Plan:
-    """A study that has been checked. Nothing is fitted or written yet."""
-
+class SimulationPlan(Plan[Simulation]):
     design: Design
     settings: list[Setting]
     experiments: list[dict[str, Any]]
-    input_files: list[str]
-    ledger: CellLedger | None
 
     def pending(self) -> dict[str, Setting]:
         """The keys of the cells that are left to run."""
-        done = finished((cell for setting in self.settings for cell in setting.cells), self.ledger)
+        done = finished((cell for setting in self.settings for cell in setting.cells), self.inputs.ledger)
         return {cell.key: setting for setting in self.settings for cell in setting.cells if cell.key not in done}
 
     def describe(self) -> str:
@@ -75,42 +61,32 @@ class Plan:
         design, cells = self.design, [cell for setting in self.settings for cell in setting.cells]
         builders = {str(setting.cells[0].payload): setting.stage for setting in self.pending().values()}
         stages = {name: builders[name]() for name in progress(list(builders), "Training fixed models")}
+        ledger = self.inputs.ledger
         outcomes = run_cells(
-            cells, run_replicate, payloads=stages, ledger=self.ledger, jobs=jobs, scheduler=scheduler, label="audits"
+            cells, run_replicate, payloads=stages, ledger=ledger, jobs=jobs, scheduler=scheduler, label="audits"
         )
-        errors = [outcome.error for outcome in outcomes.values() if outcome.error]
-        if len(errors) == len(outcomes):
-            raise FairmissError(f"Every replicate failed. The first error: {errors[0]}")
-        notes = []
-        if errors:
-            notes.append(
-                f"{len(errors):,} of {len(outcomes):,} audits failed, and have a note in the table `replicates`. "
-                f"The first error: {errors[0]}"
-            )
-            warnings.warn(notes[0], FairmissWarning, stacklevel=3)
+        if all(outcome.error for outcome in outcomes.values()):
+            raise FairmissError(f"Every replicate failed. The first error: {outcomes[cells[0].key].error}")
+        notes = warn_of_failures(outcomes, "audits", "replicates")
         replicates = replicate_table(self.settings, outcomes)
         options = {"name": design.name, "description": design.description, "quick": design.quick}
-        facts = {"experiments": self.experiments, "notes": notes, "input_files": self.input_files}
+        facts = {"experiments": self.experiments, "notes": notes, "input_files": self.inputs.files}
         tables = {"replicates": replicates} | summarise(replicates)
         return Simulation(Run("simulation", options, facts, tables, design.seed, None))
 
 
 def plan_simulation(
     study: Study, *, quick: bool = False, db: StorePath = None, data_dir: str | Path | None = None
-) -> Plan:
-    table, path = read_study(study)
-    design = read_design(table, "the study" if path is None else path.name, quick)
-    folder, inputs = study_places(path, db, data_dir)
+) -> SimulationPlan:
+    inputs = StudyInputs.of(study, db, data_dir)
+    design = read_design(inputs.keys, inputs.name, quick)
     settings: list[Setting] = []
     described = []
     for experiment in design.experiments:
         try:
             source, about = None, {}
             if experiment.data is not None:
-                codes = [str(code) for code in experiment.na]
-                data = located(experiment.data, folder)
-                source = open_data(data, db=db, query=experiment.query, na=codes)
-                inputs.append(source.path)
+                source = inputs.open(experiment.data, experiment.query, experiment.na)
                 credit = experiment.credit or source.credit
                 about = {"data": source.name, "data_hash": source.data_hash, "credit": credit}
             for distance in experiment.crossed["distances"]:
@@ -120,8 +96,7 @@ def plan_simulation(
             raise FairmissError(f"In {experiment.name!r}: {error}") from None
         sizes = {"fewest_rows": population.fewest_rows} if source else {}
         described.append(_described(experiment, population) | about | sizes)
-    files = [str(file.resolve()) for file in inputs if file]
-    return Plan(design, settings, described, files, None if db is None else CellLedger(db))
+    return SimulationPlan(inputs, design, settings, described)
 
 
 def _described(experiment: Experiment, population: Population) -> dict[str, Any]:

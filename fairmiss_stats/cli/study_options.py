@@ -1,16 +1,46 @@
-"""Options that the commands which run a study file share."""
+"""What the commands that run a study file share: their options, and what they do with a plan."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-study_argument = click.argument("study", type=click.Path(dir_okay=False, path_type=Path))
-data_dir_option = click.option(
-    "--data-dir",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="The folder that data paths are relative to.  [default: the study file's]",
+from fairmiss_stats.cli.options import db_option, report_option
+from fairmiss_stats.cli.reporting import check_report_path, publish
+
+if TYPE_CHECKING:
+    from fairmiss_stats.api.studying import Plan
+
+_OPTIONS = (
+    click.argument("study", type=click.Path(dir_okay=False, path_type=Path)),
+    click.option("--dry-run", is_flag=True, help="Check the study and count its work, but run and write nothing."),
+    report_option,
+    click.option(
+        "--data-dir",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        help="The folder that data paths are relative to.  [default: the study file's]",
+    ),
+    db_option,
+    click.option(
+        "--jobs",
+        type=int,
+        default=-1,
+        show_default=True,
+        help="Worker processes, each on one thread; -1 for all cores.",
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster."),
 )
-jobs_option = click.option(
-    "--jobs", type=int, default=-1, show_default=True, help="Worker processes, each on one thread; -1 for all cores."
-)
-scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster.")
+
+
+def study_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def run_plan(plan: Plan[Any], db: Path, *, dry_run: bool, out: Path | None, jobs: int, scheduler: str | None) -> None:
+    check_report_path(out, plan.inputs.files)
+    click.echo(plan.describe(), err=True)
+    if not dry_run:
+        publish(plan.run(jobs=jobs, scheduler=scheduler), out, db)
