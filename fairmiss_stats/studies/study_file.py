@@ -2,17 +2,39 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import MISSING, fields, is_dataclass
-from numbers import Integral, Real
+from dataclasses import MISSING, fields
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, FiniteFloat, GetPydanticSchema
+from pydantic_core import PydanticKnownError, core_schema
 
 from fairmiss_stats.base.errors import FairmissError, require_known
+from fairmiss_stats.base.validation import Takes, Whole, checked_fields, native
 
-_KINDS = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false", dict: "a table"}
-_ACCEPTED = {int: Integral, float: Real, dict: Mapping}
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    items = native(value)
+    return tuple(items) if isinstance(items, list | tuple | range) else (value,)
+
+
+def _as_dict(value: Any) -> Any:
+    return dict(value) if isinstance(value, Mapping) else value
+
+
+type Many[T] = Annotated[tuple[T, ...], BeforeValidator(_as_tuple)]
+"""A list, for which a single value also does."""
+
+type Table[T] = Annotated[dict[str, T], BeforeValidator(_as_dict)]
+
+Level = Annotated[str | Whole | float | bool, BeforeValidator(native), Takes("text, a number, true or false")]
+# A whole number stays as it was written, since coefficients are part of a cell's key.
+_Coefficient = Annotated[
+    int | FiniteFloat, BeforeValidator(native), Takes("a number for each term (put a term with dots in quotes)")
+]
+Coefficients = Table[_Coefficient]
 
 
 def read_study(study: str | PathLike[str] | Mapping[str, Any]) -> tuple[Mapping[str, Any], Path | None]:
@@ -36,43 +58,28 @@ def read_study(study: str | PathLike[str] | Mapping[str, Any]) -> tuple[Mapping[
 
 
 def build[T](schema: type[T], table: Mapping[str, Any], where: str = "the study") -> T:
-    """An instance of the dataclass `schema`, whose `__post_init__` checks whatever types cannot.
-
-    Annotations may be str, int, float, bool, dict, Any, a dataclass, a union of those with each other or None, or
-    `tuple[X, ...]`, for which a single X also does.
-    """
+    """An instance of the dataclass `schema`, whose `__post_init__` checks whatever involves several keys."""
     declared = fields(schema)  # type: ignore[arg-type]
-    hints = get_type_hints(schema)
     try:
         require_known("key", table, [field.name for field in declared])
         for field in declared:
-            if field.name not in table and field.default is MISSING and field.default_factory is MISSING:
+            if field.name not in table and field.default is MISSING:
                 raise FairmissError(f"The key {field.name!r} is missing. Add it.")
-        return schema(**{key: _checked(value, hints[key], key) for key, value in table.items()})
+        # TOML has numbers of its own, so text is none.
+        return schema(**checked_fields(schema, table, "The key {!r}".format, strict=True))
     except FairmissError as error:
         raise FairmissError(f"In {where}: {error}") from None
 
 
-def _checked(value: Any, hint: Any, key: str) -> Any:
-    options = get_args(hint) if isinstance(hint, UnionType) else (hint,)
-    if hint is Any or (value is None and NoneType in options):
-        return value
-    for option in options:
-        if get_origin(option) is tuple:
-            items = value.tolist() if getattr(value, "ndim", 0) == 1 else value
-            items = items if isinstance(items, list | tuple | range) else [items]
-            return tuple(_checked(item, get_args(option)[0], key) for item in items)
-        if isinstance(option, type) and is_dataclass(option):
-            if isinstance(value, Mapping):
-                return build(option, value, f"[[{key}]] {value['name']!r}" if "name" in value else f"[[{key}]]")
-            continue
-        kind = get_origin(option) or option
-        # R has no whole numbers unless asked, so 5.0 counts as one.
-        whole = kind is int and isinstance(value, float) and value.is_integer()
-        if whole or (isinstance(value, _ACCEPTED.get(kind, kind)) and isinstance(value, bool) == (kind is bool)):
-            return kind(value)
-    wanted = " or ".join(_KINDS.get(get_origin(one) or one, "a table") for one in options if one is not NoneType)
-    raise FairmissError(f"The key {key!r} takes {wanted}, not {value!r}.")
+def entry_of(key: str) -> GetPydanticSchema:
+    """Annotates a dataclass that is written as a [[key]] table."""
+
+    def built(schema: type, table: Any) -> Any:
+        if not isinstance(table, Mapping):
+            raise PydanticKnownError("dict_type")
+        return build(schema, table, f"[[{key}]] {table['name']!r}" if "name" in table else f"[[{key}]]")
+
+    return GetPydanticSchema(lambda schema, _: core_schema.no_info_plain_validator_function(partial(built, schema)))
 
 
 def require_distinct(key: str, values: tuple[Any, ...]) -> None:

@@ -1,15 +1,17 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
 from fairmiss_stats import FairmissError
+from fairmiss_stats.base.validation import Real, Whole
 from fairmiss_stats.store.cells import CellLedger
 from fairmiss_stats.studies.runner import Cell, run_cells
-from fairmiss_stats.studies.study_file import build, read_study
+from fairmiss_stats.studies.study_file import Many, build, entry_of, read_study
 
 
 def cells(n):
@@ -72,13 +74,13 @@ def test_workers_use_one_thread_and_get_their_payload():
 @dataclass(frozen=True)
 class Part:
     name: str
-    size: int = 1
+    size: Whole = 1
 
 
 @dataclass(frozen=True)
 class Design:
-    rates: tuple[float, ...]
-    parts: tuple[Part, ...] = ()
+    rates: Many[Real]
+    parts: Many[Annotated[Part, entry_of("parts")]] = ()
     label: str | int | None = None
 
 

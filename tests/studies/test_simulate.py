@@ -272,10 +272,10 @@ def test_every_shape_of_study_is_drawn(changes):
         ({"ratios": [5000]}, "0 rows"),
         ({"ratios": [0]}, "above 0"),
         ({"replicates": 10**7}, "past the limit"),
-        ({"sizes": [10**9]}, "must be from"),
+        ({"sizes": [10**9]}, "from 10 to 20,000,000"),
         ({"quick": {"replicate": 2}}, "quick form"),
         ({"mechanisms": [{"rate": 1, "columns": "x6"}]}, "no complete row"),
-        ({"mechanisms": [LINEAR | {"coefficients": {"x1": "big"}}]}, "must be a number"),
+        ({"mechanisms": [LINEAR | {"coefficients": {"x1": "big"}}]}, "a number for each term"),
     ],
 )
 def test_mistakes_are_refused_before_any_work(changes, message):

@@ -2,36 +2,36 @@
 
 from dataclasses import dataclass
 from math import prod
-from typing import Any
+from typing import Annotated, Any
 
-from fairmiss_stats.base.errors import FairmissError, require_known
+from fairmiss_stats.base.errors import FairmissError
+from fairmiss_stats.base.validation import Number, Rate, Whole, one_of
 from fairmiss_stats.imputers.registry import IMPUTERS
 from fairmiss_stats.learners.models import learner_name, make_estimator
 from fairmiss_stats.missingness.ampute import MECHANISMS
 from fairmiss_stats.studies.runner import require_study_size
-from fairmiss_stats.studies.study_file import require_distinct
+from fairmiss_stats.studies.study_file import Coefficients, Level, Many, entry_of, require_distinct
 
 INTERVENTIONS = ("none", "reweight", "eo-postprocess", "mra", "pattern-thresholds")
-Level = str | int | float | bool
 
 
 @dataclass(frozen=True)
 class DatasetEntry:
     data: Any
-    level: tuple[Level, ...]
+    level: Many[Level]
     name: str = ""
     query: str | None = None
-    na: tuple[Level, ...] = ()
+    na: Many[Level] = ()
     outcome: str | None = None
     positive: Level | None = None
     group: str | None = None
     cluster: str | None = None
-    features: tuple[str, ...] | None = None
-    related: int | tuple[str, ...] | None = None
-    predictive: int | tuple[str, ...] | None = None
-    edges: tuple[tuple[str, ...], ...] | None = None
-    coefficients: dict[str, float] | None = None
-    expected: tuple[str, ...] | None = None
+    features: Many[str] | None = None
+    related: Whole | Many[str] | None = None
+    predictive: Whole | Many[str] | None = None
+    edges: Many[Many[str]] | None = None
+    coefficients: Coefficients | None = None
+    expected: Many[str] | None = None
     credit: str | None = None
 
     def __post_init__(self) -> None:
@@ -42,28 +42,20 @@ class DatasetEntry:
 
 @dataclass(frozen=True)
 class Design:
-    datasets: tuple[DatasetEntry, ...]
-    mechanisms: tuple[str, ...]
-    train_rates: tuple[float, ...]
-    test_rates: tuple[float, ...]
-    imputers: tuple[str, ...] = ("mean-mode",)
-    interventions: tuple[str, ...] = ("none",)
-    learners: tuple[Any, ...] = ("xgboost",)
-    folds: int = 5
-    seed: int = 0
+    datasets: Many[Annotated[DatasetEntry, entry_of("datasets")]]
+    mechanisms: Many[Annotated[str, one_of("mechanism", MECHANISMS)]]
+    train_rates: Many[Rate]
+    test_rates: Many[Rate]
+    imputers: Many[Annotated[str, one_of("imputer", IMPUTERS)]] = ("mean-mode",)
+    interventions: Many[Annotated[str, one_of("intervention", INTERVENTIONS)]] = ("none",)
+    learners: Many[Any] = ("xgboost",)
+    folds: Annotated[int, Number(ge=2)] = 5
+    seed: Whole = 0
     name: str = "comparison"
 
     def __post_init__(self) -> None:
         if not self.datasets:
             raise FairmissError("There is no data set. Add a [[datasets]] entry.")
-        if self.folds < 2:
-            raise FairmissError(f"A study needs 2 folds or more, not {self.folds}.")
-        require_known("mechanism", self.mechanisms, MECHANISMS)
-        require_known("imputer", self.imputers, IMPUTERS)
-        require_known("intervention", self.interventions, INTERVENTIONS)
-        for rate in (*self.train_rates, *self.test_rates):
-            if not 0 <= rate <= 1:
-                raise FairmissError(f"A rate is a number from 0 to 1, such as 0.3 for 30%, not {rate:g}.")
         for learner in self.learners:
             make_estimator(learner, "classification", 0)
         for key, values in self.crossed.items():
