@@ -21,6 +21,7 @@ from fairmiss_stats.auditing.options import AuditOptions, budget_and_seed, repli
 from fairmiss_stats.auditing.proxy_analysis import ProxyAnalysis
 from fairmiss_stats.auditing.roles import needed_columns
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning
+from fairmiss_stats.base.language import caller
 from fairmiss_stats.base.progress import progress
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.base.threads import one_blas_thread
@@ -49,7 +50,7 @@ class Audit(Result):
         unsliced: pd.DataFrame | None,
     ) -> None:
         self._source, self._options, self._replicates = source, options, replicates
-        self._inputs = [source.path]
+        self._inputs, self._language = [source.path], caller()
         if replicates and options.group_probabilities:
             raise FairmissError("A rehearsal does not use --group-probability. Leave out --rehearse.")
         if replicates and options.time is not None:
@@ -119,6 +120,7 @@ class Audit(Result):
         facts |= {
             "data": source.name,
             "credit": source.credit,
+            "language": self._language,
             "input_files": [str(path.resolve()) for path in self._inputs if path],
             "notes": [*source.notes, *facts["notes"]],
         }

@@ -18,6 +18,7 @@ from fairmiss_stats.api.results import Result
 from fairmiss_stats.api.sources import open_data
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning, require_known
 from fairmiss_stats.base.files import write_text
+from fairmiss_stats.base.language import speaking
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.data.labels import class_key
 from fairmiss_stats.data.names import as_list
@@ -32,6 +33,7 @@ _FORMATS = {"html": "html", "htm": "html", "md": "md", "json": "json", "txt": "t
 tqdm.set_lock(threading.RLock())
 
 
+@speaking("r")
 def call(job: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Errors and warnings are returned, so that R can signal them as its own conditions."""
     with converted_by_package(), warnings.catch_warnings(record=True) as caught:

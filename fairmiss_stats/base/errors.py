@@ -3,15 +3,23 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from fairmiss_stats.base.language import translated
+
 _NAMES_SHOWN = 12
 
 
 class FairmissError(ValueError):
     """A mistake that the user can mend. The message names the cause and the remedy."""
 
+    def __str__(self) -> str:
+        return translated(super().__str__())
+
 
 class FairmissWarning(UserWarning):
     """Something that the user should know about a result."""
+
+    def __str__(self) -> str:
+        return translated(super().__str__())
 
 
 def listed(names: Iterable[object]) -> str:

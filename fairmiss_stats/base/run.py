@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from importlib.metadata import distributions
 from typing import TYPE_CHECKING, Any, Literal
 
+from fairmiss_stats.base.language import Language
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -42,3 +44,8 @@ class Run:
     @property
     def label(self) -> str | None:
         return self.options.get("label")
+
+    @property
+    def language(self) -> Language:
+        """That in which its report gives advice."""
+        return self.facts.get("language", "shell")

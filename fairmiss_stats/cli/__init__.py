@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from fairmiss_stats.base.errors import FairmissError
+from fairmiss_stats.base.language import speaking
 from fairmiss_stats.cli import commands
 
 
@@ -38,7 +39,7 @@ class _Commands(click.Group):
         return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
-        with warnings.catch_warnings():
+        with speaking("shell"), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: click.echo(f"Note: {message}", err=True)
             try:
                 return super().invoke(ctx)

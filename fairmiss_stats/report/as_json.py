@@ -20,8 +20,8 @@ def as_json(run: Run) -> str:
         "data_hash": run.data_hash,
         "versions": run.versions,
         "options": run.options,
-        # Where the input lay on its owner's machine is no business of the report's readers.
-        "facts": {name: value for name, value in run.facts.items() if name != "input_files"},
+        # Where the input lay, and which language asked for it, is no business of the report's readers.
+        "facts": {name: value for name, value in run.facts.items() if name not in ("input_files", "language")},
         "tables": {name: run.tables[name].to_dict("records") for name in sorted(run.tables)},
     }
     return json.dumps(_strict(record), indent=1, allow_nan=False, default=str) + "\n"

@@ -13,6 +13,7 @@ from fairmiss_stats.report.as_json import as_json
 from fairmiss_stats.report.as_markdown import as_markdown
 from fairmiss_stats.report.as_text import as_text
 from fairmiss_stats.report.document import Document
+from fairmiss_stats.report.in_language import in_language
 
 _FORMATS = {"html": as_html, "md": as_markdown, "text": as_text, "notebook": as_fragment}
 
@@ -29,7 +30,7 @@ def document_of(run: Run, brief: bool = False) -> Document:
     run = publishable(run)
     document = import_module(f"fairmiss_stats.report.{_package(run)}.page").document(run, brief=brief)
     title = document.title if run.label is None else f"{document.title} ({run.label})"
-    return replace(document, title=title, footer=_provenance(run))
+    return in_language(replace(document, title=title, footer=_provenance(run)), run)
 
 
 def _package(run: Run) -> str:

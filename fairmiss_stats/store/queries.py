@@ -28,6 +28,6 @@ def answer(db: StorePath, sql: str, *, write: bool = False) -> Iterator[duckdb.D
             if not write and (overstepped(error) or "read-only mode" in str(error)):
                 raise FairmissError(
                     "Queries are read-only: they change nothing, and use no other file, extension or setting. "
-                    "Add --write (write=True) if you mean it."
+                    "Add --write if you mean it."
                 ) from error
             raise FairmissError(f"The query failed: {error}") from error

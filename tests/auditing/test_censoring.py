@@ -103,17 +103,17 @@ def test_codings_of_the_status_agree(codes, options):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        ({}, {"horizon": None}, "needs a --horizon"),
-        ({}, {"time": None}, "needs --time"),
-        ({}, {"horizon": 40}, "Give a --horizon of at most"),
+        ({}, {"horizon": None}, "needs a `horizon`"),
+        ({}, {"time": None}, "needs `time`"),
+        ({}, {"horizon": 40}, "Give a `horizon` of at most"),
         ({}, {"covariates": ["time"]}, "not known at baseline"),
         ({}, {"estimators": "mi"}, "mi estimator"),
-        ({}, {"propensity": "logistic"}, "--propensity"),
-        ({}, {"rehearse": 5}, "--rehearse"),
+        ({}, {"propensity": "logistic"}, "`propensity`"),
+        ({}, {"rehearse": 5}, "`rehearse`"),
         ({"time": lambda d: d.time - 1}, {}, "negative in"),
         ({"time": lambda d: pd.to_datetime(d.time, unit="D")}, {}, "dates"),
         ({"status": lambda d: d.status + 1}, {}, "R's coding"),
-        ({"status": lambda d: d.status * (1 + (d.x > 0))}, {}, "Name the event with --positive"),
+        ({"status": lambda d: d.status * (1 + (d.x > 0))}, {}, "Name the event with `positive`"),
     ],
 )
 def test_refusals(change, options, message):
@@ -141,7 +141,7 @@ def test_empty_outcomes_that_are_censored_get_no_interval_until_the_time_is_name
     frame = cohort()
     cut = frame.assign(status=cut_at_horizon(frame.time, frame.status == 1))
     result = audit(cut, time=None, horizon=None)
-    assert "--time time --horizon T" in " ".join(repr(result).split())
+    assert "time='time' horizon=T" in " ".join(repr(result).split())
     needs_outcome = result.gaps.metric != "selection_rate"
     assert result.gaps.conf_low.isna().equals(needs_outcome)
     assert set(result.gaps.status[needs_outcome]) == {"ambiguous"}

@@ -173,7 +173,7 @@ def test_other_columns_matter_only_where_something_is_missing():
     table = hiring(10**8 * np.array([1, 3, 1, 1])).assign(office=list("abab"), year=2024)
     assert fm.audit(table, **HIRING).gaps.estimate.iloc[0] == pytest.approx(0.25)
     table.loc[4] = [None, 1, 10, "a", 2024]
-    with pytest.raises(FairmissError, match=r"600,000,010 people is past the limit of 10,000,000.*--query"):
+    with pytest.raises(FairmissError, match=r"600,000,010 people is past the limit of 10,000,000.*`query`"):
         fm.audit(table, **HIRING)
     facts = fm.audit(table.drop(columns="office"), **HIRING).run.facts["targets"]["complete_data"]
     assert (facts["covariates"], facts["left_out"], facts["saturated"]) == (["hired"], {"year": "constant"}, True)
@@ -209,7 +209,7 @@ def test_only_needed_columns_include_the_count(tmp_path):
     [
         ((1, 2, 3, None), {}, "missing in 1 rows"),
         ((1, 2, 3, -4), {}, "negative"),
-        ((1, 2, 3, 4.5), {}, "not a whole number.*--weights"),
+        ((1, 2, 3, 4.5), {}, "not a whole number.*`weights`"),
         ((1, 2, 3, "<5"), {}, "must be numeric"),
         ((0, 0, 0, 0), {}, "zero in every row"),
         ((1, 2, 3, 1e30), {}, "past the limit"),
@@ -225,7 +225,7 @@ def test_bad_counts_are_refused(n, options, message):
 @pytest.mark.parametrize("total", [(40, 60), (45, 65)])
 def test_a_total_row_is_refused_and_the_remedy_works(total):
     table = hiring((10, 20, 30, 40, 5, 5, *total), np.repeat(["M", "F", None, "All applicants"], 2))
-    with pytest.raises(FairmissError, match="--where") as refusal:
+    with pytest.raises(FairmissError, match="`where") as refusal:
         fm.audit(table, **HIRING)
     assert fm.audit(table, **HIRING, where=str(refusal.value).split('"')[1]).run.facts["n_rows"] == 110
 

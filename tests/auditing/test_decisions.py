@@ -81,26 +81,26 @@ def test_decisions_however_they_are_coded(no, yes, options):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"prediction": "band"}, "'High', 'Low', 'Medium'.*--predicted-positive"),
-        ({"prediction": "code"}, "'1', '2'.*--predicted-positive"),
-        ({"prediction": "x"}, "--threshold.*median"),
-        ({"prediction": None}, "--outcome.*--prediction"),
+        ({"prediction": "band"}, "'High', 'Low', 'Medium'.*`predicted_positive`"),
+        ({"prediction": "code"}, "'1', '2'.*`predicted_positive`"),
+        ({"prediction": "x"}, "`threshold`.*median"),
+        ({"prediction": None}, "`outcome`.*`prediction`"),
         ({"prediction": None, "learner": "logistic"}, "learner needs an outcome"),
         ({"outcome_range": [0, 1]}, "there is none"),
         ({"unseen_rate": "lower"}, "there is none"),
         ({"threshold": "median"}, "median is for scores"),
-        ({"prediction": "band", "threshold": "median"}, "--predicted-positive"),
+        ({"prediction": "band", "threshold": "median"}, "`predicted_positive`"),
         ({"prediction": "band", "predicted_positive": "Hihg"}, "Did you mean 'High'"),
         ({"predicted_positive": 1, "threshold": 0.5}, "Keep one"),
         ({"predicted_positive": 1, "positive": 1}, "Keep one"),
-        ({"positive": 1, "threshold": 0.5}, "either --positive or --threshold"),
-        ({"prediction": "vague", "predicted_positive": "High"}, "'Not recorded'.*--na"),
+        ({"positive": 1, "threshold": 0.5}, "either `positive` or `threshold`"),
+        ({"prediction": "vague", "predicted_positive": "High"}, "'Not recorded'.*`na`"),
         ({"prediction": "empty", "predicted_positive": "High"}, "missing in every row"),
         ({"prediction": "x", "predicted_positive": "High"}, "looks like a score"),
         ({"outcome": "x", "predicted_positive": 1}, "outcome is numeric"),
         ({"outcome": "y", "prediction": None, "predicted_positive": 1}, "A learner predicts"),
         ({"outcome": "grade", "positive": [0, 1, 2]}, "Every class"),
-        ({"outcome": "grade", "positive": [0, 1]}, "--predicted-positive"),
+        ({"outcome": "grade", "positive": [0, 1]}, "`predicted_positive`"),
         ({"outcome": "grade", "positive": [1, 3]}, "no class of 'grade' called '3'"),
     ],
 )
@@ -197,7 +197,7 @@ def test_a_models_classes_and_scores():
     assert rates(audited(LinearRegression().fit(features, FULL.z), threshold="median")) == shares(
         FULL.z.gt(FULL.z.median())
     )
-    with pytest.raises(fm.FairmissError, match="--predicted-positive"):
+    with pytest.raises(fm.FairmissError, match="`predicted_positive`"):
         audited()
     with pytest.raises(fm.FairmissError, match="no probabilities to add up"):
         audited(RidgeClassifier().fit(features, FULL.band), positive=upper, threshold=0)

@@ -274,8 +274,8 @@ def test_plans_that_could_not_be_used_are_refused(case):
         (masked, {}, {"budget": 5}, "too few rows"),
         (masked, {}, {"metric": "auc"}, "metric"),
         (masked, {}, {"level": "M"}, "is the reference"),
-        (masked, {"where": "flag >= 0"}, {}, "Give --id"),
-        (masked.assign(n=2), {"count": "n"}, {}, "--count"),
+        (masked, {"where": "flag >= 0"}, {}, "Give `id`"),
+        (masked.assign(n=2), {"count": "n"}, {}, "`count`"),
         (masked.assign(key=1), {"id": "key"}, {}, "empty or repeated"),
     ]:
         with pytest.raises(fm.FairmissError, match=message):

@@ -66,16 +66,16 @@ def test_a_score_without_a_threshold_is_judged_by_its_auc():
     frame = holey()[1]
     frame["yhat"] = 50 + 10 * frame["x"] + 30 * frame["y"] * (frame["sex"] == "M")
     assert failures(frame, "outside") == {"auc": "outside"}
-    with pytest.raises(fm.FairmissError, match="only with --threshold"):
+    with pytest.raises(fm.FairmissError, match="only with `threshold`"):
         audit(frame, fail_on="outside", criterion="equalized_odds")
 
 
 @pytest.mark.parametrize(
     ("regression", "options", "message"),
     [
-        (True, {"fail_on": "outside"}, "--tolerance"),
+        (True, {"fail_on": "outside"}, "`tolerance`"),
         (False, {"fail_on": "within"}, "'outside', 'undetermined'"),
-        (False, {"criterion": "equalized_odds"}, "Give --fail-on"),
+        (False, {"criterion": "equalized_odds"}, "Give `fail_on`"),
         (False, {"fail_on": "outside", "criterion": "equalised_odds"}, "Did you mean 'equalized_odds'"),
         (False, {"fail_on": "outside", "criterion": "auc"}, "no criterion"),
         (False, {"label": " "}, "one line"),

@@ -26,11 +26,11 @@ def test_a_word_among_numbers_without_a_role_stops_nothing(exempt, roles):
 
 @pytest.mark.parametrize("role", ["outcome", "prediction", "group", "weights"])
 def test_in_a_role_it_is_refused(exempt, role):
-    with pytest.raises(FairmissError, match="--na 'ltv=Exempt'"):
+    with pytest.raises(FairmissError, match=r"`na={'ltv': 'Exempt'}`"):
         fm.audit(exempt, **ROLES | {role: "ltv"})
 
 
 def test_the_repeat_command_has_the_text_options(tmp_path):
     (path := tmp_path / "x.csv").write_text(CLEAN.to_csv(index=False), encoding="utf-16")
     report = fm.audit(path, **ROLES, encoding="utf-16", skip=1, names=list(CLEAN)).to_markdown()
-    assert all(flag in report for flag in ("--encoding utf-16", "--skip 1", "--names age,score,sex,y,yhat"))
+    assert all(each in report for each in ("encoding='utf-16'", "skip=1", "names=['age', 'score', 'sex', 'y', 'yhat']"))

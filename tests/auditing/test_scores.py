@@ -117,7 +117,7 @@ def test_a_score_with_no_threshold_gets_its_auc_alone():
 
 
 def test_probabilities_with_a_code_for_missing_are_no_plain_score():
-    with pytest.raises(fm.FairmissError, match="--na"):
+    with pytest.raises(fm.FairmissError, match="`na`"):
         audit(patients().assign(risk=lambda each: each.risk.mask(each.index < 30, -9)))
 
 

@@ -140,7 +140,7 @@ def test_slices_keep_their_natural_order(values):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"by": "x"}, "past the limit of 200 slices.*--query"),
+        ({"by": "x"}, "past the limit of 200 slices.*`query`"),
         ({"by": "x", "where": "x > 1"}, "like an identifier"),
         ({"by": "sex"}, "is the group"),
         ({"by": "month", "where": "month = 1"}, "fewer than two"),

@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import fairmiss_stats as fm
+from fairmiss_stats.base.language import speaking
 from fairmiss_stats.data.unknown_levels import means_unknown
 from fairmiss_stats.metrics.scores import SCORES
 from tests.auditing.helpers import audit, holey, one
@@ -172,7 +173,8 @@ def test_covariates_are_not_taken_for_adjustment():
 
 
 def test_the_repeat_command_has_the_new_options(cli):
-    first = fm.audit(*SCORE, threshold=620, lower_is_positive=True, keep_levels=["Unknown", "Not, stated"])
+    with speaking("shell"):
+        first = fm.audit(*SCORE, threshold=620, lower_is_positive=True, keep_levels=["Unknown", "Not, stated"])
     command = first.to_markdown().split("fairmiss-stats report")[-1].split("```")[0].replace("\\\n", " ")
     cli("report", *shlex.split(command))
     assert fm.load_run(1).run.options == first.run.options

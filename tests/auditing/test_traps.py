@@ -90,8 +90,8 @@ def test_zero_weights_teach_the_models_nothing():
     ("frame", "options", "message"),
     [
         (FULL.assign(yhat=CHANCE), {"positive": 0}, "either class"),
-        (FULL.assign(y=FULL.y + (FULL.x > 0)), {"positive": 2}, "--predicted-positive"),
-        (FULL.assign(y=FULL.y.mask(CHANCE < 0.1, 9), yhat=CHANCE), {}, "--na"),
+        (FULL.assign(y=FULL.y + (FULL.x > 0)), {"positive": 2}, "`predicted_positive`"),
+        (FULL.assign(y=FULL.y.mask(CHANCE < 0.1, 9), yhat=CHANCE), {}, "`na`"),
         (
             FULL.assign(y=np.where(FULL.y, "good", "bad")),
             {"positive": "bad", "prediction": None, "model": LogisticRegression().fit(FULL[["z"]], FULL.y)},
@@ -158,7 +158,7 @@ def test_stacked_imputations_are_pooled_and_not_counted_as_rows(cli):
 def test_likely_slips_are_caught():
     with pytest.raises(fm.FairmissError, match=r"give 0\.05"):
         audit(FULL, tolerance=5)
-    with pytest.warns(fm.FairmissWarning, match="Check --threshold"):
+    with pytest.warns(fm.FairmissWarning, match="Check `threshold`"):
         audit(FULL.assign(yhat=1 + 9 * CHANCE), threshold=0.5)
     with pytest.warns(fm.FairmissWarning) as notes:
         audit(FULL.assign(z=FULL.z.mask(FULL.index < 70)), where="z < 1")

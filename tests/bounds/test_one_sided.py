@@ -136,7 +136,7 @@ def test_the_first_screen_says_what_is_known_in_place_of_overlap_warnings():
     audit = fm.audit(LOANS, **LOAN_ROLES)
     assert selective(audit) == {"unseen_class": 0, "column": None, "never": True}
     assert "the selection rate and positive predictive value are known; every other rate can only" in said(audit)
-    assert "--unseen-rate lower if repaid = 1 is the good outcome" in said(audit)
+    assert "unseen_rate='lower' if repaid = 1 is the good outcome" in said(audit)
     assert "Overlap fails" not in said(audit)
     assert "one_sided" not in [*audit.table_names(), *audit.bounds["method"]]
     assumed = fm.audit(LOANS, **LOAN_ROLES, unseen_rate="lower")
@@ -214,5 +214,5 @@ def test_it_needs_an_outcome_with_classes():
     frame = pd.DataFrame({"y": np.arange(40.0), "yhat": np.arange(40.0), "g": ["A", "B"] * 20})
     with pytest.raises(fm.FairmissError, match="'y' is numeric"):
         fm.audit(frame, **ROLES, unseen_rate="lower")
-    with pytest.raises(fm.FairmissError, match="Name --outcome"):
+    with pytest.raises(fm.FairmissError, match="Name `outcome`"):
         fm.audit(frame.assign(yhat=[0, 0, 1, 1] * 10), prediction="yhat", group="g", unseen_rate="lower")

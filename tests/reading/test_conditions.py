@@ -67,7 +67,7 @@ def test_ordered_categories_are_compared_in_their_order(where, n_rows):
     ("where", "message"),
     [
         ("edu < 'medium'", "Did you mean 'médium'"),
-        ("ltv > 80", "'ltv' holds text.*--na"),
+        ("ltv > 80", "'ltv' holds text.*`na`"),
         ("day < '2024-01-01'", "'day' holds text.*strptime"),
         ("max(x) > 1", "aggregate"),
     ],

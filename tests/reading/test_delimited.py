@@ -167,7 +167,7 @@ def test_compressed_files_are_read_whole_or_not_at_all(read, suffix, pack):
 def test_legacy_encodings(read, encoding, levels):
     content = ("n,city\n" + "".join(f"{i},{levels[i % 3]}\n" for i in range(30))).encode(encoding)
     assert set(read(content, encoding=encoding).frame["city"]) == set(levels)
-    with pytest.raises(FairmissError, match=r"not UTF-8 .* --encoding"):
+    with pytest.raises(FairmissError, match=r"not UTF-8 .* `encoding`"):
         read(content)
 
 
@@ -180,9 +180,9 @@ def test_legacy_encodings(read, encoding, levels):
         (CLEAN + "68", "Line 242 .* 1 fields"),
         (after_line(100, "second wave\n"), "Line 101 "),
         (after_line(100, '68,51.9,F,1,"1\n'), "Line 101 .* quotation mark"),
-        (after_line(100, HEADER + "\n"), "Line 101 .* repeats the header.* --skip 101-101"),
-        (CLEAN + "Mean,49.8,,0.45,0.41\n", "Line 242 .* summary .* --skip 242-242"),
-        (BODY, "looks like data.* --names"),
+        (after_line(100, HEADER + "\n"), "Line 101 .* repeats the header.* `skip='101-101'`"),
+        (CLEAN + "Mean,49.8,,0.45,0.41\n", "Line 242 .* summary .* `skip='242-242'`"),
+        (BODY, "looks like data.* `names="),
         ("F,yes,no\nM,no,no\nF,yes,yes\n", "looks like data"),
         ("sex,y\nF,1\nM,0\nF", "Line 4 "),
         ("score,sex\n1,5,F\n1,6,M\n", "Line 2 .* 3 fields"),
@@ -297,13 +297,13 @@ def test_skip_and_names_give_the_clean_table(read, content, options):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"skip": -1}, "Cannot read --skip"),
-        ({"skip": "3-2"}, "Cannot read --skip"),
-        ({"skip": "2,3"}, "Cannot read --skip"),
+        ({"skip": -1}, "Cannot read `skip`"),
+        ({"skip": "3-2"}, "Cannot read `skip"),
+        ({"skip": "2,3"}, "Cannot read `skip"),
         ({"skip": 500}, "is empty"),
         ({"encoding": "base64"}, "no encoding"),
         ({"names": ["a", "b"]}, "2 names, but .* 5 fields"),
-        ({"names": list("abcde")}, "Line 1 .* headings.* --skip 1-1"),
+        ({"names": list("abcde")}, "Line 1 .* headings.* `skip='1-1'`"),
     ],
 )
 def test_mistakes_in_the_text_options(read, options, message):
@@ -313,7 +313,7 @@ def test_mistakes_in_the_text_options(read, options, message):
 
 def test_text_options_are_refused_where_they_would_do_nothing():
     for data in (EXPECTED, "adult", INPUTS / "long_ids.parquet"):
-        with pytest.raises(FairmissError, match="--skip is for text files"):
+        with pytest.raises(FairmissError, match="`skip` is for text files"):
             open_data(data, skip=1)
 
 
@@ -326,9 +326,9 @@ def test_extra_header_rows_do_not_become_people(read):
     survey = (INPUTS / "three_header_rows.csv").read_text()
     words_only = "".join(line.rpartition(",")[0] + "\n" for line in survey.splitlines())
     for content in (survey, words_only):
-        with pytest.raises(FairmissError, match=r"Lines 2 to 3 .* --skip 2-3"):
+        with pytest.raises(FairmissError, match=r"Lines 2 to 3 .* `skip='2-3'`"):
             read(content)
-    with pytest.raises(FairmissError, match="--skip 2-4"):
+    with pytest.raises(FairmissError, match="`skip='2-4'`"):
         read(survey.replace("Your gender?", '"Your\ngender?"'))
     frame = read(survey, skip="2-3").frame
     assert len(frame) == 120 and frame["Q5"].mean() == pytest.approx(3.088, abs=5e-4)

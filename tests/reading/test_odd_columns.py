@@ -49,11 +49,11 @@ def test_a_word_among_numbers_loses_no_cell_and_stops_no_other_job(exempt):
 
 def test_it_is_refused_where_its_numbers_are_needed(exempt):
     for frame in (fm.read(exempt), EXEMPT):
-        with pytest.raises(FairmissError, match=r"data row 4 has 'Exempt' .* --na 'score=Exempt'"):
+        with pytest.raises(FairmissError, match=r"data row 4 has 'Exempt' .* `na={'score': 'Exempt'}`"):
             require_plain(frame, ["sex", "score"])
-    with pytest.raises(FairmissError, match="score=Exempt"):
+    with pytest.raises(FairmissError, match="'score': 'Exempt'"):
         fm.ampute(exempt, "mar", 0.2, group="sex", outcome="score")
-    with pytest.raises(FairmissError, match="b=failed"):
+    with pytest.raises(FairmissError, match="'b': 'failed'"):
         fm.rank(pd.DataFrame({"dataset": list("pqrs"), "a": [1, 2, 3, 4], "b": ["0.5", "0.6", "failed", "0.7"]}))
 
 

@@ -11,6 +11,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import fairmiss_stats as fm
+from fairmiss_stats.base.language import speaking
 
 INPUTS = Path(__file__).parents[1] / "inputs"
 ROLES = {"outcome": "y", "group": "sex", "prediction": "yhat"}
@@ -201,10 +202,12 @@ def test_a_stored_run_renders_identically(tmp_path):
 def test_the_command_repeats_the_run(cli):
     frame = table(500).rename(columns={"x": 'a "b", $(c)', "sex": "it's"}).assign(age=lambda rows: rows.index % 60)
     frame.to_csv("my data.csv", index=False)
-    audit = fm.audit(
-        "my data.csv", "y", ["it's", "age"], "yhat", cuts={"age": [30]}, covariates=['a "b", $(c)'], positive=0,
-        estimators=["ipw", "aipw"], where="age::TEXT <> '7'", na={"age": [8, 9]}, tolerance=0.1, conf_level=0.9, seed=4,
-    )  # fmt: skip
+    with speaking("shell"):
+        audit = fm.audit(
+            "my data.csv", "y", ["it's", "age"], "yhat", cuts={"age": [30]}, covariates=['a "b", $(c)'], positive=0,
+            estimators=["ipw", "aipw"], where="age::TEXT <> '7'", na={"age": [8, 9]}, tolerance=0.1, conf_level=0.9,
+            seed=4,
+        )  # fmt: skip
     command = re.search(r"```sh\nfairmiss-stats (.*)\n```", audit.to_markdown(), re.DOTALL)[1]
     words = subprocess.run(["sh", "-c", f"printf '%s\\0' {command}"], capture_output=True, text=True, check=True).stdout
     cli(*words.split("\0")[:-1], "--out", "again.json")

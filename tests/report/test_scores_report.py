@@ -89,7 +89,7 @@ def test_a_score_with_no_threshold_shows_no_trace_of_its_median():
     low = pd.DataFrame({"y": [0, 1] * 20, "p": [*np.linspace(1, 9, 38), 90, 91], "g": "Low"})
     audit = fm.audit(pd.concat([frame, low]), **ROLES)
     text, tables = audit.to_markdown(), shown(audit)
-    assert "`--threshold`" in text and "## Missing data" in text and "hidden." not in text
+    assert "`threshold`" in text and "## Missing data" in text and "hidden." not in text
     assert not any(word in text for word in ("ositive rate", "percentage points", "the median of", "(prediction)"))
     assert tables["rates"].estimate.notna().all() and "n_for_ppv" not in set(tables["diagnostics"].name)
     assert tables["thresholds"].empty

@@ -133,7 +133,7 @@ def test_write_allows_files_and_other_connections_stay_free():
 )
 def test_where_is_one_condition_on_the_data(where):
     before = files()
-    with pytest.raises(FairmissError, match="--where"):
+    with pytest.raises(FairmissError, match="`where"):
         fm.read(PEOPLE, where=where)
     assert files() == before
 

@@ -105,7 +105,7 @@ def _body_without_gaps(found: Findings) -> list[Block]:
         "Gaps": gaps.rates(found),
         "Missing data": _holes(found) if found.n_unusable else [],
         "Notes": [*([notes] if notes.items else []), *holes.suspects(found)],
-        "Repeat this audit": repeat(found.run.options),
+        "Repeat this audit": repeat(found.run),
     }
     return _headed(sections)
 
@@ -128,7 +128,7 @@ def _body(found: Findings) -> list[Block]:
         "Assumptions": [methods.assumptions(found)],
         "Methods": [methods.methods_paragraph(found)],
         "Notes": [*([notes] if notes.items else []), *([] if missing else holes.suspects(found))],
-        "Repeat this audit": repeat(found.run.options),
+        "Repeat this audit": repeat(found.run),
     }
     return [*_headed(sections), *_rehearsal(found.run), *_headed(closing)]
 

@@ -1,9 +1,11 @@
-"""The command, or the Python call, that repeats an audit."""
+"""The command, or the call in Python or R, that repeats an audit."""
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from fairmiss_stats.base.language import KEYWORDS, Language, Symbol, argument
+from fairmiss_stats.base.run import Run
 from fairmiss_stats.data.names import as_list
 from fairmiss_stats.report.document import Block, Code, Paragraph
 from fairmiss_stats.report.markup import printable
@@ -11,50 +13,59 @@ from fairmiss_stats.report.words import joined
 
 _LINE = 92
 _OBJECTS = ("model", "learner", "propensity", "completions", "follow_up")
-_PAIRED = {"group_probabilities": "--group-probability", "tolerances": "--tolerance-for"}
-_REPEATED = {"keep_levels": "--keep-level", "positive": "--positive", "predicted_positive": "--predicted-positive"}
+_FIRST = ("data", "outcome", "group", "prediction")
+_FLAGS = {keyword: flag for flag, keyword in KEYWORDS.items()}
+_REPEATED = ("keep_levels", "na", "positive", "predicted_positive")
 
 
-def repeat(options: Mapping[str, Any]) -> list[Block]:
+def repeat(run: Run) -> list[Block]:
+    # In an order of our own, because a store need not keep the order of the options.
+    options = {name: run.options[name] for name in [*_FIRST, *sorted(run.options)] if name in run.options}
     # An object is recorded as <its class>.
     objects = [name for name in _OBJECTS if str(options.get(name)).startswith("<")]
-    objects = ["data"] * ("data" not in options) + objects
-    order = ["data", "outcome", "group", "prediction"]
-    # In an order of our own, because a store need not keep the order of the options.
-    options = {name: options[name] for name in [*order, *sorted(options)] if name in options}
-    if not objects:
-        data = options["data"]
-        flags = [flag for name, value in options.items() if name != "data" for flag in _flags(name, value)]
-        words = [f"fairmiss-stats report {_quoted('./' * data.startswith('-') + data)}"]
-        words += [" ".join([flag, *map(_quoted, values)]) for flag, *values in flags]
+    if "data" not in options:
+        objects.insert(0, "data")
+    if run.language == "shell" and not objects:
+        words = _command(options)
         # A control character cannot be shown in a shell's quotes, but can in Python's.
         if all(printable(word.replace("\n", "")) == word.replace("\n", "") for word in words):
             return [Code(_filled(words, " ", " \\\n  "))]
-    arguments = [f"{name}={name if name in objects else repr(value)}" for name, value in options.items()]
-    arguments = ["data"] * ("data" in objects) + arguments
-    call = _filled(arguments, ", ", ",\n    ")
-    blocks: list[Block] = [Code(f"import fairmiss_stats as fm\n\nfm.audit(\n    {call},\n)", "python")]
+    options = {"data": None} | options | {name: Symbol(name) for name in objects}
+    blocks: list[Block] = [_call(options, "r" if run.language == "r" else "python")]
     if objects:
         blocks.append(Paragraph(f"Supply the same {joined(objects)}, which the report does not hold.", "note"))
     return blocks
 
 
+def _call(options: Mapping[str, Any], language: Language) -> Code:
+    arguments = [argument(name, value, language) for name, value in options.items()]
+    if isinstance(options["data"], Symbol):
+        arguments[0] = "data"
+    if language == "r":
+        return Code(f"library(fairmiss)\n\nfm_audit(\n  {_filled(arguments, ', ', ',\n  ')}\n)", "r")
+    return Code(f"import fairmiss_stats as fm\n\nfm.audit(\n    {_filled(arguments, ', ', ',\n    ')},\n)", "python")
+
+
+def _command(options: Mapping[str, Any]) -> list[str]:
+    data = options["data"]
+    flags = [flag for name, value in options.items() if name != "data" for flag in _flags(name, value)]
+    start = f"fairmiss-stats report {_quoted(f'./{data}' if data.startswith('-') else data)}"
+    return [start, *(" ".join([flag, *map(_quoted, values)]) for flag, *values in flags)]
+
+
 def _flags(name: str, value: Any) -> Iterator[list[str]]:
+    flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
     if name == "cuts":
-        yield from (["--cut", f"{column}={_comma_list(points)}"] for column, points in sorted(value.items()))
-    elif name == "na" and isinstance(value, Mapping):
-        yield from (["--na", f"{column}={code}"] for column in sorted(value) for code in as_list(value[column]))
-    elif name == "na":
-        yield from (["--na", str(each)] for each in as_list(value))
+        yield from ([flag, f"{column}={_comma_list(points)}"] for column, points in sorted(value.items()))
+    elif isinstance(value, Mapping):
+        keys = sorted(value) if name == "na" else value
+        yield from ([flag, f"{key}={each}"] for key in keys for each in as_list(value[key]))
     elif name in _REPEATED:
-        yield from ([_REPEATED[name], str(each)] for each in as_list(value))
-    elif name in _PAIRED:
-        yield from ([_PAIRED[name], f"{key}={each}"] for key, each in value.items())
+        yield from ([flag, str(each)] for each in as_list(value))
     elif name == "lower_is_positive":
-        yield ["--lower-is-positive" if value else "--higher-is-positive"]
+        yield [flag if value else "--higher-is-positive"]
     else:
-        flag = {"estimators": "estimator", "rehearse": "replicates"}.get(name, name.replace("_", "-"))
-        yield [f"--{flag}", _comma_list(value) if isinstance(value, list) else str(value)]
+        yield [flag, _comma_list(value) if isinstance(value, list) else str(value)]
 
 
 def _quoted(word: str) -> str:

@@ -212,7 +212,7 @@ def _body(found: Findings) -> list[Block]:
     notes = methods.notes(found)
     if closing := [*([notes] if notes.items else []), *holes.suspects(found)]:
         blocks += [Heading("Notes"), *closing]
-    return [*blocks, Heading("Repeat this audit"), *repeat(found.run.options)]
+    return [*blocks, Heading("Repeat this audit"), *repeat(found.run)]
 
 
 def _impact_table(found: Findings) -> Table:
