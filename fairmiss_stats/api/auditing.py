@@ -17,6 +17,7 @@ from fairmiss_stats.auditing.analysis import Analysis
 from fairmiss_stats.auditing.chasing.analysis import FollowUpAnalysis
 from fairmiss_stats.auditing.chasing.plan import check_chase_options
 from fairmiss_stats.auditing.counts import counted
+from fairmiss_stats.auditing.design_options import check_rehearsable, whole_sample_columns
 from fairmiss_stats.auditing.options import AuditOptions, budget_and_seed, replicates_of
 from fairmiss_stats.auditing.proxy_analysis import ProxyAnalysis
 from fairmiss_stats.auditing.roles import needed_columns
@@ -51,6 +52,8 @@ class Audit(Result):
     ) -> None:
         self._source, self._options, self._replicates = source, options, replicates
         self._inputs, self._language = [source.path], caller()
+        if replicates:
+            check_rehearsable(options)
         if replicates and options.group_probabilities:
             raise FairmissError("A rehearsal does not use --group-probability. Leave out --rehearse.")
         if replicates and options.time is not None:
@@ -162,6 +165,16 @@ def audit(
     weights: Any = None,
     strata: Any = None,
     cluster: Any = None,
+    subcluster: Any = None,
+    fpc: Any = None,
+    lonely_psu: Literal["fail", "remove", "certainty", "adjust", "average"] | None = None,
+    replicate_weights: str | Sequence[Any] | None = None,
+    replicate_type: str | None = None,
+    fay_rho: float | None = None,
+    replicate_scale: float | Sequence[float] | None = None,
+    replicate_mse: bool | None = None,
+    replicate_df: int | None = None,
+    r_design: Mapping[str, Any] | None = None,
     tolerance: float | None = None,
     tolerances: Mapping[str, float] | None = None,
     min_ratio: float = 0.8,
@@ -212,9 +225,8 @@ def audit(
     reading = {"data": os.fspath(data) if isinstance(data, str | os.PathLike) else None, "where": where, "query": query}
     reading |= {"na": na, "db": os.fspath(db) if db and source.path == store_path(db) else None}
     asked = {name: value for name, value in text.items() if value is not None} | asked
-    units, unsliced = [name for name in dict.fromkeys((strata, cluster)) if name is not None], None
-    if where and units:
-        units += [] if count is None else [count]
+    unsliced = None
+    if where and (units := whole_sample_columns(options, source.column_names)):
         unsliced = open_data(data, db=db, query=query, columns=units, na=na, **text).frame
     made = Audit(
         source, options, {name: value for name, value in reading.items() if value} | asked, replicates, unsliced

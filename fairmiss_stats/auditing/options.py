@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 import pandas as pd
 
+from fairmiss_stats.auditing.design_options import with_design_checked
 from fairmiss_stats.base.errors import FairmissError, require_known
 from fairmiss_stats.base.limits import MAX_IMPUTATIONS, MAX_STUDY_CELLS, require_within
 from fairmiss_stats.data.names import as_list
@@ -73,6 +74,16 @@ class AuditOptions:
     weights: Column | None = None
     strata: Column | None = None
     cluster: Column | None = None
+    subcluster: list[Column] | None = None
+    fpc: list[Column] | None = None
+    lonely_psu: str | None = None
+    replicate_weights: list[Column] | None = None
+    replicate_type: str | None = None
+    fay_rho: float | None = None
+    replicate_scale: list[float] | None = None
+    replicate_mse: bool | None = None
+    replicate_df: int | None = None
+    r_design: Mapping[str, Any] | None = None
     tolerance: float | None = None
     tolerances: Mapping[str, float] = field(default_factory=dict)
     min_ratio: float = 0.8
@@ -132,7 +143,7 @@ class AuditOptions:
             label=_label(options.label),
         )
         options._check()
-        return options
+        return with_design_checked(options)
 
     def _check(self) -> None:
         if not self.estimators:
@@ -164,7 +175,7 @@ class AuditOptions:
     def as_json(self) -> dict[str, Any]:
         """The options that differ from their defaults. An object is recorded by the name of its class."""
         plain = AuditOptions.of()
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        values = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "r_design"}
         for name in ("model", "learner", "propensity", "completions", "follow_up"):
             if not isinstance(values[name], str | None):
                 values[name] = f"<{learner_name(values[name])}>"

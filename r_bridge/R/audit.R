@@ -8,7 +8,9 @@ fm_audit <- function(data, outcome = NULL, group = NULL, prediction = NULL, thre
                      skip = NULL, names = NULL, predicted_positive = NULL, group_probabilities = NULL, count = NULL,
                      min_ratio = 0.8, unseen_rate = NULL, baseline = NULL, time = NULL, horizon = NULL,
                      tolerances = NULL, follow_up = NULL, id = NULL, cost = NULL, by = NULL, label = NULL,
-                     fail_on = NULL, criterion = NULL) {
+                     fail_on = NULL, criterion = NULL, subcluster = NULL, fpc = NULL, lonely_psu = NULL,
+                     replicate_weights = NULL, replicate_type = NULL, fay_rho = NULL, replicate_scale = NULL,
+                     replicate_mse = NULL, replicate_df = NULL) {
   arguments <- given()
   if (!is.null(label)) arguments$label <- paste(label, collapse = " ")
   as_gated_result(run_audit(arguments, substitute(outcome), parent.frame()))

@@ -21,7 +21,10 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
          count = NULL, min_ratio = 0.8, unseen_rate = NULL,
          baseline = NULL, time = NULL, horizon = NULL, tolerances = NULL,
          follow_up = NULL, id = NULL, cost = NULL,
-         by = NULL, label = NULL, fail_on = NULL, criterion = NULL)
+         by = NULL, label = NULL, fail_on = NULL, criterion = NULL,
+         subcluster = NULL, fpc = NULL, lonely_psu = NULL,
+         replicate_weights = NULL, replicate_type = NULL, fay_rho = NULL,
+         replicate_scale = NULL, replicate_mse = NULL, replicate_df = NULL)
 }
 \arguments{
 \item{data}{A data frame, file or stored name (see \link{fairmiss}); a design from \code{survey::svydesign}; or a
@@ -52,6 +55,13 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
 \item{imputations, engine}{For \code{"mi"}: how many completions to draw, and with \code{"mice"} or \code{"r-mice"}.}
 \item{completions}{For \code{"mi"}: a \code{mids} or a list of completed data frames, to use instead of new draws.}
 \item{weights, strata, cluster}{The names of the survey design's columns.}
+\item{subcluster, fpc}{The columns of later stages' units, and of each stage's population size or sampling fraction.}
+\item{lonely_psu}{The rule for a stratum with one unit: \code{"fail"}, \code{"remove"}, \code{"certainty"},
+\code{"adjust"} or \code{"average"}. For a survey design the default is \code{getOption("survey.lonely.psu")}.}
+\item{replicate_weights}{The columns of replicate weights, or one regular expression for their names.}
+\item{replicate_type, fay_rho, replicate_scale, replicate_mse, replicate_df}{As \code{type}, \code{rho},
+\code{scale} times \code{rscales}, \code{mse} and \code{degf} in \code{survey::svrepdesign}. By default the type is
+told from the weights, and refused where it cannot be.}
 \item{tolerance}{The largest gap that counts as fair; 0.05 for classification, and none for regression.}
 \item{conf_level}{The confidence level of the intervals.}
 \item{outcome_range}{The least and greatest possible value of a numeric outcome, for the worst-case bounds.}

@@ -97,6 +97,33 @@ def _pairs(_context: click.Context, option: click.Parameter, values: tuple[str, 
 @click.option("--weights", metavar="COL", help="Survey weights.")
 @click.option("--strata", metavar="COL", help="Survey strata.")
 @click.option("--cluster", metavar="COL", help="Clusters, or primary sampling units.")
+@click.option("--subcluster", type=COMMA_LIST, help="The units of later stages, for --fpc.  [default: rows]")
+@click.option("--fpc", type=COMMA_LIST, metavar="COL", help="Population sizes or sampling fractions: a column a stage.")
+@click.option(
+    "--lonely-psu",
+    metavar="RULE",
+    help="For a stratum with one unit: fail, remove, certainty, adjust or average.  [default: fail]",
+)
+@click.option("--replicate-weights", type=COMMA_LIST, help="Their columns, or one pattern such as 'PWGTP[0-9]+'.")
+@click.option(
+    "--replicate-type",
+    metavar="NAME",
+    help="JK1, JKn, JK2, BRR, Fay, bootstrap, ACS or successive-difference.  [default: told from the weights]",
+)
+@click.option("--fay-rho", type=float, metavar="RHO", help="Fay's coefficient.  [default: told from the weights]")
+@click.option(
+    "--replicate-scale",
+    type=COMMA_LIST,
+    metavar="NUMBER",
+    help="What multiplies the replicates' squared deviations: one number, or one each.  [default: the type's]",
+)
+@click.option(
+    "--replicate-mse",
+    type=bool,
+    metavar="true|false",
+    help="Take deviations from the full estimate, and not the replicates' mean.  [default: true for ACS]",
+)
+@click.option("--replicate-df", type=int, metavar="N", help="Degrees of freedom.  [default: the weights' rank less 1]")
 @click.option("--tolerance", type=float, help="The largest gap that counts as fair.  [default for rates: 0.05]")
 @click.option(
     "--tolerance-for",

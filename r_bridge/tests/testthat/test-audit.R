@@ -12,7 +12,7 @@ test_that("the arguments are Python's", {
   needs_python()
   python <- reticulate::import("fairmiss_stats")
   for (name in c("audit", "compare", "simulate", "rank", "query", "read", "load_run")) {
-    expect_setequal(names(formals(paste0("fm_", name))), setdiff(names(formals(python[[name]])), "..."))
+    expect_setequal(names(formals(paste0("fm_", name))), setdiff(names(formals(python[[name]])), c("...", "r_design")))
   }
 })
 
