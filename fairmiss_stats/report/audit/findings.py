@@ -20,7 +20,7 @@ Row = Any
 
 MISCALIBRATION = {"observed_expected": 0.1, "calibration_slope": 0.2}
 """How far from 1 a value must be to matter in practice."""
-_LONGEST_NAME = 440
+_LONGEST_NAME = 70
 _SHORT_LABELS = {"auc": "AUC", "observed_expected": "ratio of observed to expected"}
 
 

@@ -9,7 +9,7 @@ from fairmiss_stats.report.audit.vocabulary import badge, capital
 from fairmiss_stats.report.document import Span, Table, Text
 from fairmiss_stats.report.figures.drawing import shortened
 
-_LONGEST_NAME = 130
+_LONGEST_NAME = 21
 _SHORT_METRICS = {"selection_rate": "selection", "accuracy": ""}
 
 

@@ -1,1 +1,1 @@
-"""Figures as inline SVG. They need no plotting library, script or style sheet."""
+"""Figures, drawn by matplotlib. Only `sheet`, `lettering` and `files` import it, once a picture is asked for."""

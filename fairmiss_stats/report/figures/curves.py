@@ -1,22 +1,28 @@
 """Figures with two numeric axes: lines, bands and scatters, alone or as small multiples."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
+from math import isnan, nan
+from typing import TYPE_CHECKING
 
-from markupsafe import Markup
+from fairmiss_stats.report.figures.drawing import MARKERS, WIDTH, Drawing, Style, styled
+from fairmiss_stats.report.figures.scales import Axis, Span
 
-from fairmiss_stats.report.figures import drawing as draw
-from fairmiss_stats.report.figures.axes import panel_title, shade_key, x_axis, y_axis
-from fairmiss_stats.report.figures.drawing import WIDTH, Drawing, Style
-from fairmiss_stats.report.figures.scales import Axis, Scale
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+    from fairmiss_stats.report.figures.sheet import Sheet
+
+_CROWDED = 10
 
 
 @dataclass(frozen=True)
 class Series:
     """A line through `y`, a band from `low` to `high`, or both; NaN breaks them. Without `line` it is a scatter.
 
-    Series of one name share a style and a legend entry; one with no name has no entry. `labels` name the points.
+    Series of one name share a style and a legend entry; one with no name has no entry.
     """
 
     name: str
@@ -27,7 +33,6 @@ class Series:
     panel: str = ""
     line: bool = True
     points: bool = True
-    labels: Sequence[str] = ()
     opacity: float = 0.16
     thickness: float = 1.8
 
@@ -43,79 +48,73 @@ def chart(
     share_x: bool = True,
     share_y: bool = True,
 ) -> Drawing:
-    """Series and panels come in order of appearance. `height` is that of one panel."""
-    styles = draw.styled((each.name for each in series), styles)
-    keys = {each.name: _key(each, styles[each.name]) for each in series if each.name}
-    parts, first_top = draw.legend(keys | shade_key(x) | shade_key(y))
-    panels = list(dict.fromkeys(each.panel for each in series)) or [""]
-    columns = min(columns, len(panels))
-    height = height or (280 if columns == 1 else 200 if columns == 2 else 160)
-    own = {panel: [each for each in series if each.panel == panel] for panel in panels}
-    heights = {
-        panel: [value for each in (series if share_y else own[panel]) for value in (*each.y, *each.low, *each.high)]
-        for panel in panels
-    }
-    labels = [label for values in heights.values() for _, label in y.scale(values, height, 0).ticks(36)]
-    margin = max((draw.text_width(label, 11) for label in labels), default=0) + 10
-    gutter, title = 22 if share_y else margin + 14, 22 * any(panels)
-    width = (WIDTH - 36 - margin + gutter) / columns
-    for index, panel in enumerate(panels):
-        row, column = divmod(index, columns)
-        left, top = 22 + margin + column * width, first_top + title + row * (height + title + 28)
-        places = [value for each in (series if share_x else own[panel]) for value in each.x]
-        across, up = x.scale(places, left, left + width - gutter), y.scale(heights[panel], top + height, top)
-        parts += y_axis(up, left, across.end, labelled=column == 0 or not share_y) + x_axis(across, top, top + height)
-        if panel:
-            parts.append(panel_title(panel, left, across.end, top - 12))
-        parts += [part for each in own[panel] for part in _band(each, across, up, styles[each.name])]
-        parts += [part for each in own[panel] for part in _curve(each, across, up, styles[each.name])]
-    bottom = top + height
-    middle = (first_top + title + bottom) / 2
-    parts.append(draw.text((WIDTH + margin) / 2, bottom + 31, x.label, "middle", fill=draw.MUTED))
-    parts.append(draw.text(-middle, 7, y.label, "middle", 2 * middle, fill=draw.MUTED, transform="rotate(-90)"))
-    return Drawing(parts, bottom + 42)
+    """Series and panels come in order of appearance. `height` is that of one panel, in pixels."""
+    style_of = styled((each.name for each in series), styles)
+    titles = list(dict.fromkeys(each.panel for each in series)) or [""]
+    own = {title: [each for each in series if each.panel == title] for title in titles}
+    columns = min(columns, len(titles))
+    tall = height or (260 if columns == 1 else 190 if columns == 2 else 150)
+
+    def draw(sheet: Sheet) -> None:
+        across, up = {}, {}
+        for title in titles:
+            across[title] = x.span(value for each in (series if share_x else own[title]) for value in each.x)
+            up[title] = y.span(
+                value for each in (series if share_y else own[title]) for value in (*each.y, *each.low, *each.high)
+            )
+        margin = max(sheet.tick_width(span, tall, "y") for span in up.values()) + 8
+        overhang = max(sheet.tick_width(span, WIDTH / columns, "x") for span in across.values()) / 2 + 3
+        sheet.legend({each.name: _key(sheet, each, style_of[each.name]) for each in series if each.name}, x, y)
+        panels = sheet.panels(
+            titles,
+            [tall] * -(-len(titles) // columns),
+            left=max(margin + 20 * bool(y.label), overhang),
+            right=max(overhang, 8),
+            gutter=max(22 if share_y else margin + 12, overhang + 8),
+            columns=columns,
+            x_label=x.label,
+            y_label=y.label,
+        )
+        for index, (title, panel) in enumerate(zip(titles, panels, strict=True)):
+            sheet.scale(panel, "x", across[title])
+            sheet.scale(panel, "y", up[title], labelled=index % columns == 0 or not share_y)
+            for each in own[title]:
+                _band(sheet, panel, each, across[title], up[title], style_of[each.name])
+                _curve(sheet, panel, each, across[title], up[title], style_of[each.name])
+
+    return Drawing(draw)
 
 
-def _stroke(points: Sequence[tuple[float, float]], series: Series, style: Style) -> Markup:
-    return draw.path(points, stroke=style.colour, stroke_width=series.thickness, stroke_dasharray=style.dash)
-
-
-def _key(series: Series, style: Style) -> list[Markup]:
+def _key(sheet: Sheet, series: Series, style: Style) -> Artist:
     if not len(series.y):
-        return [draw.box(0, -6, 28, 6, style.colour, fill_opacity=series.opacity)]
-    stroke = [_stroke([(0, 0), (28, 0)], series, style)] if series.line else []
-    return stroke + ([draw.marker(14, 0, style)] if series.points else [])
+        return sheet.swatch(style.colour, series.opacity)
+    return sheet.line([], [], style, series.thickness * series.line, series.points)
 
 
-def _stretches(across: Scale, xs: Sequence[float], *ys: Sequence[float]) -> list[list[tuple[float, ...]]]:
-    """The unbroken runs of points at which everything is defined."""
-    points = zip(xs, *ys, strict=False)
-    runs = groupby(points, lambda point: across.axis.can_show(point[0]) and all(each == each for each in point))
-    return [list(run) for defined, run in runs if defined]
-
-
-def _band(series: Series, across: Scale, up: Scale, style: Style) -> list[Markup]:
-    parts = []
-    for run in _stretches(across, series.x, series.low, series.high):
+def _band(sheet: Sheet, panel: Axes, series: Series, across: Span, up: Span, style: Style) -> None:
+    """Where limits stand alone, they are a vertical line."""
+    limits = zip(series.x, series.low, series.high, strict=False)
+    outlines, xs, ys = [], [], []
+    for defined, stretch in groupby(limits, lambda at: across.axis.can_show(at[0]) and not any(map(isnan, at))):
+        run = [(across.clip(x), up.clip(low), up.clip(high)) for x, low, high in stretch if defined]
         if series.line and len(run) > 1:
-            edge = [(across(x), up(low)) for x, low, _ in run] + [(across(x), up(high)) for x, _, high in run[::-1]]
-            parts.append(draw.path(edge, style.colour, fill_opacity=series.opacity))
+            outlines.append([(x, low) for x, low, _ in run] + [(x, high) for x, _, high in reversed(run)])
         else:
-            parts += [draw.line(across(x), up(low), across(x), up(high), style.colour) for x, low, high in run]
-    return parts
+            xs += [value for x, _, _ in run for value in (x, x, nan)]
+            ys += [value for _, low, high in run for value in (low, high, nan)]
+    if outlines:
+        panel.add_artist(sheet.areas(outlines, style.colour, series.opacity))
+    if xs:
+        panel.add_artist(sheet.line(xs, ys, replace(style, dash=None), 1))
 
 
-def _curve(series: Series, across: Scale, up: Scale, style: Style) -> list[Markup]:
-    parts = []
-    for run in _stretches(across, series.x, series.y):
-        points = [(across(x), up(y)) for x, y in run]
-        if series.line:
-            parts.append(_stroke(points, series, style))
-        if series.points:
-            parts += [draw.marker(x, y, style) for x, y in points]
-    for x, y, label in zip(series.x, series.y, series.labels, strict=False):
-        if across.holds(x) and up.holds(y):
-            fits = across(x) + 8 + draw.text_width(label, 11) < across.end
-            anchor, shift = ("start", 8) if fits else ("end", -8)
-            parts.append(draw.text(across(x) + shift, up(y), label, anchor, 200, font_size=11))
-    return parts
+def _curve(sheet: Sheet, panel: Axes, series: Series, across: Span, up: Span, style: Style) -> None:
+    if not len(series.y):
+        return
+    xs = [across.clip(x) if across.axis.can_show(x) else nan for x in series.x]
+    shape, size = MARKERS[style.shape]
+    marker = series.points and (shape, size * (0.7 if series.line and len(xs) > _CROWDED else 1))
+    curve = sheet.line(xs, list(map(up.clip, series.y)), style, series.thickness * series.line, marker)
+    # A point may lie on a fixed limit, and would be cut in half.
+    curve.set(label=series.name, clip_on=not (across.axis.limits or up.axis.limits), zorder=3)
+    panel.add_artist(curve)

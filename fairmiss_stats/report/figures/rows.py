@@ -1,20 +1,23 @@
 """Figures with one labelled row for each thing: forest plots and bars."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isnan, nan
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from markupsafe import Markup
+from fairmiss_stats.report.figures.drawing import GRID, INK, POINT, WIDTH, Drawing, Style, styled
+from fairmiss_stats.report.figures.scales import Axis, Span
 
-from fairmiss_stats.report.figures import drawing as draw
-from fairmiss_stats.report.figures.axes import panel_title, shade_key, x_axis
-from fairmiss_stats.report.figures.drawing import WIDTH, Drawing, Style
-from fairmiss_stats.report.figures.scales import Axis, Scale
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+    from fairmiss_stats.report.figures.sheet import Sheet
 
 Shape = Literal["line", "solid", "outline", "bar"]
-_GUTTER = 22
-_NARROWEST_PANEL = 160
+_NARROWEST_PANEL = 140
+_LABEL_ROOM = 210
+_THICKNESS = 1.8
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Mark:
     """A point, a range or both; NaN leaves either out. A `bar` runs from 0 to `value`.
 
     A range is a line for a confidence interval, a `solid` box for an identification bound and an `outline` for an
-    error bound. `text` is written at the right of a figure that has one panel. `section` is a heading over rows.
+    error bound. `text` is written at the right of a figure that has one panel.
     """
 
     row: str
@@ -31,7 +34,6 @@ class Mark:
     high: float = nan
     series: str = ""
     panel: str = ""
-    section: str = ""
     text: str = ""
     shape: Shape = "line"
 
@@ -46,90 +48,129 @@ def forest(
     dodge: bool = True,
 ) -> Drawing:
     """Rows, series and panels come in order of appearance. Without `dodge`, a row's series keep close."""
-    styles = draw.styled((mark.series for mark in marks), styles)
-    shapes = {mark.series: mark for mark in marks if mark.series}
-    keys = {name: _key(mark, styles[name]) for name, mark in shapes.items()}
-    parts, top = draw.legend(keys | shade_key(axis))
-    panels = list(dict.fromkeys(mark.panel for mark in marks)) or [""]
-    left = min(max((draw.text_width(mark.row) for mark in marks), default=0), 270) + 24
-    columns = min(columns, len(panels), int((WIDTH - left) / _NARROWEST_PANEL))
-    notes = max((draw.text_width(mark.text) for mark in marks), default=0) if len(panels) == 1 else 0
-    width = (WIDTH - left - min(notes, 240) - 4) / columns
-    for first in range(0, len(panels), columns):
-        strip = panels[first : first + columns]
-        top += 22 * any(strip)
-        places, labels, bottom = _rows([mark for mark in marks if mark.panel in strip], top, left, dodge)
-        for column, panel in enumerate(strip):
-            own = [mark for mark in marks if mark.panel == panel]
-            values = [each for mark in (marks if share else own) for each in (mark.value, mark.low, mark.high)]
-            start = left + column * width
-            scale = axis.scale(values, start, start + width - _GUTTER)
-            parts += x_axis(scale, top, bottom)
-            if panel:
-                parts.append(panel_title(panel, scale.start, scale.end, top - 12))
-            for mark in own:
-                y = places[mark.section, mark.row, mark.series]
-                parts += _mark(mark, scale, y, styles[mark.series])
-                if notes and mark.text:
-                    parts.append(draw.text(WIDTH - 2, y, mark.text, "end", room=240))
-        parts += labels
-        top = bottom + 28
-    parts.append(draw.text(left + (columns * width - _GUTTER) / 2, top + 2, axis.label, "middle", fill=draw.MUTED))
-    return Drawing(parts, top + 14)
+    style_of = styled((mark.series for mark in marks), styles)
+    titles = list(dict.fromkeys(mark.panel for mark in marks)) or [""]
+    own = {title: [mark for mark in marks if mark.panel == title] for title in titles}
+
+    def draw(sheet: Sheet) -> None:
+        labels = {mark.row: sheet.fitted(mark.row, _LABEL_ROOM) for mark in marks}
+        notes = {mark.text: sheet.fitted(mark.text, _LABEL_ROOM, lines=1) for mark in marks if len(titles) == 1}
+        spans = {title: axis.span(_values(marks if share else own[title])) for title in titles}
+        overhang = max(sheet.tick_width(span, _NARROWEST_PANEL, "x") for span in spans.values()) / 2 + 3
+        left = max(max(map(sheet.width, labels.values()), default=0) + 14, overhang)
+        right = max(max(map(sheet.width, notes.values()), default=0) + 14, overhang)
+        abreast = max(1, min(columns, len(titles), int((WIDTH - left) / _NARROWEST_PANEL)))
+        # Four panels make two rows of two, not three and one.
+        abreast = -(-len(titles) // -(-len(titles) // abreast))
+        step = 4 if not dodge else 15 if any(notes) else 11
+        strips = [
+            _rows(sheet, [mark for mark in marks if mark.panel in titles[first : first + abreast]], labels, step)
+            for first in range(0, len(titles), abreast)
+        ]
+        sheet.legend({mark.series: _key(sheet, mark, style_of[mark.series]) for mark in marks if mark.series}, axis)
+        panels = sheet.panels(
+            titles,
+            [rows.height for rows in strips],
+            left=left,
+            right=right,
+            gutter=max(22, overhang + 8),
+            columns=abreast,
+            x_label=axis.label,
+        )
+        for index, (title, panel) in enumerate(zip(titles, panels, strict=True)):
+            rows = strips[index // abreast]
+            sheet.scale(panel, "x", spans[title])
+            panel.set_ylim(rows.height, 0)
+            if index % abreast:
+                panel.yaxis.set_visible(False)
+            else:
+                _name_rows(sheet, panel, rows, labels, left)
+            for series, shape in dict.fromkeys((mark.series, mark.shape) for mark in own[title]):
+                alike = [mark for mark in own[title] if (mark.series, mark.shape) == (series, shape)]
+                _marks(sheet, panel, alike, rows, spans[title], style_of[series])
+            for mark in marks:
+                if note := notes.get(mark.text):
+                    x, y = 1 + (right - 2) / panel.bbox.width, rows.places[mark.row, mark.series]
+                    sheet.text(panel, x, y, note, horizontalalignment="right", transform=panel.get_yaxis_transform())
+
+    return Drawing(draw)
 
 
-def _rows(
-    marks: Sequence[Mark], top: float, left: float, dodge: bool
-) -> tuple[dict[tuple[str, str, str], float], list[Markup], float]:
-    """The height of each section's, row's and series' marks; the labels; and where the rows end."""
-    sections: dict[str, dict[str, dict[str, None]]] = {}
+@dataclass(frozen=True)
+class _Rows:
+    """How far down each row's label, each row's and series' mark, and each dividing line is."""
+
+    middles: dict[str, float]
+    places: dict[tuple[str, str], float]
+    dividers: list[float]
+    height: float
+
+
+def _values(marks: Sequence[Mark]) -> list[float]:
+    return [value for mark in marks for value in (mark.value, mark.low, mark.high)]
+
+
+def _rows(sheet: Sheet, marks: Sequence[Mark], labels: Mapping[str, str], step: float) -> _Rows:
+    series_of: dict[str, dict[str, None]] = {}
     for mark in marks:
-        sections.setdefault(mark.section, {}).setdefault(mark.row, {})[mark.series] = None
-    step = 4 if not dodge else 15 if any(mark.text for mark in marks) else 11
-    places: dict[tuple[str, str, str], float] = {}
-    labels, y = [], top
-    for section, rows in sections.items():
-        if section:
-            labels.append(draw.text(0, y + 13, section, font_weight="bold", stroke="#fff", paint_order="stroke"))
-            y += 22
-        for row, series in rows.items():
-            height = (23 if dodge else 19) + step * (len(series) - 1)
-            labels.append(draw.text(10 * bool(section), y + height / 2, row, room=left - 24))
-            if len(series) > 1 and y > top:
-                labels.append(draw.line(0, y, WIDTH, y, draw.GRID))
-            first = y + (height - step * (len(series) - 1)) / 2
-            places |= {(section, row, name): first + step * index for index, name in enumerate(series)}
-            y += height
-    return places, labels, y + 2
+        series_of.setdefault(mark.row, {})[mark.series] = None
+    middles, places, tops, y = {}, {}, [], 0.0
+    for row, series in series_of.items():
+        spread = step * (len(series) - 1)
+        height = max(19 + spread + 4 * (step > 4), sheet.height(labels[row]) + 4)
+        middles[row] = y + height / 2
+        places |= {(row, name): middles[row] - spread / 2 + step * index for index, name in enumerate(series)}
+        tops.append(y)
+        y += height
+    return _Rows(middles, places, tops[1:] if len(places) > len(middles) else [], y + 2)
 
 
-def _key(mark: Mark, style: Style) -> list[Markup]:
-    if mark.shape != "line":
-        return [_range(mark.shape, 0, 28, 0, style)]
-    point = draw.marker(14, 0, style)
-    return [point] if isnan(mark.low) else [_range("line", 0, 28, 0, style), point]
+def _name_rows(sheet: Sheet, panel: Axes, rows: _Rows, labels: Mapping[str, str], left: float) -> None:
+    panel.yaxis.set_tick_params(pad=(left - 2) / POINT, labelcolor=INK, labelsize="medium")
+    panel.set_yticks(list(rows.middles.values()), [labels[row] for row in rows.middles], horizontalalignment="left")
+    sheet.letter(*panel.get_yticklabels())
+    if rows.dividers:
+        start, end = -left / panel.bbox.width, (WIDTH - left) / panel.bbox.width
+        xs, ys = [start, end, nan] * len(rows.dividers), [y for y in rows.dividers for _ in range(3)]
+        across = sheet.line(xs, ys, Style(GRID), 1, transform=panel.get_yaxis_transform(), zorder=1)
+        across.set(clip_on=False, in_layout=False)
+        panel.add_artist(across)
 
 
-def _range(shape: Shape, start: float, end: float, y: float, style: Style) -> Markup:
-    if shape == "line":
-        return draw.line(start, y, end, y, style.colour, stroke_width=1.8)
+def _paint(shape: Shape, style: Style) -> tuple[str, float, float]:
+    """The colour of a box, its opacity, and the thickness of its edge."""
     if shape == "outline":
-        return draw.box(start, y - 5, end, y + 5, "none", stroke=style.colour, stroke_dasharray="3 2", stroke_width=1.4)
-    opacity = 0.15 if style.hollow else 0.85 if shape == "bar" else 0.55
-    return draw.box(start, y - 5, max(end, start + 0.5), y + 5, style.colour, fill_opacity=opacity, stroke=style.colour)
+        return style.colour, 0, 1.4
+    return style.colour, 0.15 if style.hollow else 0.85 if shape == "bar" else 0.55, 1
 
 
-def _mark(mark: Mark, scale: Scale, y: float, style: Style) -> list[Markup]:
-    if mark.shape == "bar":
-        start, end = sorted((scale(0), scale(mark.value)))
-        return [] if isnan(mark.value) else [_range("bar", start, end, y, style)]
-    parts = []
-    if not (isnan(mark.low) or isnan(mark.high)):
-        parts.append(_range(mark.shape, scale(mark.low), scale(mark.high), y, style))
-        for end, outward in ((mark.low, -1), (mark.high, 1)):
-            if not scale.holds(end):
-                x = scale(end)
-                parts.append(draw.path([(x, y - 5), (x + 7 * outward, y), (x, y + 5)], style.colour))
-    if scale.holds(mark.value):
-        parts.append(draw.marker(scale(mark.value), y, style))
-    return parts
+def _key(sheet: Sheet, mark: Mark, style: Style) -> Artist:
+    if mark.shape != "line":
+        return sheet.swatch(*_paint(mark.shape, style))
+    return sheet.line([], [], replace(style, dash=None), 0 if isnan(mark.low) else _THICKNESS, marker=True)
+
+
+def _marks(sheet: Sheet, panel: Axes, marks: Sequence[Mark], rows: _Rows, span: Span, style: Style) -> None:
+    """All are of one series and one shape."""
+    shape, style = marks[0].shape, replace(style, dash=None)
+    placed = [(mark, rows.places[mark.row, mark.series]) for mark in marks]
+    ends = [(0, mark.value, y) if shape == "bar" else (mark.low, mark.high, y) for mark, y in placed]
+    ends = [(low, high, y) for low, high, y in ends if not (isnan(low) or isnan(high))]
+    ranges = [(span.clip(low), span.clip(high), y) for low, high, y in ends]
+    if shape == "line":
+        xs, ys = [x for low, high, _ in ranges for x in (low, high, nan)], [y for *_, y in ranges for _ in range(3)]
+        panel.add_artist(sheet.line(xs, ys, style, _THICKNESS))
+    else:
+        boxes = [[(low, y - 5), (high, y - 5), (high, y + 5), (low, y + 5)] for low, high, y in ranges]
+        panel.add_artist(sheet.areas(boxes, *_paint(shape, style)))
+    if shape == "bar":
+        return
+    # An arrowhead shows that a range goes on beyond the axis.
+    for side, edge, arrow in ((0, span.low, "<"), (1, span.high, ">")):
+        if ys := [each[2] for each in ends if not span.holds(each[side])]:
+            panel.add_artist(sheet.line([edge] * len(ys), ys, Style(style.colour), marker=(arrow, 7), clip_on=False))
+    if points := [(mark.value, y) for mark, y in placed if span.holds(mark.value)]:
+        xs, ys = map(list, zip(*points, strict=True))
+        panel.add_artist(
+            sheet.line(xs, ys, style, marker=True, label=marks[0].series, clip_on=not span.axis.limits, zorder=3)
+        )
