@@ -11,7 +11,7 @@ from fairmiss_stats.api.sources import open_data
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning, listed, require_known
 from fairmiss_stats.data.names import resolve_column
 from fairmiss_stats.data.withheld import withheld_columns, withhold
-from fairmiss_stats.imputers.multiple import complete, require_imputations
+from fairmiss_stats.imputers.multiple import checked_imputations, complete
 from fairmiss_stats.imputers.registry import ENGINES, IMPUTERS, make_imputer
 from fairmiss_stats.reading.source import Source
 from fairmiss_stats.store.connection import StorePath
@@ -39,7 +39,7 @@ def impute(
     With `m` above 1, or `long`, the result is in the long form of mice's `as.mids`: `.imp` is 0 for the table as it
     was and 1 to m for the completions, and `.id` numbers the rows from 1.
     """
-    require_imputations(m)
+    m = checked_imputations(m)
     source = open_data(data, db=db, where=where, columns=columns, na=na, encoding=encoding, skip=skip, names=names)
     return impute_source(source, imputer, m=m, long=long, iterations=iterations, exclude=exclude, seed=seed)
 
@@ -48,7 +48,7 @@ def impute_source(
     source: Source, imputer: str, *, m: int, long: bool, iterations: int | None, exclude: Sequence[Any], seed: int
 ) -> pd.DataFrame:
     require_known("imputer", [imputer], IMPUTERS)
-    require_imputations(m)
+    m = checked_imputations(m)
     if m > 1 and imputer not in ENGINES:
         raise FairmissError(
             f"{imputer!r} makes no proper draws for Rubin's rules. For m above 1 use {listed(ENGINES)}."

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairmiss_stats.api.sources import open_data
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning
-from fairmiss_stats.data.names import as_list, resolve_column
+from fairmiss_stats.data.names import as_list, column_resolver, resolve_column
 from fairmiss_stats.missingness import ampute as mechanisms
 from fairmiss_stats.missingness.mask import Mask
 from fairmiss_stats.missingness.mimic import learn_patterns
@@ -80,7 +80,7 @@ def _resolved(source: Source, options: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(resolved[key], str):
             resolved[key] = resolve_column(resolved[key], names)
         elif pd.api.types.is_list_like(resolved[key]):
-            resolved[key] = [resolve_column(name, names) for name in resolved[key]]
+            resolved[key] = list(map(column_resolver(names), resolved[key]))
     for role in ("group", "outcome"):
         if isinstance(resolved.get(role), list):
             if len(resolved[role]) != 1:

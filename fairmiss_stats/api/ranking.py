@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import pandas as pd
 
 from fairmiss_stats.api.sources import open_data
-from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.files import write_text
+from fairmiss_stats.base.validation import Number, checked
 from fairmiss_stats.data.names import folded
 from fairmiss_stats.inference.ranking import Ranking, mean_interval, rank_blocks
 from fairmiss_stats.inference.score_table import full_blocks, long_scores
@@ -77,8 +77,7 @@ def rank(
     Several scores of a method in one block are averaged first. With `fold` (by default a column of that name), each
     pair also gets a corrected interval in each block. A block with a hole is an error, unless `drop_incomplete`.
     """
-    if not 0 < alpha < 1:
-        raise FairmissError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}.")
+    alpha = checked(Annotated[float, Number(gt=0, lt=1, example="0.05")], alpha, "--alpha")
     source = open_data(scores, db=db, where=where, encoding=encoding, skip=skip, names=names)
     # A method's column with a word among its scores would pass for a column of labels.
     labels = {folded(name) for role in (block, method, fold) for name in _names(role)}

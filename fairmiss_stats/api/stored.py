@@ -4,7 +4,6 @@ import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import pandas as pd
@@ -12,6 +11,7 @@ import pandas as pd
 from fairmiss_stats.api.results import Result
 from fairmiss_stats.api.sources import open_data, split_part
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning, listed, unknown
+from fairmiss_stats.base.validation import Count, checked
 from fairmiss_stats.reading import adult
 from fairmiss_stats.store import datasets, masks, runs, schema
 from fairmiss_stats.store.connection import (
@@ -39,9 +39,8 @@ def load_run(run_id: int, db: StorePath = None, *, min_cell: int | None = None) 
     run = runs.load_run(db, run_id)
     if min_cell is None:
         return Result(run)
-    if not isinstance(min_cell, Integral) or min_cell < 1:
-        raise FairmissError(f"The smallest cell must be a whole number of 1 or more, not {min_cell!r}.")
-    return Result(replace(run, facts={**run.facts, "min_cell": int(min_cell)}))
+    min_cell = checked(Count, min_cell, "--min-cell")
+    return Result(replace(run, facts={**run.facts, "min_cell": min_cell}))
 
 
 def import_data(data: str, db: StorePath, name: str | None, **selection: Any) -> str:

@@ -6,12 +6,13 @@ from dataclasses import dataclass, fields
 from functools import cache
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, ConfigDict, GetCoreSchemaHandler, TypeAdapter, ValidationError
-from pydantic_core import CoreSchema, ErrorDetails, core_schema
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, GetCoreSchemaHandler, TypeAdapter, ValidationError
+from pydantic_core import CoreSchema, ErrorDetails, PydanticCustomError, core_schema
 
 from fairmiss_stats.base.errors import FairmissError, require_known
 
-_IN_WORDS = {"string_type": "text", "bool_type": "true or false", "dict_type": "a table"}
+_IN_WORDS = {"string_type": "text", "bool_type": "true or false"}
+_shown = reprlib.Repr(maxstring=80, maxother=80).repr
 
 
 @dataclass(frozen=True)
@@ -68,20 +69,36 @@ def one_of(kind: str, known: Collection[str]) -> AfterValidator:
     return AfterValidator(check)
 
 
-def checked(annotation: Any, value: Any, name: str, *, strict: bool = False) -> Any:
-    """`value` as the annotated type. `name` opens the error's sentence. Unless `strict`, text may spell a number."""
+def mapping(wanted: str) -> BeforeValidator:
+    """Annotates a dict, for which any mapping does. Unlike `Takes`, it leaves a faulty entry its own error."""
+
+    def check(value: Any) -> dict[Any, Any]:
+        if not isinstance(value, Mapping):
+            raise refusal(wanted)
+        return dict(value)
+
+    return BeforeValidator(check)
+
+
+def refusal(wanted: str) -> PydanticCustomError:
+    """For a validator to raise, with what it takes in words."""
+    return PydanticCustomError("wanted", wanted)
+
+
+def checked(annotation: Any, value: Any, name: str, *, from_text: bool = False) -> Any:
+    """`value` as the annotated type. An error calls it `name`. With `from_text`, "0.5" is a number too."""
     try:
-        return _adapter(annotation).validate_python(value, strict=strict)
+        return _adapter(annotation).validate_python(value, strict=None if from_text else True)
     except ValidationError as failure:
         raise _explained(failure.errors(), name) from None
 
 
 def checked_fields(
-    schema: type, given: Mapping[str, Any], name_of: Callable[[str], str], *, strict: bool = False
+    schema: type, given: Mapping[str, Any], name_of: Callable[[str], str], *, from_text: bool = False
 ) -> dict[str, Any]:
     """Each value, checked against the field of the dataclass `schema` that its key names."""
     types = {field.name: field.type for field in fields(schema)}
-    return {key: checked(types[key], value, name_of(key), strict=strict) for key, value in given.items()}
+    return {key: checked(types[key], value, name_of(key), from_text=from_text) for key, value in given.items()}
 
 
 def native(value: Any) -> Any:
@@ -117,4 +134,4 @@ def _explained(errors: list[ErrorDetails], name: str) -> FairmissError:
         for error in errors
         if error["input"] is given
     )
-    return FairmissError(f"{name} takes {' or '.join(dict.fromkeys(wanted))}, not {reprlib.repr(native(given))}.")
+    return FairmissError(f"{name} takes {' or '.join(dict.fromkeys(wanted))}, not {_shown(native(given))}.")

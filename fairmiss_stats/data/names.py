@@ -1,7 +1,9 @@
 """Column names: as users type them, and as SQL needs them."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 from fairmiss_stats.base.errors import FairmissError, listed, unknown
@@ -18,15 +20,34 @@ def _words(name: object) -> str:
 
 def resolve_column[Name](name: object, known: Iterable[Name]) -> Name:
     """The known column that `name` means: itself, else the only one that differs in case, spaces or _ alone."""
+    return column_resolver(known)(name)
+
+
+def column_resolver[Name](known: Iterable[Name]) -> Callable[[object], Name]:
+    """`resolve_column` for many names, which reads the known ones only once."""
     choices = list(known)
-    matches = [choice for choice in choices if str(choice) == str(name)]
-    matches = matches or [choice for choice in choices if folded(choice) == folded(name)]
-    matches = matches or [choice for choice in choices if _words(choice) == _words(name)]
-    if not matches:
+
+    @cache
+    def spelt(spelling: Callable[[object], str]) -> dict[str, list[Name]]:
+        found: dict[str, list[Name]] = {}
+        for choice in choices:
+            found.setdefault(spelling(choice), []).append(choice)
+        return found
+
+    def resolve(name: object) -> Name:
+        for spelling in (str, folded, _words):
+            if matches := spelt(spelling).get(spelling(name)):
+                if len(set(matches)) > 1:
+                    raise FairmissError(f"Column {str(name)!r} could be any of {listed(matches)}. Type it exactly.")
+                return matches[0]
         raise unknown("column", name, choices)
-    if len(set(matches)) > 1:
-        raise FairmissError(f"Column {str(name)!r} could be any of {listed(matches)}. Type it exactly.")
-    return matches[0]
+
+    return resolve
+
+
+def require_unique(columns: Iterable[object]) -> None:
+    if repeated := [name for name, count in Counter(columns).items() if count > 1]:
+        raise FairmissError(f"Two columns are called {listed(repeated)}. Rename one.")
 
 
 def quoted(name: object) -> str:

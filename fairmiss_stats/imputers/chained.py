@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from fairmiss_stats.base.validation import Count, checked
 from fairmiss_stats.imputers.draws import LevelEquation, NumberEquation
 from fairmiss_stats.imputers.equations import ColumnModel, Equations
 from fairmiss_stats.imputers.sweeping import Fitter, SweepingImputer
-from fairmiss_stats.imputers.table import require_count
 
 _TOLERANCE = 2.0
 
@@ -23,8 +23,8 @@ class MiceImputer(SweepingImputer):
         self.random_state = random_state
 
     def _fitter(self, matrix: np.ndarray, sizes: np.ndarray) -> Fitter:
-        require_count("max_rows", self.max_rows)
-        return _Chain(Equations(matrix, sizes), self.seed_, self.max_rows, self.iterations)
+        max_rows = checked(Count, self.max_rows, "max_rows")
+        return _Chain(Equations(matrix, sizes), self.seed_, max_rows, self.n_iter_)
 
 
 class _Chain:

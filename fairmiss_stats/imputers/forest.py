@@ -16,10 +16,10 @@ import numpy as np
 
 from fairmiss_stats.base.chunks import chunked
 from fairmiss_stats.base.seeds import derive_seed
+from fairmiss_stats.base.validation import Count, checked
 from fairmiss_stats.imputers.bins import LEVEL_BINS, Bins
 from fairmiss_stats.imputers.equations import ColumnModel
 from fairmiss_stats.imputers.sweeping import Fitter, SweepingImputer
-from fairmiss_stats.imputers.table import require_count
 from fairmiss_stats.imputers.trees import add_votes, grow_tree, summarise_leaves
 
 _IN_BAG = 0.632
@@ -56,11 +56,10 @@ class MissForestImputer(SweepingImputer):
         self.random_state = random_state
 
     def _fitter(self, matrix: np.ndarray, sizes: np.ndarray) -> Fitter:
-        max_rows = len(matrix) if self.max_rows is None else self.max_rows
-        require_count("n_estimators", self.n_estimators)
-        require_count("max_rows", max_rows)
-        trees: dict[int | None, int] = dict.fromkeys(range(self.iterations - 1), -(-self.n_estimators // _EARLY_SHARE))
-        return _Grower(Bins.learn(matrix, sizes), np.isnan(matrix), trees, self.n_estimators, max_rows, self.seed_)
+        max_rows = len(matrix) if self.max_rows is None else checked(Count, self.max_rows, "max_rows")
+        n_trees = checked(Count, self.n_estimators, "n_estimators")
+        early_trees: dict[int | None, int] = dict.fromkeys(range(self.n_iter_ - 1), -(-n_trees // _EARLY_SHARE))
+        return _Grower(Bins.learn(matrix, sizes), np.isnan(matrix), early_trees, n_trees, max_rows, self.seed_)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,9 @@ import pandas as pd
 
 from fairmiss_stats.base.chunks import chunked
 from fairmiss_stats.base.progress import progress
+from fairmiss_stats.base.validation import Count, checked
 from fairmiss_stats.imputers.neighbour_search import as_tiles, nearest_donors
-from fairmiss_stats.imputers.table import Layout, require_count, typical_values
+from fairmiss_stats.imputers.table import Layout, typical_values
 from fairmiss_stats.imputers.transformer import FrameImputer, fixed_seed
 
 _CHUNK_ROWS = 2_048
@@ -24,7 +25,7 @@ class KnnImputer(FrameImputer):
         self.random_state = random_state
 
     def _learn(self, matrix: np.ndarray, layout: Layout, index: pd.Index) -> None:
-        require_count("n_neighbors", self.n_neighbors)
+        n_neighbors = checked(Count, self.n_neighbors, "n_neighbors")
         sizes = layout.codebook.sizes
         self.typical_ = typical_values(matrix, sizes)
         self.centres_ = np.where(sizes, 0, self.typical_)
@@ -32,15 +33,16 @@ class KnnImputer(FrameImputer):
         self.scales_ = np.where((sizes == 0) & varies, np.nanstd(matrix, axis=0), 1.0)
         # The search keeps the first of tied donors, and files are often sorted.
         self.donors_ = matrix[np.random.default_rng(fixed_seed(self.random_state)).permutation(len(matrix))]
-        self.k_ = min(self.n_neighbors, len(matrix))
-        self.tiles_ = as_tiles(self._standardised(self.donors_), sizes, self.k_)
+        self.k_ = min(n_neighbors, len(matrix))
+        self.standardised_donors_ = self._standardised(self.donors_)
+        self.tiles_ = as_tiles(self.standardised_donors_, sizes, self.k_)
 
     def _standardised(self, matrix: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray((matrix - self.centres_) / self.scales_)
 
     def _fill(self, matrix: np.ndarray, index: pd.Index) -> np.ndarray:
         sizes, holes = self.layout_.codebook.sizes, np.isnan(matrix)
-        donors, queries = self._standardised(self.donors_), self._standardised(matrix)
+        donors, queries = self.standardised_donors_, self._standardised(matrix)
         rows = np.flatnonzero(holes.any(axis=1))
         rows = rows[np.lexsort(np.packbits(holes[rows], axis=1).T)]
         chunks = list(chunked(rows, _CHUNK_ROWS))

@@ -12,13 +12,14 @@ from fairmiss_stats.base.limits import MAX_IMPUTATIONS, require_within
 from fairmiss_stats.base.progress import progress
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.base.threads import one_blas_thread
+from fairmiss_stats.base.validation import Count, checked
 from fairmiss_stats.imputers.draws import DONOR_SPREAD
 from fairmiss_stats.imputers.equations import Equations
 from fairmiss_stats.imputers.predictors import MAX_TERMS
 from fairmiss_stats.imputers.r_engine import r_chains
 from fairmiss_stats.imputers.r_worker import require_r
 from fairmiss_stats.imputers.registry import ENGINES
-from fairmiss_stats.imputers.table import Layout, require_count
+from fairmiss_stats.imputers.table import Layout
 
 _MIN_SAMPLE = 5_000
 _SAMPLE_PER_HOLE = 3
@@ -55,9 +56,10 @@ class Completions:
     traces: pd.DataFrame
 
 
-def require_imputations(m: int) -> None:
-    require_count("m", m)
+def checked_imputations(m: Any) -> int:
+    m = checked(Count, m, "m")
     require_within(m, MAX_IMPUTATIONS, "imputations", "Use a smaller m.")
+    return m
 
 
 @one_blas_thread()
@@ -69,8 +71,7 @@ def complete(
     In a table too wide for every column to predict every other, those named in `always` still do.
     """
     require_known("engine", [engine], ENGINES)
-    require_imputations(m)
-    require_count("iterations", iterations)
+    m, iterations = checked_imputations(m), checked(Count, iterations, "iterations")
     layout = Layout.learn(frame)
     layout.require_fillable(frame)
     matrix, names = layout.encode(frame), layout.codebook.names

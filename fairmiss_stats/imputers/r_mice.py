@@ -32,7 +32,7 @@ class RMiceImputer(SweepingImputer):
         self.equations_ = Equations(matrix, layout.codebook.sizes)
         names = layout.codebook.names
         imputed, _ = r_chains(
-            matrix, self.equations_, names, 1, self.seed_, self.iterations, only_pmm=True, timeout=self.timeout
+            matrix, self.equations_, names, 1, self.seed_, self.n_iter_, only_pmm=True, timeout=self.timeout
         )
         self.training_ = np.array(matrix, order="C")
         self.training_.T[self.equations_.holes.T] = imputed[0]

@@ -8,8 +8,9 @@ import pandas as pd
 from fairmiss_stats.base.progress import progress
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.base.threads import one_blas_thread
+from fairmiss_stats.base.validation import Count, checked
 from fairmiss_stats.imputers.equations import ColumnModel, visiting_order
-from fairmiss_stats.imputers.table import Layout, require_count, typical_values
+from fairmiss_stats.imputers.table import Layout, typical_values
 from fairmiss_stats.imputers.transformer import FrameImputer, fixed_seed
 
 Fitter = Callable[[np.ndarray, int, int | None], ColumnModel]
@@ -29,7 +30,7 @@ class SweepingImputer(FrameImputer):
         raise NotImplementedError
 
     def _prepare(self, matrix: np.ndarray, layout: Layout) -> None:
-        require_count("iterations", self.iterations)
+        self.n_iter_ = checked(Count, self.iterations, "iterations")
         self.seed_ = fixed_seed(self.random_state)
         self.order_ = visiting_order(np.isnan(matrix))
         self.start_ = typical_values(matrix, layout.codebook.sizes)
@@ -44,16 +45,16 @@ class SweepingImputer(FrameImputer):
             return self.models_[column, sweep]
 
         # With one incomplete column, nothing changes from sweep to sweep.
-        sweeps = range(self.iterations) if np.isnan(matrix).any(axis=0).sum() > 1 else [self.iterations - 1]
+        sweeps = range(self.n_iter_) if np.isnan(matrix).any(axis=0).sum() > 1 else [self.n_iter_ - 1]
         self.training_ = self._sweep(matrix, index, progress(sweeps, "Imputing"), fit, last_only=np.zeros(1, bool))
         return self.training_
 
     def _fill(self, matrix: np.ndarray, index: pd.Index) -> np.ndarray:
         one_hole = np.isnan(matrix).sum(axis=1) == 1
-        return self._sweep(matrix, index, range(self.iterations), self._fitted, last_only=one_hole)
+        return self._sweep(matrix, index, range(self.n_iter_), self._fitted, last_only=one_hole)
 
     def _fitted(self, filled: np.ndarray, column: int, sweep: int) -> ColumnModel:
-        for key in (sweep, self.iterations - 1, None):
+        for key in (sweep, self.n_iter_ - 1, None):
             if (column, key) in self.models_:
                 return self.models_[column, key]
         self.models_[column, None] = self.fitter_(self.training_, column, None)
@@ -72,7 +73,7 @@ class SweepingImputer(FrameImputer):
         filled = np.ascontiguousarray(np.where(holes, self.start_, matrix))
         keys = _row_keys(filled, index)
         for sweep in sweeps:
-            due = holes if sweep == self.iterations - 1 else holes & ~last_only[:, None]
+            due = holes if sweep == self.n_iter_ - 1 else holes & ~last_only[:, None]
             for column in self.order_:
                 if len(rows := np.flatnonzero(due[:, column])):
                     uniforms = _uniforms(keys[rows], derive_seed(self.seed_, sweep, column))

@@ -1,7 +1,6 @@
 """Frames in and out of the imputers, which all work on a float matrix of numbers and category codes."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 
 from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.data.codebook import Codebook, is_numeric
+from fairmiss_stats.data.names import require_unique
 from fairmiss_stats.data.withheld import withheld_columns
 
 _TIME_UNITS = ("D", "s", "ms", "us")
@@ -26,7 +26,7 @@ class Layout:
 
     @classmethod
     def learn(cls, frame: pd.DataFrame) -> Layout:
-        _require_unique_names(frame)
+        require_unique(frame.columns)
         if not len(frame):
             raise FairmissError("There are no rows to learn from. Check the table, and any filter on its rows.")
         withheld = withheld_columns(frame)
@@ -36,7 +36,7 @@ class Layout:
         return cls(Codebook.learn(usable), dict(frame.dtypes), empty, withheld, time_units)
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
-        _require_unique_names(frame)
+        require_unique(frame.columns)
         if absent := [name for name in self.codebook.names if name not in frame.columns]:
             raise FairmissError(f"The imputer was fitted with {listed(absent)}, which this table lacks. Add it.")
         if extra := [name for name in frame.columns if name not in self.dtypes]:
@@ -87,11 +87,6 @@ class Layout:
                     f"{str(name)!r} had type {trained} in training and has {column.dtype} here. Give both one type."
                 )
         return frame
-
-
-def _require_unique_names(frame: pd.DataFrame) -> None:
-    if not frame.columns.is_unique:
-        raise FairmissError(f"Two columns are called {listed(frame.columns[frame.columns.duplicated()])}. Rename one.")
 
 
 def _time_unit(column: pd.Series) -> str:
@@ -146,8 +141,3 @@ def typical_values(matrix: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         ],
         dtype=float,
     )
-
-
-def require_count(name: str, value: Any) -> None:
-    if not isinstance(value, Integral) or value < 1:
-        raise FairmissError(f"{name} must be a whole number of at least 1, not {value!r}.")

@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from fairmiss_stats.base.errors import FairmissError
+from fairmiss_stats.data.names import as_list
 from fairmiss_stats.imputers.registry import make_imputer
 from fairmiss_stats.imputers.transformer import fixed_seed
 from fairmiss_stats.interventions.classifier import FrameClassifier
@@ -76,7 +77,7 @@ class MissingnessAugmenter(FrameClassifier):
         if self.level is not None:
             if groups is None:
                 raise FairmissError("To copy the rows of one level, pass the groups as fit(X, y, sensitive_features=).")
-            donors = rows_at_levels(groups, self.level if pd.api.types.is_list_like(self.level) else [self.level])
+            donors = rows_at_levels(groups, as_list(self.level))
         seed = fixed_seed(self.random_state)
         named = isinstance(self.imputer, str)
         self.imputer_ = (

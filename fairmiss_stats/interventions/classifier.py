@@ -1,7 +1,6 @@
 """What the two meta-estimators share: scikit-learn's interface over a mixed-type frame with holes."""
 
-from numbers import Real
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from fairmiss_stats.base.errors import FairmissError, listed
+from fairmiss_stats.base.validation import Number, checked
+from fairmiss_stats.data.names import require_unique
 from fairmiss_stats.data.withheld import withheld_columns
 from fairmiss_stats.imputers.inputs import as_fitted_frame, as_frame, record_columns
 
@@ -16,8 +17,7 @@ from fairmiss_stats.imputers.inputs import as_fitted_frame, as_frame, record_col
 def as_features(table: Any) -> pd.DataFrame:
     """Whole numbers become floats, as they do once they have holes, so that training and deployment agree."""
     frame = as_frame(table)
-    if not frame.columns.is_unique:
-        raise FairmissError(f"Two columns are called {listed(frame.columns[frame.columns.duplicated()])}. Rename one.")
+    require_unique(frame.columns)
     frame = frame.drop(columns=list(withheld_columns(frame)))
     return frame.astype({name: float for name, dtype in frame.dtypes.items() if dtype.kind in "iu"})
 
@@ -57,8 +57,7 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
 
     def _start_fit(self, X: Any, y: Any, sensitive: Any) -> tuple[pd.DataFrame, np.ndarray, pd.Series | None]:
         """The features, the outcome as 0 and 1, and the groups if they are given."""
-        if not (isinstance(self.fraction, Real) and 0 < self.fraction <= 1):
-            raise FairmissError(f"The fraction of rows to copy must be above 0 and at most 1, not {self.fraction!r}.")
+        checked(Annotated[float, Number(gt=0, le=1)], self.fraction, "fraction")
         frame = as_features(X).reset_index(drop=True)
         self.classes_, outcome = _two_classes(y, len(frame))
         self.columns_ = frame.columns

@@ -6,7 +6,6 @@ rate contains the mask at a lower one, and `ss-mar` contains `ws-mar`, which con
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,8 @@ from scipy.special import expit
 from fairmiss_stats.base.errors import FairmissError, listed, require_known
 from fairmiss_stats.base.limits import MAX_GROUPS, require_within
 from fairmiss_stats.base.seeds import derive_seed
+from fairmiss_stats.base.validation import Count, Rate, Real, Whole, checked
+from fairmiss_stats.data.names import as_list, require_unique
 from fairmiss_stats.missingness.logistic import linear_form, solve_intercept
 from fairmiss_stats.missingness.mask import Mask
 from fairmiss_stats.missingness.mimic import Patterns, learn_patterns
@@ -78,9 +79,8 @@ def ampute(
         if value is not None and mechanism not in users:
             raise FairmissError(f"{mechanism!r} takes no {option}: that belongs to {listed(users)}.")
     _check_frame(frame, group, outcome)
-    if rate is not None and not (isinstance(rate, Real) and 0 <= rate <= 1):
-        raise FairmissError(f"The rate must be a number from 0 to 1, such as 0.3 for 30%, not {rate!r}.")
-    rate, seed = None if rate is None else float(rate), int(seed)
+    rate, intercept = checked(Rate | None, rate, "--rate"), checked(Real | None, intercept, "The intercept")
+    seed = checked(Whole, seed, "--seed")
 
     if mechanism == "mimic":
         draw = _mimic(frame, rate, patterns or learn_patterns(frame, _names(covariates, frame)), seed)
@@ -104,7 +104,9 @@ def ampute(
         if two_steps and not sets[1]:
             raise FairmissError(f"{mechanism!r} needs at least one predictive column. Name one, or use 'mar'.")
         second_rate = 1.0 if mechanism.startswith("ss-") else rate
-        draw = _structured(frame, rate, second_rate, frame[group], _levels(level), sets[0], sets[1] * two_steps, seed)
+        draw = _structured(
+            frame, rate, second_rate, frame[group], as_list(level), sets[0], sets[1] if two_steps else [], seed
+        )
 
     if not draw.cells:
         raise FairmissError(f"{mechanism!r} has no column to remove values from. Name at least one.")
@@ -136,18 +138,20 @@ def choose_columns(
         neighbours, parents = columns_from_edges(edges, list(frame.columns), group, outcome)
         related, predictive = related or neighbours, predictive or parents
     roles = [name for name in (group, outcome) if name is not None]
-    if related is None or isinstance(related, Integral):
+    if not _is_named(related):
         if group is None or level is None or outcome is None:
             raise FairmissError(
                 "Name the related columns; or the group, level and outcome, so that they can be chosen."
             )
-        at_level = pd.Series(rows_at_levels(frame[group], _levels(level)))
-        related = most_informative(frame.drop(columns=roles), at_level, _count(related, 3))
-    if predictive is None or isinstance(predictive, Integral):
+        at_level = pd.Series(rows_at_levels(frame[group], as_list(level)))
+        related = most_informative(
+            frame.drop(columns=roles), at_level, _count(related, "The number of related columns", 3)
+        )
+    if not _is_named(predictive):
         if outcome is None:
             raise FairmissError("Name the predictive columns; or the outcome, so that they can be chosen.")
         others = frame.drop(columns=[*roles, *(_names(related, frame) or [])])
-        predictive = most_informative(others, frame[outcome], _count(predictive, 2))
+        predictive = most_informative(others, frame[outcome], _count(predictive, "The number of predictive columns", 2))
     sets = _names(related, frame) or [], _names(predictive, frame) or []
     if clash := [name for name in roles if name in sets[0] or name in sets[1]]:
         raise FairmissError(f"The group and the outcome cannot be related or predictive. Leave out {listed(clash)}.")
@@ -157,8 +161,7 @@ def choose_columns(
 def _check_frame(frame: pd.DataFrame, group: Any, outcome: Any) -> None:
     if not len(frame):
         raise FairmissError("The table has no rows to mask. Check the file, and any filter on its rows.")
-    if not frame.columns.is_unique:
-        raise FairmissError(f"Two columns are called {listed(frame.columns[frame.columns.duplicated()])}. Rename one.")
+    require_unique(frame.columns)
     require_known("column", [name for name in (group, outcome) if name is not None], frame.columns)
     if group is not None:
         require_within(frame[group].nunique(), MAX_GROUPS, f"levels of {str(group)!r}", "Choose a coarser group.")
@@ -167,19 +170,18 @@ def _check_frame(frame: pd.DataFrame, group: Any, outcome: Any) -> None:
 def _names(names: Any, frame: pd.DataFrame) -> list[Any] | None:
     if names is None:
         return None
-    names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
+    names = as_list(names)
     require_known("column", names, frame.columns)
     return names
 
 
-def _levels(level: Any) -> list[Any]:
-    return list(level) if pd.api.types.is_list_like(level) else [level]
+def _is_named(columns: Any) -> bool:
+    """As opposed to a number of columns to choose, or None for the default number."""
+    return isinstance(columns, Iterable)
 
 
-def _count(count: Any, default: int) -> int:
-    if count is not None and count < 1:
-        raise FairmissError(f"The number of columns to choose must be at least 1, not {count}.")
-    return default if count is None else int(count)
+def _count(count: Any, option: str, default: int) -> int:
+    return default if count is None else checked(Count, count, option)
 
 
 def _uniforms(shape: int | tuple[int, int], seed: int, *key: object) -> np.ndarray:
@@ -229,7 +231,7 @@ def _logistic(
 ) -> _Draw:
     if not columns:
         raise FairmissError("'logistic' needs the columns that an incomplete row loses.")
-    if (rate is None) == (intercept is None) or (intercept is not None and np.isnan(intercept)):
+    if (rate is None) == (intercept is None):
         raise FairmissError("'logistic' needs either an intercept or a rate to solve it for, and not both.")
     form = linear_form(frame, coefficients)
     observed = {name: ~pd.isna(frame[name].array) for name in columns}

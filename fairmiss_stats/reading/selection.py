@@ -10,7 +10,7 @@ import numpy as np
 
 from fairmiss_stats.base.errors import FairmissError, listed
 from fairmiss_stats.base.limits import MAX_COLUMNS, require_within
-from fairmiss_stats.data.names import as_list, folded, resolve_column
+from fairmiss_stats.data.names import as_list, column_resolver, folded
 from fairmiss_stats.reading.cleaning import deciding_cells, mended
 from fairmiss_stats.reading.notes import Notes
 from fairmiss_stats.reading.packed import Packed
@@ -33,15 +33,16 @@ class Selection:
         require_within(len(names), MAX_COLUMNS, "columns", "Save a table with fewer, and read that.")
         if self.columns is None or self.query:
             return list(dict.fromkeys(names))
-        wanted = {resolve_column(column, names) for column in self.columns}
+        wanted = set(map(column_resolver(names), self.columns))
         needed = [name for name in names if name in wanted or (self.where and mentions(self.where, name))]
         return list(dict.fromkeys(needed or names[:1]))
 
     def codes(self, names: Sequence[Any]) -> dict[Any, list[str]]:
         """The user's missing codes, by column."""
         codes: dict[Any, list[str]] = {name: [] for name in names}
+        resolve = column_resolver(names)
         for column, code in self._pairs(names):
-            for name in names if column is None else [resolve_column(column, names)]:
+            for name in names if column is None else [resolve(column)]:
                 codes[name].append(code.strip())
         return codes
 
@@ -83,7 +84,7 @@ def select(source: Source, selection: Selection) -> Source:
         cause = selection.where if table.n_rows else selection.query
         raise FairmissError(f"No row is left by {cause}. Check its values and their case.")
     if selection.columns is not None:
-        table = table.only(dict.fromkeys(resolve_column(column, names) for column in selection.columns))
+        table = table.only(dict.fromkeys(map(column_resolver(names), selection.columns)))
     table = table.subset(kept)
     whole = not (selection.where or selection.query or any(codes.values()))
     stored_hash = source.stored_hash if whole else None

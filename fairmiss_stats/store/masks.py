@@ -10,6 +10,7 @@ import pandas as pd
 
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.seeds import derive_seed
+from fairmiss_stats.base.validation import Count, checked
 from fairmiss_stats.data.folds import assign_folds
 from fairmiss_stats.data.names import literal, quoted
 from fairmiss_stats.missingness.mask import Mask
@@ -64,8 +65,7 @@ def save_mask(
 
 
 def _drawn_folds(mask: Mask, n_folds: int) -> np.ndarray:
-    if n_folds < 1:
-        raise FairmissError(f"The number of folds must be at least 1, not {n_folds}.")
+    n_folds = checked(Count, n_folds, "The number of folds")
     strata = np.zeros(len(mask.source), dtype=np.intp)
     for role in {"group", "outcome"} & set(mask.recipe):
         codes, levels = pd.factorize(mask.source[mask.recipe[role]])

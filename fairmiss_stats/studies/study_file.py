@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, FiniteFloat, GetPydanticSchema
-from pydantic_core import PydanticKnownError, core_schema
+from pydantic_core import core_schema
 
 from fairmiss_stats.base.errors import FairmissError, require_known
-from fairmiss_stats.base.validation import Takes, Whole, checked_fields, native
+from fairmiss_stats.base.validation import Takes, Whole, checked_fields, mapping, native, refusal
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
@@ -20,14 +20,10 @@ def _as_tuple(value: Any) -> tuple[Any, ...]:
     return tuple(items) if isinstance(items, list | tuple | range) else (value,)
 
 
-def _as_dict(value: Any) -> Any:
-    return dict(value) if isinstance(value, Mapping) else value
-
-
 type Many[T] = Annotated[tuple[T, ...], BeforeValidator(_as_tuple)]
 """A list, for which a single value also does."""
 
-type Table[T] = Annotated[dict[str, T], BeforeValidator(_as_dict)]
+type Table[T] = Annotated[dict[str, T], mapping("a table")]
 
 Level = Annotated[str | Whole | float | bool, BeforeValidator(native), Takes("text, a number, true or false")]
 # A whole number stays as it was written, since coefficients are part of a cell's key.
@@ -65,8 +61,7 @@ def build[T](schema: type[T], table: Mapping[str, Any], where: str = "the study"
         for field in declared:
             if field.name not in table and field.default is MISSING:
                 raise FairmissError(f"The key {field.name!r} is missing. Add it.")
-        # TOML has numbers of its own, so text is none.
-        return schema(**checked_fields(schema, table, "The key {!r}".format, strict=True))
+        return schema(**checked_fields(schema, table, "The key {!r}".format))
     except FairmissError as error:
         raise FairmissError(f"In {where}: {error}") from None
 
@@ -76,7 +71,7 @@ def entry_of(key: str) -> GetPydanticSchema:
 
     def built(schema: type, table: Any) -> Any:
         if not isinstance(table, Mapping):
-            raise PydanticKnownError("dict_type")
+            raise refusal("a table")
         return build(schema, table, f"[[{key}]] {table['name']!r}" if "name" in table else f"[[{key}]]")
 
     return GetPydanticSchema(lambda schema, _: core_schema.no_info_plain_validator_function(partial(built, schema)))

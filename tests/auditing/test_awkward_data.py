@@ -90,7 +90,7 @@ def test_a_group_that_is_never_complete_has_bounds_only():
             {"prediction": None, "features": ["x", "cause"]},
             "'cause' is missing in 100%",
         ),
-        (lambda f: f, {"conf_level": 95}, "confidence level"),
+        (lambda f: f, {"conf_level": 95}, "takes a number from 0.5 to 0.9999, not 95"),
         (lambda f: f, {"estimators": ["aipv"]}, "Did you mean 'aipw'"),
         (lambda f: f, {"propensity": "x"}, "from 0 to 1"),
     ],

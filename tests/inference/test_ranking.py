@@ -103,7 +103,7 @@ def test_a_block_with_a_hole_is_never_dropped_silently(holey):
         (long().assign(f1="high"), {"score": "f1"}, "not all numbers"),
         (long().query("method == 'a'"), {}, "two methods or more"),
         (long().assign(metric=["f1", "auc"] * 24), {}, "mixes several metrics"),
-        (long(), {"alpha": 5}, "between 0 and 1"),
+        (long(), {"alpha": 5}, "above 0 and below 1"),
     ],
 )
 def test_mistakes_are_named(table, options, message):

@@ -80,7 +80,7 @@ def test_with_nothing_missing_it_says_so():
 
 @pytest.mark.parametrize("count", [1, -3, 2.5, "many", 10**9])
 def test_a_bad_count_is_refused(count):
-    with pytest.raises(fm.FairmissError, match=r"replicates|limit"):
+    with pytest.raises(fm.FairmissError, match="takes a whole number from 2 to 1,000,000"):
         fm.audit(holey(100), prediction="p", rehearse=count, **ROLES)
 
 

@@ -49,10 +49,10 @@ def command(
     """
     from fairmiss_stats.api.imputing import impute_source
     from fairmiss_stats.api.sources import open_data
-    from fairmiss_stats.imputers.multiple import require_imputations
+    from fairmiss_stats.imputers.multiple import checked_imputations
     from fairmiss_stats.reading.writing import check_frame_output, csv_lines, write_frame
 
-    require_imputations(m)
+    m = checked_imputations(m)
     source = open_data(data, db=db, where=where, columns=columns or None, na=na, **text)
     if out is not None:
         check_frame_output(out, [source.path, db])

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from math import prod
 from typing import Annotated, Any
 
-from fairmiss_stats.auditing.options import ESTIMATORS, PROPENSITIES, AuditOptions
+from fairmiss_stats.auditing.options import ESTIMATORS, PROPENSITIES, ConfidenceLevel, Imputations, UpToBillion
 from fairmiss_stats.base.errors import FairmissError, listed, require_known
-from fairmiss_stats.base.validation import Number, Rate, Real, Seed, Whole, one_of
+from fairmiss_stats.base.validation import Number, Rate, Real, Seed, one_of
 from fairmiss_stats.missingness.ampute import MECHANISMS
 from fairmiss_stats.studies.runner import require_study_size
 from fairmiss_stats.studies.study_file import Coefficients, Level, Many, Table, build, entry_of, require_distinct
@@ -93,7 +93,7 @@ class Experiment:
     credit: str | None = None
     learner: Any = "forest"
     training_rows: _Rows = 2000
-    pseudo_dimension: Whole | None = None
+    pseudo_dimension: UpToBillion | None = None
     scoring: Many[Annotated[str, one_of("scoring", SCORINGS)]] = ("fixed",)
     estimators: Many[str | Annotated[Method, entry_of("estimators")]] = ("complete_case", "ipw", "aipw")
     covariates: Many[str] | None = None
@@ -102,8 +102,8 @@ class Experiment:
     distances: Many[Real] | None = None
     count: Annotated[str, one_of("count", ("rows", "complete"))] = "rows"
     replicates: Annotated[int, Number(ge=2)] = 100
-    imputations: Whole = 20
-    conf_level: Real = 0.95
+    imputations: Imputations = 20
+    conf_level: ConfidenceLevel = 0.95
 
     def __post_init__(self) -> None:
         if (self.population is None) == (self.data is None):
@@ -116,7 +116,6 @@ class Experiment:
             raise FairmissError("`threshold` cuts a `prediction` column. Name that column, or leave it out.")
         for key, values in self.crossed.items():
             require_distinct(key, values)
-        AuditOptions.of(**self.audit_options)
 
     @property
     def methods(self) -> list[Method]:

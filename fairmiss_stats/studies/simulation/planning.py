@@ -12,7 +12,7 @@ import pandas as pd
 
 from fairmiss_stats.base.errors import FairmissError, require_known
 from fairmiss_stats.base.limits import require_within
-from fairmiss_stats.data.names import resolve_column
+from fairmiss_stats.data.names import column_resolver
 from fairmiss_stats.learners.models import in_users_coding, learner_key, make_estimator
 from fairmiss_stats.metrics import FAMILIES
 from fairmiss_stats.studies.runner import Cell, Outcome
@@ -50,8 +50,9 @@ def plan_settings(
     for method in experiment.methods:
         names = expand(method.covariates or (), population.frame.columns)
         columns = with_terms(population.frame.head(1), names).columns
+        resolve = column_resolver(columns)
         for name in names:
-            resolve_column(name, columns)
+            resolve(name)
     options = experiment.audit_options
     if options["pseudo_dimension"] is None and population.prediction is None and experiment.learner in LINEAR_LEARNERS:
         # Categories are target-encoded, so each of their levels is free.

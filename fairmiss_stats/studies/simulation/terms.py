@@ -8,7 +8,7 @@ import pandas as pd
 
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.data.codebook import as_numbers
-from fairmiss_stats.data.names import resolve_column
+from fairmiss_stats.data.names import column_resolver, resolve_column
 
 _POWER = re.compile(r"(.*?)(\^[1-9])?", re.DOTALL)
 
@@ -30,10 +30,11 @@ def expand(names: Iterable[str], columns: pd.Index) -> list[str]:
 
 def with_terms(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     """The frame, and a column for each name that is a power or a product."""
+    resolve = column_resolver(frame.columns)
 
     def factor(text: str) -> np.ndarray:
         base, power = _split(text.strip())
-        column = frame[resolve_column(base, frame.columns)]
+        column = frame[resolve(base)]
         if column.dtype.kind not in "iufb":
             raise FairmissError(f"{base!r} is not numeric, so it has no powers or products. Derive one with `query`.")
         return as_numbers(column) ** int(power[1:] or 1)
