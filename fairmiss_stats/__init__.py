@@ -1,42 +1,16 @@
-"""Is a model fair in the whole population, and could the missing data overturn that?"""
+"""Is a model fair in the whole population, and could the missing data overturn that?
+
+Start with `audit`. To choose a way of handling missing values, see `compare`.
+"""
 
 from importlib import import_module
 from typing import Any
 
-# Resolved on first use, so that importing the package loads no heavy library.
-_HOMES = {
-    "FairmissError": "base.errors",
-    "FairmissWarning": "base.errors",
-    "GateError": "api.gate",
-    "audit": "api.auditing",
-    "Audit": "api.auditing",
-    "read": "api.sources",
-    "query": "api.stored",
-    "load_run": "api.stored",
-    "ampute": "api.masking",
-    "Mask": "missingness.mask",
-    "impute": "api.imputing",
-    "MeanModeImputer": "imputers.mean_mode",
-    "KnnImputer": "imputers.knn",
-    "MiceImputer": "imputers.chained",
-    "MissForestImputer": "imputers.forest",
-    "RMiceImputer": "imputers.r_mice",
-    "MissingnessAugmenter": "interventions.augmentation",
-    "PatternThresholds": "interventions.pattern_thresholds",
-    "compare": "api.comparing",
-    "rank": "api.ranking",
-    "simulate": "api.simulating",
-}
-__all__ = list(_HOMES)
+import lazy_loader
+
+# The names are in __init__.pyi. Each is imported on first use, so that importing the package loads no heavy library.
+_public, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return import_module("importlib.metadata").version("fairmiss-stats")
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return import_module("importlib.metadata").version("fairmiss-stats") if name == "__version__" else _public(name)

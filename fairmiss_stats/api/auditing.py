@@ -11,8 +11,8 @@ import pandas as pd
 
 from fairmiss_stats.api.chasing import planner, with_outlook
 from fairmiss_stats.api.gate import Gate
-from fairmiss_stats.api.results import Result
 from fairmiss_stats.api.sources import open_data
+from fairmiss_stats.api.tables import AuditResult
 from fairmiss_stats.auditing.analysis import Analysis
 from fairmiss_stats.auditing.chasing.analysis import FollowUpAnalysis
 from fairmiss_stats.auditing.chasing.plan import check_chase_options
@@ -39,8 +39,21 @@ if TYPE_CHECKING:
 _IDLE_COVARIATES = "The covariates did nothing, as nothing is missing. Gaps are never adjusted for them."
 
 
-class Audit(Result):
-    """An audit. Each table is an attribute and a plain DataFrame, computed when it is first read."""
+class Audit(AuditResult):
+    """What `audit` returns. It has the methods of every `Result`, and each table is computed when it is first read.
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> people = fm.read("adult", columns=["sex", "income"])
+    >>> audit = fm.audit(people, group="sex", prediction="income", positive=">50K")
+    >>> audit.impact[["level", "ratio"]].round(2)
+        level  ratio
+    0  Female   0.36
+    1    Male   1.00
+    >>> audit.plot("gaps").savefig("gaps.pdf")
+    >>> audit.to_docx("audit.docx")
+    """
 
     def __init__(
         self,
@@ -82,20 +95,30 @@ class Audit(Result):
             warnings.warn(_IDLE_COVARIATES, FairmissWarning, stacklevel=3)
 
     def table_names(self) -> list[str]:
-        return self._analysis.table_names() + ["rehearsal"] * bool(self._replicates)
+        return [*self._analysis.table_names(), *(["rehearsal"] if self._replicates else [])]
 
-    def table(self, name: str) -> pd.DataFrame:
-        return (self._rehearsal.table if name == "rehearsal" else self._analysis.table(name)).copy()
+    def _table(self, name: str) -> pd.DataFrame:
+        return self._rehearsal.table if name == "rehearsal" else self._analysis.table(name)
 
     def follow_up(
         self, budget: float | None = None, metric: str | None = None, level: Any = None, seed: int | None = None
     ) -> pd.DataFrame:
         """Which incomplete rows to chase, so that a gap no longer rests on why values are missing.
 
-        `budget` is a number of rows, or with the audit's `cost` an amount. The plan aims at the headline gap, or at
-        that of `metric` and `level`. It has one line for each incomplete row: find the values of those that are
-        `chosen`, and audit the updated table with `follow_up=plan`. With no budget, this gives the interval to expect
-        for each of several.
+        Parameters
+        ----------
+        budget : float, optional
+            A number of rows, or with the audit's `cost` an amount.
+        metric, level : optional
+            The gap to aim at, by default the headline's.
+        seed : int, optional
+            For the draw, by default the audit's.
+
+        Returns
+        -------
+        DataFrame
+            A plan, with one line for each incomplete row. Find the values of those that are `chosen`, and audit the
+            updated table with `follow_up=plan`. With no budget: the interval to expect for each of several.
         """
         options, analysis = self._options, self._analysis
         check_chase_options(options, planning=True)
@@ -199,10 +222,137 @@ def audit(
 ) -> Audit:
     """How unfair is a model in the whole population, and could the missing data overturn that?
 
-    `data` is a frame, a file, a data set or mask in the store `db`, or "adult". Predictions come from the column
-    `prediction`, from a fitted `model`, or else from a `learner` that is scored out of fold. The other options are
-    the flags of `fairmiss-stats report`. No file is written until you call `save` or `to_html`. With `fail_on`,
-    an audit that fails raises `GateError`, whose `audit` is the result.
+    No row is dropped. The default estimator takes values to be missing at random, and the bounds say how far a
+    departure from that could move each gap. No file is written until you ask the result for one.
+
+    Parameters
+    ----------
+    data : DataFrame, str or Path
+        A pandas, Arrow or Polars frame, a file, a data set or mask in the store `db`, or "adult".
+    outcome : column, optional
+        What really happened: two classes, or numbers. Without it, the decisions alone are audited.
+    group : column or list of columns
+        The sensitive attribute. Several give their intersections.
+    prediction : column, optional
+        The decisions, classes, scores or values to audit. Otherwise they come from `model` or `learner`.
+    group_probabilities : mapping of level to column, optional
+        Each row's probability of being in that group. What is left of 1 is the level "(other)".
+    predicted_positive : level or list of levels, optional
+        The positive levels of a prediction such as Low, Medium and High.
+    threshold : float or "median", optional
+        A score at or above the number, or above the median, is positive. For probabilities the default is 0.5.
+    lower_is_positive : bool, optional
+        Whether scores under the threshold are the positive ones. By default they are not, and that is checked.
+    baseline : column, optional
+        An earlier model's predictions, in the same form, for the paired change in each gap.
+    by : column, optional
+        Also give the gaps within each of its values, and test whether they differ.
+    time : column, optional
+        The time to the event or to censoring. The outcome is then 0 where censored.
+    horizon : float, optional
+        With `time`: the time by which the event is predicted.
+    model : fitted estimator, optional
+        Anything with `predict`. Its features are read from it where it records them.
+    learner : {"xgboost", "forest", "logistic", "svm"} or estimator, optional
+        A model to train and to score out of fold. With no `prediction` or `model`, it is "xgboost".
+    imputer : str, optional
+        What fills the features of the model as deployed: "mean-mode" for a learner, and "none" for a model.
+    features : list of columns, optional
+        The model's inputs. A learner takes by default all columns without a role.
+    covariates : list of columns, optional
+        What missingness may depend on, by default all other columns. Gaps are not adjusted for them.
+    positive : level or list of levels, optional
+        The positive class of the outcome, by default 1, true or yes.
+    reference : level, optional
+        The group that others are compared with, by default the largest.
+    keep_levels : list of levels, optional
+        Levels such as "Unknown" to audit as groups. Otherwise they count as missing.
+    cuts : mapping of column to numbers, optional
+        Cuts a numeric group into bands, which include their lower ends.
+    estimators : list of {"complete_case", "ipw", "aipw", "mi"}, optional
+        By default the first three.
+    propensity : str, classifier or array, optional
+        The model of being complete ("logistic", "forest", "svm" or "xgboost"), or a column of known probabilities.
+    imputations : int, default 20
+        For "mi": the number of completed tables.
+    engine : {"mice", "r-mice"}, default "mice"
+        For "mi": what completes them.
+    completions : list of DataFrame, optional
+        For "mi": your own completed tables, each with the data's rows in order.
+    follow_up : DataFrame, str or Path, optional
+        The plan from `Audit.follow_up` by which incomplete rows were chased.
+    id, cost : column, optional
+        What names a row in such a plan, and what it costs to chase.
+    count : column, optional
+        The number of people that each row stands for.
+    weights, strata, cluster : column, optional
+        The survey weights, strata and primary sampling units.
+    subcluster : column or list of columns, optional
+        With `fpc`: the units of later stages.
+    fpc : column or list of columns, optional
+        Population sizes or sampling fractions, one column for each stage.
+    lonely_psu : {"fail", "remove", "certainty", "adjust", "average"}, optional
+        The rule for a stratum with one unit, as in R's survey. By default it is an error.
+    replicate_weights : list of columns or str, optional
+        Their columns, or one regular expression for their names.
+    replicate_type, fay_rho, replicate_scale, replicate_mse, replicate_df : optional
+        As `type`, `rho`, `scale` times `rscales`, `mse` and `degf` of R's `svrepdesign`. By default the type is told
+        from the weights, and asked for where it cannot be.
+    r_design : mapping, optional
+        For the R package, which passes in it what columns cannot say of a survey design.
+    tolerance : float, optional
+        The largest gap that counts as fair. For rates the default is 0.05, and a numeric outcome has none.
+    tolerances : mapping of metric to float, optional
+        The same for the metrics of a score, each on its own scale.
+    min_ratio : float, default 0.8
+        The least ratio that counts as fair.
+    unseen_rate : {"lower", "higher"}, optional
+        For narrower bounds: the positive outcome is no more, or no less, common where it is unseen.
+    conf_level : float, default 0.95
+        Of the intervals and error bounds.
+    outcome_range : pair of float, optional
+        The least and greatest possible values of a numeric outcome, for its bounds.
+    pseudo_dimension : int, optional
+        Of the model's class, for the uniform bound.
+    total_variation : float, default 0
+        Assumed in the uniform bound.
+    min_cell : int, default 5
+        Reports hide the figures of fewer people.
+    rehearse : bool or int, default False
+        Test the estimators on holes like the real ones, 100 times or this many.
+    seed : int, default 0
+        One seed gives one result.
+    label : str, optional
+        A name for the run, in its report and in the store.
+    fail_on : {"outside", "undetermined"}, optional
+        Raise `GateError` if a criterion has this verdict or a worse one.
+    criterion : str or list of str, optional
+        With `fail_on`: judge only these.
+    where, query, na, encoding, skip, names, db : optional
+        How to read `data`, as in `read`.
+
+    Returns
+    -------
+    Audit
+        Print it for the answer. Its tables, such as `gaps`, are DataFrames.
+
+    Raises
+    ------
+    FairmissError
+        If the data or the options cannot be used.
+
+    References
+    ----------
+    Zhang and Long (2021). Assessing fairness in the presence of missing data. NeurIPS 34.
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> people = fm.read("adult").head(3000)
+    >>> people["flagged"] = people["education_num"] >= 13
+    >>> audit = fm.audit(people, outcome="income", positive=">50K", group="sex", prediction="flagged")
+    >>> audit.gaps.query("metric == 'accuracy' and estimator == 'aipw'")[["level", "reference"]].to_numpy().tolist()
+    [['Female', 'Male']]
     """
     given = {name: value for name, value in locals().items() if name in AuditOptions.__dataclass_fields__}
     if isinstance(follow_up, os.PathLike):

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from fairmiss_stats.api.results import Result
 from fairmiss_stats.api.studying import Plan, Study, StudyInputs, warn_of_failures
+from fairmiss_stats.api.tables import Comparison
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.store import connection
@@ -21,10 +21,6 @@ from fairmiss_stats.studies.runner import Cell, finished, run_cells
 from fairmiss_stats.studies.study_file import build, require_distinct
 
 
-class Comparison(Result):
-    """Its tables are `scores`, `group_scores`, `standings`, `curves` and `failures`."""
-
-
 def compare(
     study: Study,
     *,
@@ -36,9 +32,44 @@ def compare(
 ) -> Comparison:
     """Compare imputers and interventions under simulated missingness.
 
-    `study` is a TOML file, or a dict of its keys, in which `data` may be a frame and a learner any scikit-learn
-    classifier. Given the store `db`, the study resumes from it and is saved to it; without one, nothing is written.
-    `jobs` is the number of worker processes (-1 for all cores), and `scheduler` the address of a Dask cluster.
+    Parameters
+    ----------
+    study : str, Path or dict
+        A TOML file, or a dict of its keys, which docs/compare.md lists. In a dict, `data` may be a frame and a
+        learner any scikit-learn classifier.
+    db : str or Path, optional
+        A store, from which the study resumes and to which it is saved. Without one, nothing is written.
+    data_dir : str or Path, optional
+        The folder that data paths are relative to, by default the study file's.
+    jobs : int, default 1
+        The number of worker processes, or -1 for all cores. It does not change the result.
+    scheduler : str, optional
+        The address of a Dask cluster to run on.
+    quiet : bool, default False
+        Do not print how much work there is.
+
+    Returns
+    -------
+    Result
+        Print it for the recommendation. Its tables include `scores` and `standings`.
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> people = fm.read("adult", columns=["age", "education_num", "sex", "income"]).head(600)
+    >>> dataset = {"data": people, "outcome": "income", "positive": ">50K", "group": "sex", "level": "Female"}
+    >>> study = {
+    ...     "datasets": [dataset | {"related": ["age"]}],
+    ...     "mechanisms": ["mar"],
+    ...     "train_rates": [0.0],
+    ...     "test_rates": [0.0, 0.5],
+    ...     "learners": ["logistic"],
+    ...     "imputers": ["mean-mode"],
+    ...     "interventions": ["none", "mra"],
+    ...     "folds": 2,
+    ... }
+    >>> sorted(set(fm.compare(study, quiet=True).scores["intervention"]))
+    ['mra', 'none']
     """
     return plan_comparison(study, db=db, data_dir=data_dir).run_and_save(jobs=jobs, scheduler=scheduler, quiet=quiet)
 

@@ -26,8 +26,25 @@ _BEST_FIRST = (WITHIN, UNDETERMINED, NOT_JUDGED, OUTSIDE)
 
 
 class GateError(Exception):
-    """The audit ran, and failed its gate. `audit` is the whole result, and `failures` maps each criterion that
-    failed to `outside`, `undetermined` or `not judged`."""
+    """The audit ran, and failed the gate that `fail_on` set.
+
+    Attributes
+    ----------
+    audit : Audit
+        The whole result.
+    failures : dict
+        Each criterion that failed, as "outside", "undetermined" or "not judged".
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> people = fm.read("adult", columns=["sex", "income"])
+    >>> try:
+    ...     fm.audit(people, group="sex", prediction="income", positive=">50K", fail_on="outside")
+    ... except fm.GateError as error:
+    ...     print(set(error.failures.values()))
+    {'outside'}
+    """
 
     def __init__(self, audit: Result, failures: dict[str, str]) -> None:
         super().__init__(audit, failures)

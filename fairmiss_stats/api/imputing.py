@@ -34,10 +34,39 @@ def impute(
     skip: int | str | None = None,
     names: Sequence[str] | None = None,
 ) -> pd.DataFrame:
-    """The table with its holes filled. Columns in `exclude` are neither filled nor used to fill others.
+    """The table with its holes filled.
 
-    With `m` above 1, or `long`, the result is in the long form of mice's `as.mids`: `.imp` is 0 for the table as it
-    was and 1 to m for the completions, and `.id` numbers the rows from 1.
+    Parameters
+    ----------
+    data : DataFrame, str or Path
+        Anything that `read` takes.
+    imputer : {"mice", "r-mice", "missforest", "knn", "mean-mode"}, default "mice"
+        The method.
+    m : int, default 1
+        The number of completions. Only "mice" and "r-mice" make several.
+    long : bool, default False
+        Give the long form for one completion too.
+    iterations : int, optional
+        The number of sweeps, for a method that iterates.
+    exclude : list of columns, optional
+        These are neither filled nor used to fill others.
+    seed : int, default 0
+        One seed gives one result.
+    db, where, columns, na, encoding, skip, names : optional
+        How to read `data`, as in `read`.
+
+    Returns
+    -------
+    DataFrame
+        With `m` above 1, or `long`, it is in the long form of mice's `as.mids`: `.imp` is 0 for the table as it was
+        and 1 to m for the completions, and `.id` numbers the rows from 1.
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> people = fm.read("adult", columns=["age", "sex", "workclass"]).head(500)
+    >>> fm.impute(people, m=2).groupby(".imp")["workclass"].count().tolist()
+    [469, 500, 500]
     """
     m = checked_imputations(m)
     source = open_data(data, db=db, where=where, columns=columns, na=na, encoding=encoding, skip=skip, names=names)

@@ -11,6 +11,7 @@ from fairmiss_stats.api.sources import open_data
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning
 from fairmiss_stats.data.names import as_list, column_resolver, resolve_column
 from fairmiss_stats.missingness import ampute as mechanisms
+from fairmiss_stats.missingness.ampute import Names
 from fairmiss_stats.missingness.mask import Mask
 from fairmiss_stats.missingness.mimic import learn_patterns
 from fairmiss_stats.reading.mixed import require_plain
@@ -28,6 +29,16 @@ def ampute(
     mechanism: str,
     rate: float | None = None,
     *,
+    group: Any = None,
+    level: Any = None,
+    related: Names | int = None,
+    predictive: Names | int = None,
+    outcome: Any = None,
+    edges: Any = None,
+    columns: Names = None,
+    coefficients: Mapping[Any, float] | None = None,
+    intercept: float | None = None,
+    covariates: Names = None,
     seed: int = 0,
     name: str | None = None,
     db: StorePath = None,
@@ -36,17 +47,68 @@ def ampute(
     encoding: str | None = None,
     skip: int | str | None = None,
     names: Sequence[str] | None = None,
-    **options: Any,
 ) -> Mask:
-    """Choose cells to remove from `data`, which is left as it is. With a `name`, the mask is also stored in `db`.
+    """Choose cells to remove from a table, which is left as it is.
 
-    - `mar`, `ws-mar`, `ss-mar` and their `mnar` forms take `group`, `level`, `related` and `predictive`. The last two
-      are lists of names; or are read from `edges` (pairs, or a file of parent and child); or, given the `outcome`,
-      are chosen by mutual information.
-    - `mcar` takes `columns`. `logistic` takes `columns`, `coefficients`, and `intercept` in place of a rate.
-    - `mimic` takes `covariates`, and needs no rate.
+    Parameters
+    ----------
+    data : DataFrame, str or Path
+        Anything that `read` takes.
+    mechanism : {"mcar", "mar", "ws-mar", "ss-mar", "mnar", "ws-mnar", "ss-mnar", "logistic", "mimic"}
+        In "mar", the rows of one level lose related cells. In the weakly and strongly structured forms, a row that
+        lost one then loses predictive cells too. The "mnar" forms also withhold the group. "mimic" imposes the
+        table's real patterns of holes on its complete rows.
+    rate : float, optional
+        From 0 to 1. "mimic" needs none, and "logistic" takes an `intercept` in its place.
+    group : column, optional
+        For "mar" and its kin: the column that decides which rows lose values.
+    level : level or list of levels, optional
+        Its rows that do.
+    related, predictive : list of columns or int, optional
+        The columns lost first and second, or how many to choose by mutual information.
+    outcome : column, optional
+        For that choice.
+    edges : list of pairs, DataFrame, str or Path, optional
+        A graph's parents and children, from which to read both sets instead.
+    columns : list of columns, optional
+        For "mcar" and "logistic": the columns that lose values.
+    coefficients : mapping of term to float, optional
+        For "logistic": the log odds of staying complete, such as {"age": 0.05, "sex=Female": -1}.
+    intercept : float, optional
+        For "logistic".
+    covariates : list of columns, optional
+        For "mimic": what the real holes depend on, by default all complete columns.
+    seed : int, default 0
+        For one seed, a mask at a higher rate contains that at a lower one.
+    name : str, optional
+        Also store the mask in `db`, under this name.
+    db, where, na, encoding, skip, names : optional
+        How to read `data`, as in `read`.
+
+    Returns
+    -------
+    Mask
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> mask = fm.ampute("adult", "mar", 0.3, group="sex", level="Female", related=["age"])
+    >>> mask.apply()["age"].isna().groupby(mask.source["sex"]).mean().round(1).to_dict()
+    {'Female': 0.3, 'Male': 0.0}
     """
     source = open_data(data, db=db, where=where, na=na, encoding=encoding, skip=skip, names=names)
+    options = {
+        "group": group,
+        "level": level,
+        "related": related,
+        "predictive": predictive,
+        "outcome": outcome,
+        "edges": edges,
+        "columns": columns,
+        "coefficients": coefficients,
+        "intercept": intercept,
+        "covariates": covariates,
+    }
     mask = mechanisms.ampute(source.frame, mechanism, rate, seed=seed, **_resolved(source, options))
     if name is not None:
         store_mask(mask, db, name)

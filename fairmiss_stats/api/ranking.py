@@ -69,13 +69,40 @@ def rank(
     skip: int | str | None = None,
     names: Sequence[str] | None = None,
 ) -> RankResult:
-    """Rank methods within blocks, such as data sets, and test whether they differ.
+    """Rank methods within blocks, such as data sets, and test whether they differ by Friedman's and Nemenyi's tests.
 
-    `scores` is a frame, a file or a data set in the store `db`: long, with a `method` and a `score` column, or wide,
-    with a column for each method.
+    Parameters
+    ----------
+    scores : DataFrame, str or Path
+        Anything that `read` takes: long, with a column of methods and one of scores, or wide, with a column for each
+        method. Several scores of a method in one block are averaged first.
+    block, method : column or list of columns, optional
+        What names a block, and in a long table a method.
+    score : column, optional
+        In a long table, the scores.
+    higher_is_better : bool, default True
+        Which score ranks first.
+    alpha : float, default 0.05
+        The level of the tests.
+    fold : column, optional
+        By default a column of that name. With folds, each pair also gets a corrected interval in each block.
+    where, db, encoding, skip, names : optional
+        How to read `scores`, as in `read`.
+    drop_incomplete : bool, default False
+        Leave out the blocks that lack a score. Otherwise such a block is an error.
 
-    Several scores of a method in one block are averaged first. With `fold` (by default a column of that name), each
-    pair also gets a corrected interval in each block. A block with a hole is an error, unless `drop_incomplete`.
+    Returns
+    -------
+    RankResult
+        With `ranks`, `p_value`, `critical_difference`, `pairs` and `intervals`, and the methods `to_json` and `to_svg`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fairmiss_stats as fm
+    >>> scores = pd.DataFrame({"dataset": ["a", "b", "c"], "knn": [0.7, 0.5, 0.6], "mice": [0.8, 0.6, 0.5]})
+    >>> fm.rank(scores).ranks.round(2).to_dict()
+    {'mice': 1.33, 'knn': 1.67}
     """
     alpha = checked(Annotated[float, Number(gt=0, lt=1, example="0.05")], alpha, "--alpha")
     source = open_data(scores, db=db, where=where, encoding=encoding, skip=skip, names=names)

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from fairmiss_stats.api.results import Result
 from fairmiss_stats.api.studying import Plan, Study, StudyInputs, warn_of_failures
+from fairmiss_stats.api.tables import Simulation
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.progress import progress
 from fairmiss_stats.base.run import Run
@@ -17,10 +17,6 @@ from fairmiss_stats.studies.simulation.planning import Setting, plan_settings, r
 from fairmiss_stats.studies.simulation.population import Population, from_table, generated
 from fairmiss_stats.studies.simulation.replicate import run_replicate
 from fairmiss_stats.studies.simulation.summary import summarise
-
-
-class Simulation(Result):
-    """Its tables are `replicates`, `performance` and `slopes`."""
 
 
 def simulate(
@@ -35,8 +31,37 @@ def simulate(
 ) -> Simulation:
     """Measure the bias and coverage of the audit's estimators against a known truth.
 
-    `study` is a TOML file, or a dict of its keys, in which `data` may be a frame and `learner` any scikit-learn
-    estimator. `quick` runs its short form. The other arguments are those of `compare`.
+    Parameters
+    ----------
+    study : str, Path or dict
+        A TOML file, or a dict of its keys, which docs/simulate.md lists. In a dict, `data` may be a frame and
+        `learner` any scikit-learn estimator.
+    quick : bool, default False
+        Run the study's short form.
+    db, data_dir, jobs, scheduler, quiet : optional
+        As in `compare`.
+
+    Returns
+    -------
+    Result
+        Its tables are `replicates`, `performance` and `slopes`.
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> study = {
+    ...     "data": fm.read("adult", columns=["age", "education_num", "sex", "income"]).head(4000),
+    ...     "outcome": "income",
+    ...     "positive": ">50K",
+    ...     "group": "sex",
+    ...     "learner": "logistic",
+    ...     "sizes": [500],
+    ...     "replicates": 3,
+    ...     "estimators": ["complete_case", "ipw"],
+    ...     "mechanisms": [{"rate": 0.4, "coefficients": {"age": 0.05}, "columns": ["education_num"]}],
+    ... }
+    >>> fm.simulate(study, quiet=True).performance["n_replicates"].tolist()
+    [3, 3]
     """
     plan = plan_simulation(study, quick=quick, db=db, data_dir=data_dir)
     return plan.run_and_save(jobs=jobs, scheduler=scheduler, quiet=quiet)

@@ -38,12 +38,37 @@ def read(
 ) -> pd.DataFrame:
     """Read a table as every command does. What was skipped or changed on the way is told in warnings.
 
-    `data` is a file (`FILE::PART` picks a sheet or a DuckDB table), the name of a data set or mask in the store
-    `db`, "adult", or a pandas, Arrow or Polars frame. `na` adds missing codes: a list, or a mapping from column
-    to codes. `query` is a SELECT from the table `data`, and `where` an SQL condition on its result.
+    Parameters
+    ----------
+    data : DataFrame, str or Path
+        A file (`FILE::PART` picks a sheet or a DuckDB table), a data set or mask in the store `db`, "adult", or a
+        pandas, Arrow or Polars frame.
+    db : str or Path, optional
+        The store, by default fairmiss.duckdb.
+    where : str, optional
+        Keep only the rows for which this DuckDB condition holds, after any `query`.
+    query : str, optional
+        A SELECT from the table `data`, which derives the table to use.
+    columns : list of columns, optional
+        Keep only these.
+    na : list, or mapping of column to list, optional
+        More codes to read as missing.
+    encoding : str, optional
+        Of a text file that is not UTF-8.
+    skip : int or str, optional
+        A number of lines to leave out at the top, or ranges of lines such as "2-3".
+    names : list of str, optional
+        The columns of a file that has no header.
 
-    A text file is UTF-8 unless `encoding` names another. `skip` leaves out a number of lines at the top, or ranges of
-    lines such as "2-3". `names` are the columns of a file that has no header.
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> fm.read("adult", where="age >= 90", columns=["age", "sex"]).shape
+    (55, 2)
     """
     source = open_data(
         data, db=db, where=where, query=query, columns=columns, na=na, encoding=encoding, skip=skip, names=names

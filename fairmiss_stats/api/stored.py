@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from fairmiss_stats.api.results import Result
 from fairmiss_stats.api.sources import open_data, split_part
+from fairmiss_stats.api.tables import StoredRun
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning, listed, unknown
 from fairmiss_stats.base.validation import Count, checked
 from fairmiss_stats.reading import adult
@@ -28,19 +28,63 @@ from fairmiss_stats.store.queries import answer
 
 
 def query(sql: str, db: StorePath = None, *, write: bool = False) -> pd.DataFrame:
-    """Run SQL on a store (by default fairmiss.duckdb), read-only unless `write` is true."""
+    """Run SQL on a store.
+
+    Parameters
+    ----------
+    sql : str
+        DuckDB's SQL. "SHOW TABLES" lists the views.
+    db : str or Path, optional
+        The store, by default fairmiss.duckdb.
+    write : bool, default False
+        Let the statements change the store and settings, and use other files.
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> people = fm.read("adult", columns=["sex", "income"])
+    >>> run_id = fm.audit(people, group="sex", prediction="income", positive=">50K").save("runs.duckdb")
+    >>> fm.query("SELECT level FROM impact WHERE verdict = 'outside'", "runs.duckdb")
+        level
+    0  Female
+    """
     with answer(db, sql, write=write) as rows:
         return pd.DataFrame() if rows is None else rows.df()
 
 
-def load_run(run_id: int, db: StorePath = None, *, min_cell: int | None = None) -> Result:
-    """A stored audit, comparison or simulation. Its reports hide the figures of fewer than `min_cell` people, which
-    is by default what the run was made with."""
+def load_run(run_id: int, db: StorePath = None, *, min_cell: int | None = None) -> StoredRun:
+    """A stored audit, comparison or simulation.
+
+    Parameters
+    ----------
+    run_id : int
+        As `save` returned it, or as the view `runs` lists it.
+    db : str or Path, optional
+        The store, by default fairmiss.duckdb.
+    min_cell : int, optional
+        Its reports hide the figures of fewer people. By default it is what the run was made with.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> people = fm.read("adult", columns=["sex", "income"])
+    >>> run_id = fm.audit(people, group="sex", prediction="income", positive=">50K").save("runs.duckdb")
+    >>> fm.load_run(run_id, "runs.duckdb").impact["level"].tolist()
+    ['Female', 'Male']
+    """
     run = runs.load_run(db, run_id)
     if min_cell is None:
-        return Result(run)
+        return StoredRun(run)
     min_cell = checked(Count, min_cell, "--min-cell")
-    return Result(replace(run, facts={**run.facts, "min_cell": min_cell}))
+    return StoredRun(replace(run, facts={**run.facts, "min_cell": min_cell}))
 
 
 def import_data(data: str, db: StorePath, name: str | None, **selection: Any) -> str:

@@ -9,14 +9,34 @@ _NAMES_SHOWN = 12
 
 
 class FairmissError(ValueError):
-    """A mistake that the user can mend. The message names the cause and the remedy."""
+    """A mistake that the user can mend. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> try:
+    ...     fm.read("adult", columns=["agee"])
+    ... except fm.FairmissError as error:
+    ...     print(error)
+    There is no column 'agee'. Did you mean 'age'?
+    """
 
     def __str__(self) -> str:
         return translated(super().__str__())
 
 
 class FairmissWarning(UserWarning):
-    """Something that the user should know about a result."""
+    """Something that the user should know about a result. The report says it too.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import fairmiss_stats as fm
+    >>> with warnings.catch_warnings(action="ignore", category=fm.FairmissWarning):
+    ...     people = fm.read("adult", na={"capital_gain": [99999]})
+    >>> int(people["capital_gain"].isna().sum())
+    244
+    """
 
     def __str__(self) -> str:
         return translated(super().__str__())

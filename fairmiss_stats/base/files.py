@@ -41,6 +41,17 @@ def check_place(path: str | Path) -> Path:
     return target
 
 
+def check_folder(path: str | Path) -> Path:
+    """The real path, if files may be written there once it is created."""
+    folder = _real(path)
+    nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+    if not nearest.is_dir():
+        raise FairmissError(f"Cannot write to the folder {path}: {nearest} is a file. Choose another name.")
+    if not os.access(nearest, os.W_OK):
+        raise FairmissError(f"Cannot write to the folder {path}: {nearest} is read-only. Choose another place.")
+    return folder
+
+
 def _real(path: str | Path) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 (pathlib raises for ~name and link loops)
 
@@ -80,6 +91,10 @@ def replacing(path: str | Path, inputs: Iterable[str | Path | None] = ()) -> Ite
         raise FairmissError(f"Cannot write {path}: {error.strerror or error}. Nothing was replaced.") from error
 
 
-def write_text(path: str | Path, text: str, inputs: Iterable[str | Path | None] = ()) -> None:
+def write_bytes(path: str | Path, content: bytes, inputs: Iterable[str | Path | None] = ()) -> None:
     with replacing(path, inputs) as draft:
-        draft.write_text(text, encoding="utf-8", newline="")
+        draft.write_bytes(content)
+
+
+def write_text(path: str | Path, text: str, inputs: Iterable[str | Path | None] = ()) -> None:
+    write_bytes(path, text.encode("utf-8"), inputs)

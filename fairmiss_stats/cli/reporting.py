@@ -2,46 +2,69 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 from fairmiss_stats.base.errors import FairmissError
-from fairmiss_stats.base.files import check_output
+from fairmiss_stats.base.files import check_folder, check_output
 
 if TYPE_CHECKING:
     from fairmiss_stats.api.results import Result
 
-_WRITERS = {".html": "to_html", ".htm": "to_html", ".md": "to_markdown", ".json": "to_json"}
+_WRITERS = {
+    ".html": "to_html",
+    ".htm": "to_html",
+    ".docx": "to_docx",
+    ".md": "to_markdown",
+    ".json": "to_json",
+    ".tex": "to_latex",
+}
 
 
-def check_report_path(out: Path | None, inputs: Iterable[str | Path | None]) -> None:
-    """Called before the work, so that a mistyped path costs nothing."""
-    if out is not None:
-        check_output(out, inputs)
-        if out.suffix.lower() not in _WRITERS:
-            raise FairmissError(f"Cannot tell a report's format from {out.name!r}. End it in .html, .md or .json.")
+@dataclass(frozen=True)
+class Destination:
+    db: Path
+    out: Path | None = None
+    figures: Path | None = None
+    figure_format: Literal["pdf", "svg", "png"] | None = None
 
+    def check(self, inputs: Iterable[str | Path | None]) -> None:
+        """Called before the work, so that a mistyped path costs nothing."""
+        if self.out is not None:
+            check_output(self.out, [self.db, *inputs])
+            if self.out.suffix.lower() not in _WRITERS:
+                raise FairmissError(
+                    f"Cannot tell a report's format from {self.out.name!r}. End it in .html, .docx, .md, .json or .tex."
+                )
+        if self.figures is not None:
+            check_folder(self.figures)
+        elif self.figure_format is not None:
+            raise FairmissError("--figure-format is for files of figures. Name their folder with --figures.")
 
-def publish(result: Result, out: Path | None, db: Path) -> None:
-    """A store that fails does not cost the user the report."""
-    try:
-        if result.run.run_id is None:
-            click.echo(f"Saved as run {result.save(db)} in {db}.", err=True)
-    finally:
-        _report(result, out or _unused_path(f"fairmiss-{result.run.run_id or 'unsaved'}"))
+    def publish(self, result: Result) -> None:
+        """A store that fails does not cost the user the report."""
+        try:
+            if result.run.run_id is None:
+                click.echo(f"Saved as run {result.save(self.db)} in {self.db}.", err=True)
+        finally:
+            _report(result, self.out or _unused_path(f"fairmiss-{result.run.run_id or 'unsaved'}"))
+        if self.figures is not None:
+            files = result.save_figures(self.figures, self.figure_format or "pdf")
+            click.echo(f"Wrote {', '.join(file.name for file in files) or 'no figures'} in {self.figures}.", err=True)
 
 
 @contextmanager
-def exit_on_failed_gate(out: Path | None, db: Path, fail_on: str | None) -> Iterator[None]:
+def exit_on_failed_gate(destination: Destination, fail_on: str | None) -> Iterator[None]:
     """An audit that fails its gate is published like any other, and then exits with 3."""
     from fairmiss_stats.api.gate import GateError
 
     try:
         yield
     except GateError as failure:
-        publish(failure.audit, out, db)
+        destination.publish(failure.audit)
         click.echo(str(failure), err=True)
         click.get_current_context().exit(3)
     if fail_on is not None:
@@ -53,7 +76,7 @@ def _report(result: Result, out: Path) -> None:
     try:
         click.echo(repr(result))
     finally:
-        getattr(result, _WRITERS[out.suffix.lower()])(out)
+        getattr(result, _WRITERS[out.suffix.lower()])(path=out)
         click.echo(f"Wrote {out}.", err=True)
 
 

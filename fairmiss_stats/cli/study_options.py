@@ -1,21 +1,21 @@
 """What the commands that run a study file share: their options, and what they do with a plan."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from fairmiss_stats.cli.options import db_option, report_option
-from fairmiss_stats.cli.reporting import check_report_path, publish
+from fairmiss_stats.cli.options import db_option, figure_options, out_option, together
+from fairmiss_stats.cli.reporting import Destination
 
 if TYPE_CHECKING:
     from fairmiss_stats.api.studying import Plan
 
-_OPTIONS = (
+study_options = together(
     click.argument("study", type=click.Path(dir_okay=False, path_type=Path)),
     click.option("--dry-run", is_flag=True, help="Check the study and count its work, but run and write nothing."),
-    report_option,
+    out_option,
+    figure_options,
     click.option(
         "--data-dir",
         type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -33,14 +33,9 @@ _OPTIONS = (
 )
 
 
-def study_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
-
-
-def run_plan(plan: Plan[Any], db: Path, *, dry_run: bool, out: Path | None, jobs: int, scheduler: str | None) -> None:
-    check_report_path(out, plan.inputs.files)
+def run_plan(plan: Plan[Any], db: Path, *, dry_run: bool, jobs: int, scheduler: str | None, **outputs: Any) -> None:
+    destination = Destination(db, **outputs)
+    destination.check(plan.inputs.files)
     click.echo(plan.describe(), err=True)
     if not dry_run:
-        publish(plan.run(jobs=jobs, scheduler=scheduler), out, db)
+        destination.publish(plan.run(jobs=jobs, scheduler=scheduler))

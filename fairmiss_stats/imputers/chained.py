@@ -13,8 +13,22 @@ _TOLERANCE = 2.0
 class MiceImputer(SweepingImputer):
     """Draws numbers by predictive mean matching, and categories from a multinomial logistic regression.
 
-    A categorical column's model trains on at most `max_rows` rows, and a numeric column's on twice as many.
-    Each `random_state` gives one random completion. For several, to pool by Rubin's rules, use `fm.impute`.
+    Parameters
+    ----------
+    iterations : int, default 5
+        The number of sweeps through the columns.
+    max_rows : int, default 4000
+        A categorical column's model trains on at most this many rows, and a numeric column's on twice as many.
+    random_state : int, optional
+        Each gives one random completion. For several, to pool by Rubin's rules, use `impute`.
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> people = fm.read("adult", columns=["age", "sex", "workclass"]).head(200)
+    >>> filled = fm.MiceImputer(random_state=1).fit_transform(people)
+    >>> int(people["workclass"].count()), int(filled["workclass"].count())
+    (190, 200)
     """
 
     def __init__(self, iterations: int = 5, *, max_rows: int = 4_000, random_state: int | None = None) -> None:

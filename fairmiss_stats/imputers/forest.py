@@ -36,10 +36,26 @@ Tree = tuple[np.ndarray, ...]
 
 
 class MissForestImputer(SweepingImputer):
-    """Fills each hole with a forest's mean, or its likeliest category.
+    """Fills each hole with a random forest's mean, or its likeliest category.
 
-    The last sweep grows `n_estimators` trees for each column, and earlier sweeps a sixth as many. A tree trains on as
-    many rows as its column gains from, and on at most `max_rows` if that is given.
+    Parameters
+    ----------
+    iterations : int, default 3
+        The number of sweeps through the columns.
+    n_estimators : int, default 28
+        The trees for each column in the last sweep. Earlier sweeps grow a sixth as many.
+    max_rows : int, optional
+        A tree trains on as many rows as its column gains from, and on at most this many.
+    random_state : int, optional
+        One seed gives one result.
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> people = fm.read("adult", columns=["age", "sex", "workclass"]).head(200)
+    >>> filled = fm.MissForestImputer(random_state=1).fit_transform(people)
+    >>> int(people["workclass"].count()), int(filled["workclass"].count())
+    (190, 200)
     """
 
     def __init__(

@@ -14,10 +14,25 @@ _CHUNK_ROWS = 2_048
 
 
 class KnnImputer(FrameImputer):
-    """The mean, or the top category, of the `n_neighbors` nearest training rows that have the column.
+    """The mean, or the top category, of the nearest training rows that have the column.
 
-    Distances are those of scikit-learn's KNNImputer on standardised numbers and one-hot categories. `random_state`
-    settles ties in distance; a tied vote goes to the category that is commoner in training.
+    Distances are those of scikit-learn's KNNImputer on standardised numbers and one-hot categories. A tied vote goes
+    to the category that is commoner in training.
+
+    Parameters
+    ----------
+    n_neighbors : int, default 5
+        The number of rows.
+    random_state : int, default 0
+        Settles ties in distance.
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> people = fm.read("adult", columns=["age", "sex", "workclass"]).head(200)
+    >>> filled = fm.KnnImputer(3).fit_transform(people)
+    >>> int(people["workclass"].count()), int(filled["workclass"].count())
+    (190, 200)
     """
 
     def __init__(self, n_neighbors: int = 5, *, random_state: int | None = 0) -> None:

@@ -10,7 +10,18 @@ from fairmiss_stats.imputers.transformer import FrameImputer
 class MeanModeImputer(FrameImputer):
     """Fills numbers and dates with their training mean, and other columns with their commonest training value.
 
-    `random_state` is accepted so that the imputers are interchangeable; nothing here is random.
+    Parameters
+    ----------
+    random_state : int, optional
+        Accepted so that the imputers are interchangeable. Nothing here is random.
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> people = fm.read("adult", columns=["age", "sex", "workclass"]).head(200)
+    >>> filled = fm.MeanModeImputer().fit_transform(people)
+    >>> int(people["workclass"].count()), int(filled["workclass"].count())
+    (190, 200)
     """
 
     def __init__(self, *, random_state: int | None = None) -> None:

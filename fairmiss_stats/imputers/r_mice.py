@@ -12,11 +12,28 @@ from fairmiss_stats.imputers.table import Layout
 
 
 class RMiceImputer(SweepingImputer):
-    """Predictive mean matching for every column, by R's mice. R is stopped after `timeout` seconds without progress.
+    """Predictive mean matching for every column, by R's mice.
 
     `fit_transform` returns mice's own completion of the training rows, and `transform` makes a fresh draw from models
     of those rows. New rows never enter a mice run: its `ignore=` lets them leak into most methods, and its `newdata=`
     fills a column with noise if that had no holes in training.
+
+    Parameters
+    ----------
+    iterations : int, default 5
+        The number of sweeps through the columns.
+    timeout : float, default 900
+        R is stopped after this many seconds without progress.
+    random_state : int, optional
+        One seed gives one result.
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> people = fm.read("adult", columns=["age", "sex", "workclass"]).head(200)
+    >>> filled = fm.RMiceImputer(random_state=1).fit_transform(people)
+    >>> int(people["workclass"].count()), int(filled["workclass"].count())
+    (190, 200)
     """
 
     def __init__(

@@ -29,10 +29,26 @@ class FrameImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn how to fill holes from these rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows, holes and all.
+        y : ignored
+            Never read.
+        """
         self._fit(as_frame(X))
         return self
 
     def transform(self, X: Any) -> pd.DataFrame:
+        """Fill the holes, from what the training rows showed.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows, holes and all.
+        """
         check_is_fitted(self, "layout_")
         frame = as_fitted_frame(self, X, list(self.layout_.dtypes))
         completed = self._completed(frame, self.layout_.encode(frame), None)
@@ -40,6 +56,15 @@ class FrameImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return completed[[name for name in self.layout_.dtypes if name in completed.columns]]
 
     def fit_transform(self, X: Any, y: Any = None, **_: Any) -> pd.DataFrame:
+        """Learn from these rows, and fill their holes.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows, holes and all.
+        y : ignored
+            Never read.
+        """
         frame = as_frame(X)
         return self._completed(frame, *self._fit(frame))
 

@@ -45,12 +45,30 @@ def fit_augmented(
 class MissingnessAugmenter(FrameClassifier):
     """A classifier that also trains on imputed copies of rows, from which the expected columns were removed.
 
-    estimator: a learner's name, or any scikit-learn classifier, which gets the imputed columns and decides.
-    patterns: the columns expected to be missing together, or a list of such lists. If None, they are learned from
-        `deployment` in `fit`, or else from the holes in X.
-    level: copy only the rows whose `sensitive_features` in `fit` have this value (or one of these).
-    fraction: the number of copies, as a share of the training rows.
-    imputer: an imputer's name, or a transformer that returns a DataFrame.
+    Parameters
+    ----------
+    estimator : str or classifier, default "xgboost"
+        A learner's name, or any scikit-learn classifier, which gets the imputed columns and decides.
+    patterns : list of columns, or list of such lists, optional
+        The columns expected to be missing together. By default they are learned from `deployment` in `fit`, or else
+        from the holes in X.
+    level : level or list of levels, optional
+        Copy only the rows whose `sensitive_features` in `fit` have this value.
+    fraction : float, default 0.1
+        The number of copies, as a share of the training rows.
+    imputer : str or transformer, default "mean-mode"
+        An imputer's name, or a transformer that returns a DataFrame.
+    random_state : int, optional
+        One seed gives one result.
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> people = fm.read("adult").head(1500)
+    >>> X, y = people[["age", "education_num", "hours_per_week"]], people["income"]
+    >>> model = fm.MissingnessAugmenter("logistic", ["age"], random_state=1).fit(X, y)
+    >>> sorted(set(model.predict(X.assign(age=None))))
+    ['<=50K', '>50K']
     """
 
     def __init__(
@@ -71,6 +89,19 @@ class MissingnessAugmenter(FrameClassifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, *, sensitive_features: Any = None, deployment: pd.DataFrame | None = None) -> Self:
+        """Train on these rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows, holes and all.
+        y : array
+            Two classes. The one that sorts last is the positive one.
+        sensitive_features : array, optional
+            Each row's group.
+        deployment : DataFrame, optional
+            Unlabelled rows from which to learn the patterns. The model keeps none of their values.
+        """
         frame, outcome, groups = self._start_fit(X, y, sensitive_features)
         expected = Expected.of(frame, self.patterns, deployment)
         donors = None
@@ -97,6 +128,13 @@ class MissingnessAugmenter(FrameClassifier):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """Each row's class.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows, holes and all.
+        """
         frame = self._fitted_columns(X)
         return self.classes_[self.model_.predict(self.imputer_.transform(frame)).astype(np.intp)]
 

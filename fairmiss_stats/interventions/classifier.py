@@ -52,6 +52,13 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Each row's score for each of `classes_`.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows, holes and all.
+        """
         scores = self._score(self._fitted_columns(X))
         return np.column_stack([1 - scores, scores])
 

@@ -37,12 +37,34 @@ class PatternThresholds(FrameClassifier):
     Calders 2012), which lets one threshold per pattern serve every group. The common threshold then moves
     as far as it must to win back the F1 that this costs. The scores of a weighted fit are not calibrated.
 
-    estimator: a learner's name, or any scikit-learn classifier, which gets the columns as they are, holes and
-        all. The common threshold starts at that of its own decisions, and for a name at 0.5.
-    patterns: the columns that may be missing, or a list of such lists, each of which gets its own rate. If None,
-        they are learned from `deployment` in `fit`, or else from the holes in X.
-    fraction: the number of copies, as a share of the training rows.
-    min_cases: a pattern with fewer distinct rows of either class keeps the common threshold.
+    Parameters
+    ----------
+    estimator : str or classifier, default "xgboost"
+        A learner's name, or any scikit-learn classifier, which gets the columns as they are, holes and all. The
+        common threshold starts at that of its own decisions, and for a name at 0.5.
+    patterns : list of columns, or list of such lists, optional
+        The columns that may be missing. Each list gets its own rate. By default they are learned from `deployment`
+        in `fit`, or else from the holes in X.
+    fraction : float, default 0.5
+        The number of copies, as a share of the training rows.
+    min_cases : int, default 30
+        A pattern with fewer distinct rows of either class keeps the common threshold.
+    random_state : int, optional
+        One seed gives one result.
+
+    Attributes
+    ----------
+    thresholds_ : DataFrame
+        Each pattern's threshold, and the numbers of rows behind it.
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> people = fm.read("adult").head(1500)
+    >>> X, y = people[["age", "education_num", "hours_per_week"]], people["income"]
+    >>> model = fm.PatternThresholds("logistic", ["age"], random_state=1).fit(X, y, sensitive_features=people["sex"])
+    >>> sorted(set(model.predict(X.assign(age=None))))
+    ['<=50K', '>50K']
     """
 
     def __init__(
@@ -61,6 +83,19 @@ class PatternThresholds(FrameClassifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, *, sensitive_features: Any = None, deployment: pd.DataFrame | None = None) -> Self:
+        """Train on these rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows, holes and all.
+        y : array
+            Two classes. The one that sorts last is the positive one.
+        sensitive_features : array, optional
+            Each row's group.
+        deployment : DataFrame, optional
+            Unlabelled rows from which to learn the patterns. The model keeps none of their values.
+        """
         frame, outcome, groups = self._start_fit(X, y, sensitive_features)
         expected = Expected.of(frame, self.patterns, deployment)
         seed = fixed_seed(self.random_state)
@@ -106,11 +141,24 @@ class PatternThresholds(FrameClassifier):
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Each row's score less its threshold."""
+        """Each row's score less its threshold.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows, holes and all.
+        """
         frame = self._fitted_columns(X)
         return self._score(frame) - self.thresholds_["threshold"].to_numpy()[self._patterns(frame)]
 
     def predict(self, X: Any) -> np.ndarray:
+        """Each row's class.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows, holes and all.
+        """
         positive = self.decision_function(X) >= 0
         return self.classes_[positive.astype(np.intp)]
 

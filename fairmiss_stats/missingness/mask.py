@@ -16,10 +16,31 @@ from fairmiss_stats.reading.from_r import restored
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Mask:
-    """`cells[i, j]` is true where row i loses its value of `columns[j]`. A cell that was empty is never marked.
+    """The cells that `ampute` chose to remove.
 
-    `recipe` holds the arguments of `ampute`, with related and predictive columns resolved. `probabilities` is each
-    row's true probability of losing nothing. `withheld` names the columns that no imputer or learner may see.
+    Attributes
+    ----------
+    source : DataFrame
+        The data, as it was.
+    columns : tuple
+        The columns that lose values.
+    cells : ndarray of bool
+        True at [i, j] where row i loses its value of `columns[j]`. A cell that was empty is never marked.
+    probabilities : ndarray
+        Each row's true probability of losing nothing.
+    recipe : mapping
+        The arguments of `ampute`, with related and predictive columns resolved.
+    seed : int
+        That of the draw.
+    withheld : tuple
+        The columns that no imputer or learner may see.
+
+    Examples
+    --------
+    >>> import fairmiss_stats as fm
+    >>> mask = fm.ampute("adult", "mnar", 0.3, group="sex", level="Female", related=["age"])
+    >>> mask.withheld, "sex" in mask.visible()
+    (('sex',), False)
     """
 
     source: pd.DataFrame
@@ -38,9 +59,14 @@ class Mask:
         return pd.DataFrame(cells, index=self.source.index, columns=self.source.columns, copy=False)
 
     def apply(self, frame: pd.DataFrame | None = None) -> pd.DataFrame:
-        """A copy of the data, or of some of its rows, with the cells removed.
+        """A copy of the data with the cells removed.
 
         Withheld columns stay, for scoring, under a mark that our imputers and learners obey.
+
+        Parameters
+        ----------
+        frame : DataFrame, optional
+            Some rows of the data, with their index labels. By default all.
         """
         frame = self.source if frame is None else restored(frame)
         require_known("column", self.columns, frame.columns)
@@ -52,7 +78,13 @@ class Mask:
         return withhold(masked, self.withheld)
 
     def visible(self, frame: pd.DataFrame | None = None) -> pd.DataFrame:
-        """As `apply`, less the withheld columns: all that an imputer or a learner may see."""
+        """As `apply`, less the withheld columns: all that an imputer or a learner may see.
+
+        Parameters
+        ----------
+        frame : DataFrame, optional
+            Some rows of the data, with their index labels. By default all.
+        """
         masked = self.apply(frame)
         return masked.drop(columns=list(withheld_columns(masked)))
 

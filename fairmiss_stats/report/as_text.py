@@ -2,6 +2,8 @@
 
 import textwrap
 
+from tabulate import tabulate
+
 from fairmiss_stats.report import document as doc
 from fairmiss_stats.report.markup import printable
 
@@ -24,18 +26,19 @@ def _block(block: doc.Block) -> str:
         case doc.Code(text):
             return "\n".join(f"  {printable(line)}" for line in text.split("\n"))
         case doc.Table(header, rows, caption):
-            cells = [[_plain(cell) for cell in row] for row in [header, *rows]]
-            widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-            cells.insert(1, ["-" * width for width in widths])
-            pads = [str.rjust if right else str.ljust for right in block.is_right]
-            lines = ["  ".join(pad(c, n) for pad, c, n in zip(pads, row, widths, strict=True)) for row in cells]
-            return "\n".join(line.rstrip() for line in [*lines, _wrapped(caption)] if line)
+            grid = tabulate(
+                [[*map(_plain, row)] for row in rows],
+                [*map(_plain, header)],
+                colalign=["right" if right else "left" for right in block.is_right],
+                disable_numparse=True,
+            )
+            return "\n".join(filter(None, [grid, _wrapped(caption)]))
         case doc.Figure() | doc.Details():
             return ""
 
 
 def _plain(text: doc.Text) -> str:
-    return printable("".join(span.text for span in doc.spans(text))).translate(_PLAIN_SIGNS)
+    return printable(doc.plain(text)).translate(_PLAIN_SIGNS)
 
 
 def _wrapped(text: doc.Text, bullet: str = "") -> str:

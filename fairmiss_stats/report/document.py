@@ -18,9 +18,16 @@ class Span:
 Text = str | Span | Sequence[str | Span]
 
 
+Row = Sequence[Text]
+
+
 def spans(text: Text) -> list[Span]:
     parts = [text] if isinstance(text, str | Span) else text
     return [Span(part, "plain") if isinstance(part, str) else part for part in parts]
+
+
+def plain(text: Text) -> str:
+    return "".join(span.text for span in spans(text))
 
 
 @dataclass(frozen=True)
@@ -51,13 +58,36 @@ class Table:
     """`align` has an `l` or an `r` for each column; its last letter serves the rest."""
 
     header: Sequence[str]
-    rows: Sequence[Sequence[Text]]
+    rows: Sequence[Row]
     caption: Text = ""
     align: str = "lr"
 
     @property
     def is_right(self) -> list[bool]:
         return [self.align[min(index, len(self.align) - 1)] == "r" for index in range(len(self.header))]
+
+    @property
+    def _columns(self) -> list[list[str]]:
+        return [[*map(plain, column)] for column in zip(self.header, *self.rows, strict=True)]
+
+    @property
+    def lengths(self) -> list[int]:
+        """Of each column's longest cell."""
+        return [max(map(len, column)) for column in self._columns]
+
+    def shares(self, line: int) -> list[float]:
+        """Of a line of that many characters, for formats that do not size columns themselves.
+
+        Each column gets room for its longest word. What is left goes first to the cells and then to the header.
+        """
+        words = [max(len(word) for cell in column for word in cell.split(" ")) + 3.0 for column in self._columns]
+        cells = [max(map(len, column[1:]), default=0) + 3.0 for column in self._columns]
+        widths = words
+        for wanted in (cells, [length + 3.0 for length in self.lengths]):
+            lacks = [max(want - width, 0) for want, width in zip(wanted, widths, strict=True)]
+            given = min(1, max(line - sum(widths), 0) / max(sum(lacks), 1))
+            widths = [width + given * lack for width, lack in zip(widths, lacks, strict=True)]
+        return [width / sum(widths) for width in widths]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import fairmiss_stats as fm
 from fairmiss_stats import FairmissError
 from fairmiss_stats.api.results import Result
 from fairmiss_stats.base.files import write_text
-from fairmiss_stats.cli.reporting import publish
+from fairmiss_stats.cli.reporting import Destination
 from fairmiss_stats.store import connection, datasets
 
 CLEAN = Path(__file__).parents[1] / "inputs" / "clean.csv"
@@ -243,7 +243,7 @@ def test_damage_during_the_work_costs_neither_the_report_nor_the_run(audit, kind
     damage(kind)
     before = DB.read_bytes()
     with pytest.raises(FairmissError, match=r"(?s)is damaged.*is kept in"):
-        publish(Result(audit.run), Path("report.json"), DB)
+        Destination(DB, Path("report.json")).publish(Result(audit.run))
     [spare] = Path().glob("*-kept-*")
     assert DB.read_bytes() == before and Path("report.json").read_text() == audit.to_json()
     pd.testing.assert_frame_equal(fm.load_run(1, spare).gaps, audit.gaps)

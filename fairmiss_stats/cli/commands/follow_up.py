@@ -4,22 +4,29 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+import cloup
+from cloup import option, option_group
 
 from fairmiss_stats.base.errors import FairmissError
-from fairmiss_stats.cli.commands import report
+from fairmiss_stats.cli import audit_options as shared
+from fairmiss_stats.cli.options import db_option
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_FOR_REPORTS = ("data", "run_id", "out", "follow_up", "rehearse", "replicates", "by", "label", "fail_on", "criterion")
 
-
-@click.command("follow-up")
+@cloup.command("follow-up")
 @click.argument("data")
-@click.option("--budget", type=float, metavar="N", help="How many rows to chase, or with --cost how much to spend.")
-@click.option("--metric", metavar="NAME", help="The metric of the gap to aim at.  [default: the headline's]")
-@click.option("--level", metavar="LEVEL", help="The group of the gap to aim at.  [default: the headline's]")
-@click.option("--out", type=click.Path(path_type=Path), help="The plan: .csv, .tsv or .parquet.")
+@option_group(
+    "The plan",
+    option("--budget", type=float, metavar="N", help="How many rows to chase, or with --cost how much to spend."),
+    option("--out", type=click.Path(path_type=Path), metavar="FILE", help="The plan: .csv, .tsv or .parquet."),
+    option("--metric", metavar="NAME", help="The metric of the gap to aim at.  [default: the headline's]"),
+    option("--level", metavar="LEVEL", help="The group of the gap to aim at.  [default: the headline's]"),
+    shared.chasing,
+)
+@option_group("The audit", shared.roles, shared.baseline, shared.min_cell, db_option)
+@shared.audit_options
 def command(
     data: str, budget: float | None, metric: str | None, level: str | None, out: Path | None, **options: Any
 ) -> None:
@@ -30,7 +37,7 @@ def command(
         raise FairmissError("A plan needs both --budget and --out. With neither, this shows what a budget would buy.")
     if out is not None:
         check_frame_output(out, [options["db"], data])
-    audit = report.audit_from_flags(data, options)
+    audit = shared.audit_from_flags(data, options)
     table = audit.follow_up(budget, metric=metric, level=level)
     if out is None:
         click.echo(_outlook(table, options["cost"] is not None))
@@ -72,6 +79,3 @@ def _outlook(table: pd.DataFrame, has_costs: bool) -> str:
         )
     heading = printable(f"The {_gap(table.iloc[0])}, if the present estimate is about right:")
     return f"{heading}\n\n{table[columns].round(3).to_string(index=False)}\n\n{answer}"
-
-
-command.params += [each for each in report.command.params if each.name not in _FOR_REPORTS]

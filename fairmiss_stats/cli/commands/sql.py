@@ -36,13 +36,12 @@ def command(query: str, db: Path, form: str, write: bool) -> None:
 
 
 def _table(names: list[str], rows: Rows) -> Iterator[str]:
-    columns = []
-    for at, name in enumerate(names):
-        cells = [_shown(name), *(_shown(row[at]) for row in rows)]
-        width = max(map(len, cells))
-        align = str.rjust if any(isinstance(row[at], int | float) for row in rows) else str.ljust
-        columns.append([align(cell, width) for cell in (cells[0], "-" * width, *cells[1:])])
-    return ("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+    from tabulate import tabulate
+
+    is_number = [any(isinstance(row[at], int | float) for row in rows) for at in range(len(names))]
+    align = ["right" if each else "left" for each in is_number] if rows else None
+    cells = [[*map(_shown, row)] for row in rows]
+    yield tabulate(cells, [*map(_shown, names)], colalign=align, disable_numparse=True, preserve_whitespace=True)
 
 
 def _shown(value: Any) -> str:
