@@ -19,8 +19,9 @@ from fairmiss_stats.report.markup import printable
 
 _TEXT_WIDTH = Cm(16)
 _TEXT_HEIGHT = Cm(19)
-_LINE = 108
+_LINE = 104
 """About the number of characters that fit across the page in a table's type."""
+_UNBROKEN_ROWS = 15
 _INK, _MUTED, _BLUE, _RED = map(RGBColor.from_string, ("1C2430", "566170", "0B5A91", "A84300"))
 _PARAGRAPHS = {"plain": "Normal", "lead": "Lead", "note": "Note", "warning": "Warning", "quote": "Quote"}
 _COLOURS = {"muted": _MUTED, "unsure": _MUTED, "good": _BLUE, "bad": _RED}
@@ -51,12 +52,12 @@ def _blank() -> Any:
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Cm(2.5)
     for name in ("Lead", "Note", "Warning", "Code", "Table Text"):
         word.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH).base_style = word.styles["Normal"]
-    sizes = {"Normal": 10.5, "Title": 20, "Subtitle": 10, "Lead": 13, "Note": 9, "Code": 9, "Table Text": 8.5}
+    sizes = {"Normal": 10, "Title": 20, "Subtitle": 10, "Lead": 13, "Note": 9, "Code": 9, "Table Text": 8}
     for name, size in sizes.items():
         word.styles[name].font.size = Pt(size)
     for name, colour in {"Note": _MUTED, "Caption": _MUTED, "Subtitle": _MUTED, "Warning": _RED}.items():
         word.styles[name].font.color.rgb = colour
-    word.styles["Normal"].font.name, word.styles["Code"].font.name = "Calibri", _MONOSPACE
+    word.styles["Normal"].font.name, word.styles["Code"].font.name = "Arial", _MONOSPACE
     word.styles["Normal"].paragraph_format.space_after = Pt(6)
     word.styles["Caption"].font.bold = False
     word.styles["Caption"].paragraph_format.space_before = Pt(4)
@@ -125,7 +126,7 @@ def _add_table(word: Any, table: doc.Table) -> None:
         for cell, text, right in zip(row.cells, texts, table.is_right, strict=True):
             paragraph = cell.paragraphs[0]
             paragraph._p.style = style_id
-            if at == 0:
+            if at == 0 or len(table.rows) <= _UNBROKEN_ROWS:
                 paragraph.paragraph_format.keep_with_next = True
             if right:
                 paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT

@@ -1,5 +1,7 @@
 """A document's tables as LaTeX, for a manuscript that loads booktabs, longtable and array."""
 
+from math import floor
+
 from fairmiss_stats.base.errors import require_known
 from fairmiss_stats.report import contents
 from fairmiss_stats.report import document as doc
@@ -18,7 +20,7 @@ _ESCAPES = str.maketrans(
     | {"α": r"$\alpha$", "δ": r"$\delta$", "π": r"$\pi$", "≈": r"$\approx$"}
 )
 _COMMANDS = {"strong": r"\textbf", "bad": r"\textbf", "code": r"\texttt"}
-_LINE = 72
+_LINE = 86
 """About the number of characters that fit across an article's page in small type."""
 
 
@@ -51,11 +53,13 @@ def _table(name: str, title: str, table: doc.Table) -> str:
 
 def _columns(table: doc.Table) -> str:
     """A table too wide for the page has its text wrapped, in columns of set widths."""
-    if sum(table.lengths) + len(table.header) <= _LINE:
+    if sum(table.lengths) + 2 * len(table.header) <= _LINE:
         return "".join("r" if right else "l" for right in table.is_right)
+    # Rounded down, or the widths could sum to more than the line.
+    widths = [rf"\dimexpr{floor(1000 * share) / 1000}\linewidth-2\tabcolsep" for share in table.shares(_LINE)]
     return "".join(
-        rf">{{\ragged{'left' if right else 'right'}\arraybackslash}}p{{\dimexpr{share:.3f}\linewidth-2\tabcolsep}}"
-        for share, right in zip(table.shares(_LINE), table.is_right, strict=True)
+        rf">{{\ragged{'left' if right else 'right'}\arraybackslash}}p{{{width}}}"
+        for width, right in zip(widths, table.is_right, strict=True)
     )
 
 

@@ -6,6 +6,9 @@ from typing import Literal
 
 from fairmiss_stats.report.figures.drawing import Drawing
 
+# In characters of plain type: the space between two columns, and the width of a bold one.
+_PADDING, _BOLD = 2.0, 1.15
+
 
 @dataclass(frozen=True)
 class Span:
@@ -78,12 +81,14 @@ class Table:
     def shares(self, line: int) -> list[float]:
         """Of a line of that many characters, for formats that do not size columns themselves.
 
-        Each column gets room for its longest word. What is left goes first to the cells and then to the header.
+        Each column gets room for its longest word. What is left goes to the numbers, the other cells and the header,
+        in that order.
         """
-        words = [max(len(word) for cell in column for word in cell.split(" ")) + 3.0 for column in self._columns]
-        cells = [max(map(len, column[1:]), default=0) + 3.0 for column in self._columns]
-        widths = words
-        for wanted in (cells, [length + 3.0 for length in self.lengths]):
+        longest_words = [max(len(word) for cell in column for word in cell.split(" ")) for column in self._columns]
+        widths = [_BOLD * length + _PADDING for length in longest_words]
+        cells = [max(map(len, column[1:]), default=0) + _PADDING for column in self._columns]
+        numbers = [width if right else 0 for width, right in zip(cells, self.is_right, strict=True)]
+        for wanted in (numbers, cells, [_BOLD * length + _PADDING for length in self.lengths]):
             lacks = [max(want - width, 0) for want, width in zip(wanted, widths, strict=True)]
             given = min(1, max(line - sum(widths), 0) / max(sum(lacks), 1))
             widths = [width + given * lack for width, lack in zip(widths, lacks, strict=True)]
