@@ -237,13 +237,13 @@ def _candidates(table: Table, sample: Sample) -> list[Any]:
 
     names = table.frame.columns if options.covariates is None else options.covariates
     taken = [options.outcome, options.prediction, options.baseline, options.count, options.time]
-    taken += options.group_probabilities.values()
+    taken += [*options.group_probabilities.values(), *(options.replicate_weights or ())]
     return [name for name in names if name not in taken and tells_something(name)]
 
 
 def why_left_out(table: Table, column: pd.Series) -> str | None:
     role = table.roles.get(column.name)
-    if role in ("cluster", "propensity", "id", "cost"):
+    if role in ("cluster", "fpc", "propensity", "id", "cost"):
         return "part of the design"
     if role in ("weights", "strata"):
         return "constant" if column.nunique() == 1 else None

@@ -44,6 +44,7 @@ from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block, layout, tidy
 from fairmiss_stats.auditing.training import DEFAULT_LEARNER
 from fairmiss_stats.base.threads import one_blas_thread
+from fairmiss_stats.data.design import Design
 from fairmiss_stats.data.membership import require_few_entries
 from fairmiss_stats.inference.contrasts import Ratio
 from fairmiss_stats.learners.models import learner_name
@@ -192,9 +193,6 @@ class Analysis:
     def facts(self) -> AuditFacts:
         table, options, predictions = self.roles, self.roles.options, self.predictions
         propensity = None if options.propensity is None else learner_name(options.propensity)
-        weights, strata, cluster = (
-            None if name is None else str(name) for name in (options.weights, options.strata, options.cluster)
-        )
         ends = table.outcome.follow_up
         return AuditFacts(
             n_rows=table.design.n_people(),
@@ -214,7 +212,7 @@ class Analysis:
             engine=options.engine if options.completions is None else "given",
             tolerance=table.tolerance,
             conf_level=options.conf_level,
-            design=DesignFacts(weights, strata, cluster, table.design.degrees_of_freedom),
+            design=_design_facts(options, table.design),
             targets={target.name: _target_facts(target) for target in self.targets},
             notes=[*table.notes, *predictions.notes],
             leading_target=self._leading_target(),
@@ -257,6 +255,23 @@ class Analysis:
         return PredictionFacts(
             "learner", learner_name(DEFAULT_LEARNER if options.learner is None else options.learner), *how
         )
+
+
+def _design_facts(options: AuditOptions, design: Design) -> DesignFacts:
+    weights, strata, cluster = (
+        None if name is None else str(name) for name in (options.weights, options.strata, options.cluster)
+    )
+    return DesignFacts(
+        weights or ("the inverse sampling fractions" if design.weighted else None),
+        strata,
+        cluster,
+        design.degrees_of_freedom,
+        fpc_stages=len(design.stages) if design.has_fpc else 0,
+        lonely_psu=options.lonely_psu if any(stage.lonely.any() for stage in design.stages) else None,
+        calibrated=design.calibration is not None,
+        n_replicates=len(design.replicates.scales) if design.replicates else 0,
+        replicate_type=design.replicates.type if design.replicates else None,
+    )
 
 
 def _target_facts(target: Target) -> TargetFacts:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.auditing.adjustment import why_left_out
+from fairmiss_stats.auditing.design_options import design_roles
 from fairmiss_stats.auditing.label_options import positive_levels
 from fairmiss_stats.auditing.options import AuditOptions
 from fairmiss_stats.auditing.predictions import COMPLETE_DATA, predict
@@ -107,6 +108,7 @@ def _checked_counts(frame: pd.DataFrame, options: AuditOptions) -> np.ndarray:
         options.weights,
         options.strata,
         options.cluster,
+        *design_roles(options),
         *options.group,
     ]
     if options.count in [*others, *(options.features or ()), *(options.covariates or ())]:
@@ -144,6 +146,9 @@ def _options_allow_counts(options: AuditOptions) -> bool:
         options.weights,
         options.strata,
         options.cluster,
+        options.fpc,
+        options.replicate_weights,
+        options.r_design,
         options.propensity,
         options.completions,
         options.time,

@@ -1,28 +1,135 @@
 """The options that describe a survey design: their checks, and the columns that they name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from fairmiss_stats.base.errors import FairmissError
+import numpy as np
+
+from fairmiss_stats.base.errors import FairmissError, listed, require_known
+from fairmiss_stats.data.names import as_list, resolve_column
+from fairmiss_stats.data.survey.replicate_columns import replicate_columns
+from fairmiss_stats.data.survey.replicate_types import TYPES
+from fairmiss_stats.data.survey.stages import LONELY_RULES
 
 if TYPE_CHECKING:
     from fairmiss_stats.auditing.options import AuditOptions
 
+REPLICATE_ROLE = "replicate weight"
 _OF_REPLICATES = ("replicate_type", "fay_rho", "replicate_scale", "replicate_mse", "replicate_df")
+_OF_STAGES = ("fpc", "subcluster", "lonely_psu")
 
 
 def with_design_checked(options: AuditOptions) -> AuditOptions:
-    for name in ("replicate_weights", *_OF_REPLICATES, "fpc", "subcluster", "lonely_psu", "r_design"):
-        if getattr(options, name) is not None:
-            raise FairmissError(f"--{name.replace('_', '-')} is not supported. Leave it out.")
+    options = replace(
+        options,
+        subcluster=as_list(options.subcluster) or None,
+        # Two stages may have the same sampling fraction, and so the same column.
+        fpc=(list(options.fpc) if np.ndim(options.fpc) else as_list(options.fpc)) or None,  # type: ignore[arg-type]
+        replicate_weights=None if options.replicate_weights is None else as_list(options.replicate_weights),
+    )
+    if options.replicate_weights is not None:
+        _refuse_any(options, _OF_STAGES, "has no effect on replicate weights, which hold the whole design.")
+        return _with_replication_checked(options)
+    _refuse_any(options, _OF_REPLICATES, "needs --replicate-weights.")
+    require_known("rule for lonely units", as_list(options.lonely_psu), LONELY_RULES)
+    n_stages, n_named = len(options.fpc or ()), 1 + len(options.subcluster or ())
+    if options.subcluster and (options.cluster is None or not options.fpc):
+        raise FairmissError("Later stages count only with --cluster and --fpc. Give both, or leave out --subcluster.")
+    if n_stages > n_named + (options.cluster is not None):
+        raise FairmissError(
+            f"--fpc has {n_stages} columns, one for each stage. Name the units of all stages but the last, with "
+            "--cluster and --subcluster."
+        )
+    if options.group_probabilities and _has_fpc(options):
+        raise FairmissError(
+            "A finite-population correction would shrink the doubt about each row's group, which no sample size "
+            "removes. With --group-probability, leave out --fpc."
+        )
+    if options.r_design is not None and options.count is not None:
+        raise FairmissError("Each row of this survey design is one sampled person. Leave out --count.")
     return options
 
 
+def _refuse_any(options: AuditOptions, names: Iterable[str], why: str) -> None:
+    for name in names:
+        if getattr(options, name) is not None:
+            raise FairmissError(f"--{name.replace('_', '-')} {why} Leave it out.")
+
+
+def _with_replication_checked(options: AuditOptions) -> AuditOptions:
+    if not options.replicate_weights:
+        raise FairmissError("--replicate-weights names no column. Name them, or leave it out.")
+    name, rho, scales = options.replicate_type, options.fay_rho, options.replicate_scale
+    if name is not None:
+        name = {each.lower(): each for each in TYPES}.get(str(name).lower(), name)
+        require_known("replicate type", [name], TYPES)
+    if name == "other" and scales is None:
+        raise FairmissError("The replicate type 'other' has no scale of its own. Give --replicate-scale.")
+    if rho is not None:
+        if name not in (None, "Fay") or scales is not None:
+            raise FairmissError("--fay-rho gives the scale of the type Fay. With another type or scale, leave it out.")
+        if len(numbers := _numbers(rho)) != 1 or not 0 <= numbers[0] < 1:
+            raise FairmissError(f"Fay's coefficient is a number from 0 to under 1, such as 0.5, not {rho!r}.")
+        name, rho = "Fay", float(numbers[0])
+    if scales is not None:
+        if not (((numbers := _numbers(scales)) >= 0).all() and 0 < numbers.sum() < np.inf):
+            raise FairmissError("--replicate-scale is a number above 0, such as 0.05, or one for each replicate.")
+        scales = numbers.tolist()
+    if options.replicate_mse not in (None, True, False):
+        raise FairmissError(f"--replicate-mse is true or false, not {options.replicate_mse!r}.")
+    if (df := options.replicate_df) is not None:
+        if len(numbers := _numbers(df)) != 1 or not (numbers[0] >= 1 and numbers[0].is_integer()):
+            raise FairmissError(f"--replicate-df is a whole number of 1 or more, not {df!r}.")
+        df = int(numbers[0])
+    return replace(options, replicate_type=name, fay_rho=rho, replicate_scale=scales, replicate_df=df)
+
+
+def _numbers(given: Any) -> np.ndarray:
+    try:
+        return np.array(given, dtype=float).ravel()
+    except TypeError, ValueError:
+        return np.array([np.nan])
+
+
+def _has_fpc(options: AuditOptions) -> bool:
+    stages = (options.r_design or {}).get("stages", ())
+    return bool(options.fpc) or any(stage["fraction"].any() for stage in stages)
+
+
 def check_rehearsable(options: AuditOptions) -> None:
-    """A rehearsal draws sampling units with replacement."""
+    if _has_fpc(options) or options.replicate_weights or {"replicates", "calibration"} & set(options.r_design or ()):
+        raise FairmissError(
+            "A rehearsal draws sampling units with replacement, so it cannot test a design with replicate weights, a "
+            "finite-population correction or a calibration. Leave out --rehearse."
+        )
+
+
+def with_design_names_resolved(options: AuditOptions, names: Iterable[Any]) -> AuditOptions:
+    """The features and covariates of the `options` are resolved already."""
+    fpc, subcluster = (
+        each and [resolve_column(name, names) for name in each] for each in (options.fpc, options.subcluster)
+    )
+    columns = options.replicate_weights and replicate_columns(options.replicate_weights, names, options.weights)
+    used = [*(options.features or ()), *(options.covariates or ()), options.by]
+    if misused := [name for name in columns or () if name in used]:
+        raise FairmissError(f"{listed(misused)} is a replicate weight, so it can have no other use. Leave it out.")
+    return replace(options, fpc=fpc, subcluster=subcluster, replicate_weights=columns)
+
+
+def design_roles(options: AuditOptions) -> dict[Any, str]:
+    """Beyond the weights, strata and clusters."""
+    of_variance = options.fpc or (options.r_design or {}).get("columns", ())
+    roles = dict.fromkeys(of_variance, "fpc") | dict.fromkeys(options.subcluster or (), "cluster")
+    return roles | dict.fromkeys(options.replicate_weights or (), REPLICATE_ROLE)
 
 
 def whole_sample_columns(options: AuditOptions, names: Sequence[Any]) -> list[Any]:
     """Those of the table's `names` that a subpopulation's variance needs from the rows outside it too."""
-    units = [name for name in dict.fromkeys((options.strata, options.cluster)) if name is not None]
-    return [*units, options.count] if units and options.count is not None else units
+    if options.r_design is not None:
+        return []
+    wanted = [options.strata, options.cluster, *(options.subcluster or ()), *(options.fpc or ())]
+    if options.replicate_weights:
+        wanted = [options.weights, *replicate_columns(options.replicate_weights, names, options.weights)]
+    columns = [name for name in dict.fromkeys(wanted) if name is not None]
+    return [*columns, options.count] if columns and options.count is not None else columns

@@ -46,6 +46,13 @@ class DesignFacts:
     strata: str | None
     cluster: str | None
     degrees_of_freedom: int
+    fpc_stages: int = 0
+    """The stages of sampling that count in the variance, where it has a finite-population correction."""
+    lonely_psu: str | None = None
+    """The rule for strata with a single unit, if there is one."""
+    calibrated: bool = False
+    n_replicates: int = 0
+    replicate_type: str | None = None
 
 
 @dataclass(frozen=True)

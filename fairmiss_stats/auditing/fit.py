@@ -242,11 +242,11 @@ class Part:
     def weighing(self, estimator: str) -> Weighing:
         like, propensity = self.estimate(estimator), self.propensity(estimator)
         if estimator == "ipw":
-            sample = self.sample.among(propensity.steps[-1].passed)
+            sample = self.sample.among(propensity.steps[-1].passed).seen_with(self._chances(propensity))
             masses = weighted_masses(sample, estimators.usable_weights(sample, propensity.chances))
             net_of_fitting = partial(estimators.net_of_fitting, sample, propensity)
             return Weighing(sample, masses, like, self._overlap_of(sample, propensity), net_of_fitting)
-        sample = self._weighted
+        sample = self._weighted.seen_with(self.augmented.chances)
         if self._fillings is None and all(Role.PREDICTION in step.known for step in propensity.steps):
             masses = at_own_scores(sample, self.augmented.contributions())
         else:

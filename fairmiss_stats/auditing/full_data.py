@@ -20,7 +20,7 @@ def errors(target: Target, unmasked: pd.DataFrame) -> Iterator[Block]:
     masked = target.table
     reference = masked.groups.names[masked.groups.reference]
     options = replace(masked.options, features=masked.features, reference=reference, propensity=None)
-    table = assign_roles(unmasked, options)
+    table = assign_roles(unmasked, options, design=masked.design)
     full = Target(target.name, table, [each.on(table, np.arange(len(unmasked))) for each in target.splits])
     truth = target.gap.of(
         full.estimate("aipw").values[[table.groups.names.index(name) for name in masked.groups.names]]

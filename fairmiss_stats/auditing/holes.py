@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairmiss_stats.auditing.design_options import REPLICATE_ROLE
 from fairmiss_stats.auditing.predictions import COMPLETE_DATA
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.auditing.target import Target
@@ -84,7 +85,7 @@ def patterns(table: Table) -> Iterator[Block]:
 def suspects(table: Table) -> Iterator[Block]:
     """Values that look like codes for missing. They are reported, and never changed."""
     for name, column in table.frame.items():
-        if table.roles.get(name) not in ("weights", "strata", "cluster", "count", "id", "cost"):
+        if table.roles.get(name) not in ("weights", "strata", "cluster", "fpc", REPLICATE_ROLE, "count", "id", "cost"):
             found = (_numeric_codes if column.dtype.kind in "iuf" else _text_codes)(column, table.design)
             for value, count in found.items():
                 yield {"column": str(name), "role": _role(table, name), "value": level_text(value), "n_rows": count}

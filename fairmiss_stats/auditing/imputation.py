@@ -93,7 +93,7 @@ def _given(
         if len(frame) != len(table.frame):
             raise FairmissError("Each completed table must have the rows of the data, in the same order.")
         _refuse_contradictions(table, with_plain_types(frame))
-        filled, prediction = assign_roles(frame, options), sample.prediction
+        filled, prediction = assign_roles(frame, options, design=table.design), sample.prediction
         if options.prediction is not None:
             if (np.isnan(prediction) & table.frame[options.prediction].notna()).any():
                 raise FairmissError(

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairmiss_stats.auditing.design_columns import read_design
+from fairmiss_stats.auditing.design_options import REPLICATE_ROLE, design_roles, with_design_names_resolved
 from fairmiss_stats.auditing.fairlearn_models import sensitive_columns
 from fairmiss_stats.auditing.follow_up_columns import signs_of_censoring, written_later
 from fairmiss_stats.auditing.given_model import model_features
@@ -17,7 +19,7 @@ from fairmiss_stats.auditing.proxy_roles import probable_groups
 from fairmiss_stats.base.errors import FairmissError, listed, unknown
 from fairmiss_stats.data.codebook import with_plain_types
 from fairmiss_stats.data.covariates import has_infinity, why_uninformative
-from fairmiss_stats.data.design import Design, read_design
+from fairmiss_stats.data.design import Design
 from fairmiss_stats.data.event_status import read_event_outcome
 from fairmiss_stats.data.group_probabilities import PROBABILITY_ROLE, GroupProbabilities
 from fairmiss_stats.data.groups import JOIN, Groups, assign_groups
@@ -116,8 +118,11 @@ class Table:
         ]
 
 
-def assign_roles(frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFrame | None = None) -> Table:
-    """`unsliced` holds the strata and clusters of the whole sample, where `frame` is a part of it.
+def assign_roles(
+    frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFrame | None = None, design: Design | None = None
+) -> Table:
+    """`unsliced` holds the design columns of the whole sample, where `frame` is a part of it. `design` is that of
+    these rows, where it has been read before.
 
     Counts are taken as they stand. `choose_tables` checks them first, and expands them where an audit needs rows.
     """
@@ -130,10 +135,10 @@ def assign_roles(frame: pd.DataFrame, options: AuditOptions, unsliced: pd.DataFr
     frame, options = with_plain_types(frame), with_names_resolved(frame, options)
     roles = _roles(options)
     frame, banded = with_mixed_columns_settled(frame, options, roles)
-    if options.count is None:
-        design = read_design(frame, options.weights, options.strata, options.cluster, unsliced)
-    else:
+    if options.count is not None:
         design = Design.of_counts(frame[options.count].to_numpy())
+    # What came from R goes by the numbers of these rows, and would not hold for a resample.
+    design, options = design or read_design(frame, options, unsliced), replace(options, r_design=None)
     outcome = _outcome(frame, options)
     check_label_options(options, outcome)
     family = FAMILIES[outcome.task]
@@ -205,7 +210,8 @@ def _written_later(
 def needed_columns(options: AuditOptions) -> list[Any] | None:
     """The columns to read; None for all, when some are to be chosen by default."""
     chooses_features = options.features is None and options.prediction is None
-    if options.covariates is None or chooses_features or not _has_subject(options) or not options.group:
+    by_pattern = len(options.replicate_weights or ()) == 1
+    if by_pattern or options.covariates is None or chooses_features or not _has_subject(options) or not options.group:
         return None
     return list(dict.fromkeys([*_roles(options), *(options.features or ()), *options.covariates, *as_list(options.by)]))
 
@@ -254,7 +260,7 @@ def with_names_resolved(frame: pd.DataFrame, options: AuditOptions) -> AuditOpti
             changes["propensity"] = find(options.propensity)
         except FairmissError:
             raise unknown("propensity model or column", options.propensity, [*PROPENSITIES, *frame.columns]) from None
-    return replace(options, **changes)
+    return with_design_names_resolved(replace(options, **changes), frame.columns)
 
 
 def _roles(options: AuditOptions) -> dict[Any, str]:
@@ -262,13 +268,15 @@ def _roles(options: AuditOptions) -> dict[Any, str]:
     named += [*(("group", name) for name in options.group), ("propensity", _propensity_column(options))]
     named += [("baseline", options.baseline), ("time", options.time)]
     named += [(PROBABILITY_ROLE, name) for name in options.group_probabilities.values()]
+    named += [(REPLICATE_ROLE, name) for name in options.replicate_weights or ()]
     roles: dict[Any, str] = {}
     for role, name in named:
         if name is not None and roles.setdefault(name, role) != role:
             raise FairmissError(f"{str(name)!r} is both the {roles[name]} and the {role}. Give each its own column.")
     # A design column may have another role too: samples are often stratified by the group.
     shared = ("id", "cost", *_DESIGN_ROLES)
-    design = {getattr(options, role): role for role in shared if getattr(options, role) is not None}
+    design = design_roles(options)
+    design |= {getattr(options, role): role for role in shared if getattr(options, role) is not None}
     return roles | {name: role for name, role in design.items() if name not in roles}
 
 

@@ -17,7 +17,6 @@ from fairmiss_stats.auditing.predictions import Predictions
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.auditing.score_target import ScoreTarget
 from fairmiss_stats.auditing.target import Target
-from fairmiss_stats.data.design import Design
 from fairmiss_stats.data.groups import Groups
 from fairmiss_stats.data.outcomes import Outcome
 from fairmiss_stats.inference.estimate import Estimate, Status
@@ -61,7 +60,7 @@ def _table_on(table: Table, rows: np.ndarray, columns: list[Any]) -> Table:
         roles={name: role for name, role in table.roles.items() if role != "baseline"},
         outcome=_outcome_on(table.outcome, rows),
         groups=_groups_on(table.groups, rows),
-        design=_design_on(table.design, rows),
+        design=table.design.on(rows),
         known_propensities=None if known is None else known[rows],
         as_recorded={name: column.iloc[rows].reset_index(drop=True) for name, column in table.as_recorded.items()},
     )
@@ -76,20 +75,6 @@ def _outcome_on(outcome: Outcome, rows: np.ndarray) -> Outcome:
 def _groups_on(groups: Groups, rows: np.ndarray) -> Groups:
     parts = tuple(replace(part, codes=part.codes[rows]) for part in groups.parts)
     return replace(groups, codes=groups.codes[rows], parts=parts)
-
-
-def _design_on(design: Design, rows: np.ndarray) -> Design:
-    """Strata and clusters are numbered again, so that the degrees of freedom are those of the ones present."""
-    strata, clusters, n_sampled = design.strata, design.clusters, design.n_sampled
-    if strata is not None and n_sampled is not None:
-        present, strata = np.unique(strata[rows], return_inverse=True)
-        n_sampled = n_sampled[present]
-    if clusters is not None:
-        clusters = np.unique(clusters[rows], return_inverse=True)[1]
-    counts = None if design.counts is None else design.counts[rows]
-    return replace(
-        design, weights=design.weights[rows], strata=strata, clusters=clusters, n_sampled=n_sampled, counts=counts
-    )
 
 
 def _predictions_on(predictions: Predictions, rows: np.ndarray) -> Predictions:

@@ -105,6 +105,10 @@ class Sample:
     def among(self, passed: np.ndarray) -> Sample:
         return replace(self, set_aside=~passed) if (self.usable & ~passed).any() else self
 
+    def seen_with(self, chances: np.ndarray) -> Sample:
+        design = self.design.seen_with(chances)
+        return self if design is self.design else replace(self, design=design)
+
     def terms(self, rows: np.ndarray) -> np.ndarray:
         return self.family.terms(self.outcome[rows], self.prediction[rows])
 

@@ -11,7 +11,7 @@ w is the design weight and pi the propensity. By the delta method, a row's influ
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,8 @@ from fairmiss_stats.inference.influence import (
     Influence,
     group_sums,
     independent_covariance,
+    nonresponse_covariance,
+    replicate_changes,
     totals_covariance,
 )
 from fairmiss_stats.inference.overlap import (
@@ -63,6 +65,7 @@ def complete_case(sample: Sample) -> Estimate:
 
 def ipw(sample: Sample, propensity: Propensity, overlap: Overlap) -> Estimate:
     chances = propensity.chances
+    sample = sample.seen_with(np.broadcast_to(chances, len(sample.usable)))
 
     def contributions() -> Contributions:
         return net_of_fitting(sample, propensity, _weighted_terms(sample, chances))
@@ -73,6 +76,7 @@ def ipw(sample: Sample, propensity: Propensity, overlap: Overlap) -> Estimate:
 
 def aipw(sample: Sample, chances: np.ndarray, overlap: Overlap, augmented: Augmented) -> Estimate:
     """`sample` and `chances` say which rows carry weight, and so what the effective sample sizes are."""
+    sample = sample.seen_with(augmented.chances)
     moments = _moments(sample, augmented.contributions())
     return replace(_ratios(sample, chances, overlap, augmented.contributions, *moments), pads_errors=True)
 
@@ -154,9 +158,17 @@ def ratios_of_totals(
     unknowable = (sizes == 0) | _too_many(overlap.never, slack)
     values = np.clip(np.where(unknowable, np.nan, family.rates(totals)), *family.limits)
     slopes = derivatives(family, values, totals)
-    covariance = np.einsum("gmhu,hmu->ghm", np.einsum("gmt,gthu->gmhu", slopes, covariance), slopes)
+    design, of_replicates = sample.design, np.zeros(())
+    replicated: list[Any] = [None] * len(family.metrics)
+    if design.replicates is not None and contributions is not None:
+        made = contributions()
+        replicated = list(_replicated(family, totals, replicate_changes(design, made, len(totals))))
+        of_replicates = np.stack([design.replicates.covariance(each) for each in replicated], axis=-1)
+        covariance = nonresponse_covariance(design, made, len(totals))
+    covariance = np.einsum("gmhu,hmu->ghm", np.einsum("gmt,gthu->gmhu", slopes, covariance), slopes) + of_replicates
     influence = tuple(
-        Influence(sample.design, contributions, each) if contributions else None for each in slopes.swapaxes(0, 1)
+        Influence(design, contributions, *each) if contributions else None
+        for each in zip(slopes.swapaxes(0, 1), replicated, strict=True)
     )
 
     plain, variances = family.rates(seen), np.einsum("ggm->gm", covariance)
@@ -186,6 +198,13 @@ def ratios_of_totals(
         shortfall,
         influence,
     )
+
+
+def _replicated(family: Family, totals: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """Metrics x replicates x groups: each rate less the full sample's. NaN where a replicate drops all of its rows."""
+    kept = (totals + changes) @ family.denominators.T > _ROUNDING * totals @ family.denominators.T
+    rates, full = (np.clip(family.rates(each), *family.limits) for each in (totals + changes, totals))
+    return np.moveaxis(np.where(kept, rates - full, np.nan), -1, 0)
 
 
 def _too_many(share: np.ndarray, slack: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ Sizes, overlap and degrees of freedom are those of the same estimator's confusio
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from fairmiss_stats.inference.estimators import (
     unseen_weights,
     usable_weights,
 )
-from fairmiss_stats.inference.influence import Contributions, Influence
+from fairmiss_stats.inference.influence import Contributions, Influence, replicate_changes
 from fairmiss_stats.inference.masses import Masses, weighted_masses
 from fairmiss_stats.inference.overlap import FEWEST_IN_DENOMINATOR, Overlap
 from fairmiss_stats.metrics import Role
@@ -78,7 +79,8 @@ def score_estimate(weighing: Weighing) -> Estimate:
     unseen, alike = unseen_weights(sample, weighing.overlap), _rates_alike(weighing)
     unsupported = np.take_along_axis(weighing.overlap.unsupported, alike, axis=1)
     class_sizes = like.sizes[:, [like.family.names.index(name) for name in ("fpr", "tpr")]]
-    by_group = weighing.by_group()
+    by_group, replicates = weighing.by_group(), sample.design.replicates
+    remainders = np.zeros((len(replicates.scales) if replicates else 0, *shape))
 
     def linearise(group: int) -> None:
         places, own_pairs = by_group[group]
@@ -93,6 +95,14 @@ def score_estimate(weighing: Weighing) -> Estimate:
                 negative * points.negative * found.by_negative + positive * points.positive * found.by_positive
             )
             values[group, at] = found.value
+            if replicates is not None and not np.isnan(found.value):
+                factors = (each[weighing.masses.rows[places]] for each in replicates.factors.T)
+                remainders[:, group, at] = [
+                    FUNCTIONS[name](_reweighted(points, each), sample.scale).value
+                    - found.value
+                    - (each - 1) @ influence[places, at]
+                    for each in factors
+                ]
             if unseen[group].any():
                 classes = (1,) if like.family.names[alike[group, at]] == "ppv" else (0, 1)
                 unseen_variance[group, at] = _pseudo_events(points, found, unseen[group], classes)
@@ -101,11 +111,15 @@ def score_estimate(weighing: Weighing) -> Estimate:
 
     thread_map(linearise, range(shape[0]), "Scores")
     rows, groups, by_metric = weighing.net_of_fitting(weighing.by_row(influence))
+    replicated: list[Any] = [None] * shape[1]
+    if replicates is not None:
+        # The linear part allows for fitted weights and a second phase, and the remainder makes the rest exact.
+        linear = replicate_changes(sample.design, Contributions(rows, groups, by_metric), shape[0])
+        replicated = list(np.moveaxis(linear + remainders, -1, 0))
+    columns = (partial(Contributions, rows, groups, by_metric[:, at : at + 1]) for at in range(shape[1]))
     influences = [
-        Influence(
-            sample.design, partial(Contributions, rows, groups, by_metric[:, at : at + 1]), np.ones((shape[0], 1))
-        )
-        for at in range(shape[1])
+        Influence(sample.design, column, np.ones((shape[0], 1)), each)
+        for column, each in zip(columns, replicated, strict=True)
     ]
     covariance = np.stack(thread_map(Influence.covariance, influences, "Scores"), axis=-1)
 
@@ -135,6 +149,13 @@ def score_estimate(weighing: Weighing) -> Estimate:
         tuple(influences),
         like.pads_errors,
     )
+
+
+def _reweighted(points: Points, factors: np.ndarray) -> Points:
+    negative, positive = points.negative * factors, points.positive * factors
+    pairs = points.negative.sum() * points.positive.sum()
+    own_pairs = points.own_pairs * negative.sum() * positive.sum() / pairs if pairs else 0.0
+    return points._replace(negative=negative, positive=positive, own_pairs=own_pairs)
 
 
 def _rates_alike(weighing: Weighing) -> np.ndarray:

@@ -139,7 +139,10 @@ def _design(sample: Sample, chase: Chase, lacked: dict[Role, np.ndarray]) -> Des
         expansions[rows] = inverse * (np.bincount(strata) / np.bincount(strata, inverse))[strata]
         unseen = _unseen_weights(sample, lacked, rows[~chosen], chase.probabilities[rows[~chosen]])
         second = SecondPhase(rows, strata, expansions[rows], unseen)
-        return replace(sample.design, weights=sample.design.weights * expansions, weighted=True, second_phase=second)
+        chances = np.ones(len(expansions))
+        chances[rows] = chase.probabilities[rows]
+        design = sample.design.seen_with(chances)
+        return replace(design, weights=design.weights * expansions, weighted=True, second_phase=second)
     # The plan all but missed these rows, so they stay as missing data.
     return sample.design
 

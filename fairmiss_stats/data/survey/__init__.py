@@ -1,0 +1,1 @@
+"""What a survey's variance needs: stages of sampling, a calibration, or replicate weights."""
