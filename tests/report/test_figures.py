@@ -55,7 +55,7 @@ def test_ticks_are_distinct_and_on_the_axis(low, width, log):
 def test_a_mark_is_drawn_at_its_ticks():
     svg = ElementTree.fromstring(forest([Mark("a", 2.0, 1.0, 4.0)], Axis(include=[0, 5])).svg("title"))
     ticks = {text.text: text.get("x") for text in svg.findall(".//{*}text")}
-    (interval,) = (path for path in svg.findall(".//{*}g/{*}path") if "#0072b2" in path.get("style"))
+    (interval,) = (path for path in svg.findall("{*}path") if "#0072b2" in path.get("style"))
     assert re.findall(r"[ML] (\S+)", interval.get("d")) == [ticks["1.0"], ticks["4.0"]]
 
 

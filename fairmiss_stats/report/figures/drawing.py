@@ -65,7 +65,8 @@ class Drawing:
     def figure(self) -> Figure:
         from fairmiss_stats.report.figures.sheet import drawn
 
-        return drawn(self.draw).figure
+        with drawn(self.draw) as sheet:
+            return sheet.figure
 
     def svg(self, label: str) -> Markup:
         """Valid both inside HTML and as a file of its own."""

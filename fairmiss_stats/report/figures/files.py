@@ -3,53 +3,67 @@
 import re
 from collections.abc import Callable
 from hashlib import sha256
-from io import BytesIO
+from io import BytesIO, StringIO
 from typing import Any
 from xml.etree import ElementTree
 
 from markupsafe import Markup
+from matplotlib.backends.backend_svg import RendererSVG
+from matplotlib.font_manager import FontProperties
 
 from fairmiss_stats.base.errors import require_known
+from fairmiss_stats.report.figures import lettering
 from fairmiss_stats.report.figures.drawing import DPI, Format
-from fairmiss_stats.report.figures.sheet import Sheet, drawn, house_style
+from fairmiss_stats.report.figures.sheet import Sheet, drawn
 from fairmiss_stats.report.markup import printable
 
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "pdf": {"metadata": {"CreationDate": None}},
-    "svg": {"metadata": dict.fromkeys(("Creator", "Date", "Format", "Type"))},
-    "png": {"dpi": 300},
-}
+_OPTIONS: dict[str, dict[str, Any]] = {"pdf": {"metadata": {"CreationDate": None}}, "png": {"dpi": 300}}
 # The room for words is measured in DejaVu Sans, which is wider than any of these.
 _FONTS = "Helvetica, Arial, 'Liberation Sans', sans-serif"
 _LINK = "{http://www.w3.org/1999/xlink}href"
 
 
 def file(draw: Callable[[Sheet], None], format: Format) -> bytes:
-    require_known("figure format", [format], list(_OPTIONS))
-    sheet = drawn(draw)
-    return (_written(_svg(sheet)) + "\n").encode() if format == "svg" else _saved(sheet, format)
-
-
-def inline_svg(draw: Callable[[Sheet], None], label: str) -> Markup:
-    sheet = drawn(draw)
-    svg = _svg(sheet, label)
-    width, height = (f"{inches * DPI:.0f}" for inches in sheet.figure.get_size_inches())
-    svg.attrib |= {"width": width, "height": height, "role": "img", "aria-label": printable(label)}
-    return Markup(_written(svg))
-
-
-def _saved(sheet: Sheet, format: Format) -> bytes:
-    saved = BytesIO()
-    with house_style():
+    require_known("figure format", [format], ["svg", *_OPTIONS])
+    with drawn(draw) as sheet:
+        if format == "svg":
+            return ElementTree.tostring(_svg(sheet), encoding="utf-8") + b"\n"
+        saved = BytesIO()
         sheet.figure.savefig(saved, format=format, **_OPTIONS[format])
     return saved.getvalue()
 
 
+def inline_svg(draw: Callable[[Sheet], None], label: str) -> Markup:
+    with drawn(draw) as sheet:
+        svg = _svg(sheet, printable(label))
+    width, height = (f"{inches * DPI:.0f}" for inches in sheet.figure.get_size_inches())
+    svg.attrib |= {"width": width, "height": height, "role": "img", "aria-label": printable(label)}
+    return Markup(ElementTree.tostring(svg, encoding="unicode"))
+
+
+class _Renderer(RendererSVG):
+    """The reader's browser sets the words, so matplotlib need not, which saves a fifth of its time."""
+
+    def get_text_width_height_descent(self, s: str, prop: FontProperties, ismath: Any) -> tuple[float, float, float]:
+        size = prop.get_size_in_points()
+        return lettering.width(s, size, prop.get_weight() == "bold"), size, 0.24 * size
+
+    def open_group(self, s: str, gid: str | None = None) -> None:
+        """A group for each artist would have the same id in every figure of a page."""
+
+    def close_group(self, s: str) -> None:
+        pass
+
+
 def _svg(sheet: Sheet, label: str = "") -> ElementTree.Element:
     """matplotlib's SVG, fit to share a page: its ids are its own, and it has no style sheet to restyle the rest."""
-    saved = _saved(sheet, "svg")
-    own = sha256(saved + printable(label).encode()).hexdigest()[:6]
-    svg = ElementTree.fromstring(saved)
+    figure, written = sheet.figure, StringIO()
+    figure.set_dpi(72)
+    renderer = _Renderer(*figure.bbox.size, written, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    figure.draw(renderer)
+    renderer.finalize()
+    own = sha256((written.getvalue() + label).encode()).hexdigest()[:6]
+    svg = ElementTree.fromstring(written.getvalue())
     svg.remove(svg.findall("{*}defs/{*}style/..")[0])
     for node in list(svg.iter()):
         node.tag, node.tail = node.tag.partition("}")[2], None
@@ -57,7 +71,7 @@ def _svg(sheet: Sheet, label: str = "") -> ElementTree.Element:
             node.text = None
         elif node.text in sheet.whole_names:
             ElementTree.SubElement(node, "title").text = sheet.whole_names[node.text]
-        if (name := node.attrib.pop("id", None)) and node.tag != "g":
+        if name := node.get("id"):
             node.set("id", name + own)
         if link := node.attrib.pop(_LINK, None):
             node.set("xlink:href", link + own)
@@ -76,7 +90,3 @@ def _svg(sheet: Sheet, label: str = "") -> ElementTree.Element:
         "stroke-linejoin": "round",
     }
     return svg
-
-
-def _written(svg: ElementTree.Element) -> str:
-    return ElementTree.tostring(svg, encoding="unicode")

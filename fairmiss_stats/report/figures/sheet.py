@@ -64,21 +64,16 @@ _TURN = RLock()
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
-    """Our settings over matplotlib's defaults. The user's are back afterwards."""
+def drawn(draw: Callable[[Sheet], None]) -> Iterator[Sheet]:
+    """Under our settings and matplotlib's defaults. The user's settings are back afterwards."""
     with _TURN:
         defaults, theirs = matplotlib.rcParamsDefault, matplotlib.rcParams
         # Reading the backend would load pyplot.
         changed = {key: defaults[key] for key in defaults if key != "backend" and theirs[key] != defaults[key]}
         with matplotlib.rc_context(changed | _SETTINGS):
-            yield
-
-
-def drawn(draw: Callable[[Sheet], None]) -> Sheet:
-    with house_style():
-        sheet = Sheet()
-        draw(sheet)
-    return sheet
+            sheet = Sheet()
+            draw(sheet)
+            yield sheet
 
 
 class ReportFigure(Figure):
