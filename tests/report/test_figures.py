@@ -78,12 +78,20 @@ def test_users_text_stays_text():
 
 
 @pytest.mark.parametrize("drawing", drawings(LONG))
-def test_nothing_is_clipped_and_no_words_overprint(drawing):
+def test_nothing_is_clipped_and_no_words_overprint(drawing, caplog):
     figure = drawing.figure()
     FigureCanvasAgg(figure).draw()
     boxes = [text.get_window_extent() for text in figure.findobj(Text) if text.get_text() and text.get_visible()]
     assert all(figure.bbox.padded(0.5).count_contains(box.corners()) == 4 for box in boxes)
     assert all(box.padded(-1).count_overlaps(boxes) == 1 for box in boxes)
+    assert caplog.records == []
+
+
+def test_letters_that_the_font_lacks_come_from_another():
+    # matplotlib's own STIX has this one.
+    (label,) = forest([Mark("a \N{MATHEMATICAL SCRIPT CAPITAL A}", 1)], Axis()).figure().axes[0].get_yticklabels()
+    first, other = label.get_fontfamily()
+    assert first == "DejaVu Sans" and "Resort" not in other
 
 
 def test_a_shortened_name_is_whole_on_hovering():

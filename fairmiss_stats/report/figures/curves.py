@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
     from fairmiss_stats.report.figures.sheet import Sheet
 
-_CROWDED = 10
+# With fewer pixels than this for each point, markers are drawn smaller.
+_CROWDED = 28
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,12 @@ def chart(
     height: float | None = None,
     share_x: bool = True,
     share_y: bool = True,
+    rules: Mapping[str, float] | None = None,
 ) -> Drawing:
-    """Series and panels come in order of appearance. `height` is that of one panel, in pixels."""
+    """Series and panels come in order of appearance. `height` is that of one panel, in pixels.
+
+    `rules` gives panels a vertical line of their own.
+    """
     style_of = styled((each.name for each in series), styles)
     titles = list(dict.fromkeys(each.panel for each in series)) or [""]
     own = {title: [each for each in series if each.panel == title] for title in titles}
@@ -58,7 +63,8 @@ def chart(
     def draw(sheet: Sheet) -> None:
         across, up = {}, {}
         for title in titles:
-            across[title] = x.span(value for each in (series if share_x else own[title]) for value in each.x)
+            places = [value for each in (series if share_x else own[title]) for value in each.x]
+            across[title] = x.span(places)
             up[title] = y.span(
                 value for each in (series if share_y else own[title]) for value in (*each.y, *each.low, *each.high)
             )
@@ -78,6 +84,8 @@ def chart(
         for index, (title, panel) in enumerate(zip(titles, panels, strict=True)):
             sheet.scale(panel, "x", across[title])
             sheet.scale(panel, "y", up[title], labelled=index % columns == 0 or not share_y)
+            if rules:
+                sheet.rule(panel, "x", across[title], rules[title])
             for each in own[title]:
                 _band(sheet, panel, each, across[title], up[title], style_of[each.name])
                 _curve(sheet, panel, each, across[title], up[title], style_of[each.name])
@@ -113,7 +121,7 @@ def _curve(sheet: Sheet, panel: Axes, series: Series, across: Span, up: Span, st
         return
     xs = [across.clip(x) if across.axis.can_show(x) else nan for x in series.x]
     shape, size = MARKERS[style.shape]
-    marker = series.points and (shape, size * (0.7 if series.line and len(xs) > _CROWDED else 1))
+    marker = series.points and (shape, size * (0.7 if series.line and panel.bbox.width < _CROWDED * len(xs) else 1))
     curve = sheet.line(xs, list(map(up.clip, series.y)), style, series.thickness * series.line, marker)
     # A point may lie on a fixed limit, and would be cut in half.
     curve.set(label=series.name, clip_on=not (across.axis.limits or up.axis.limits), zorder=3)

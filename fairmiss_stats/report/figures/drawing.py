@@ -29,8 +29,8 @@ MARKERS = {
     "triangle": ("^", 7.2),
     "diamond": ("D", 6.0),
     "wedge": ("v", 7.2),
-    "cross": ("x", 6.8),
-    "plus": ("+", 8.6),
+    "cross": ("X", 7.0),
+    "plus": ("P", 7.2),
 }
 _COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, GREY)
 _DASHES = (None, "7 3", "2 3", "9 3 2 3", "4 4", "12 4", "1 5")
@@ -66,6 +66,7 @@ class Drawing:
         from fairmiss_stats.report.figures.sheet import drawn
 
         with drawn(self.draw) as sheet:
+            sheet.find_fonts()
             return sheet.figure
 
     def svg(self, label: str) -> Markup:

@@ -8,6 +8,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from markupsafe import Markup
+from matplotlib import rc_context
 from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.font_manager import FontProperties
 
@@ -20,6 +21,8 @@ from fairmiss_stats.report.markup import printable
 _OPTIONS: dict[str, dict[str, Any]] = {"pdf": {"metadata": {"CreationDate": None}}, "png": {"dpi": 300}}
 # The room for words is measured in DejaVu Sans, which is wider than any of these.
 _FONTS = "Helvetica, Arial, 'Liberation Sans', sans-serif"
+# Enlarged so, a figure's letters are the size of a table's.
+_ON_SCREEN = 1.125
 _LINK = "{http://www.w3.org/1999/xlink}href"
 
 
@@ -29,20 +32,23 @@ def file(draw: Callable[[Sheet], None], format: Format) -> bytes:
         if format == "svg":
             return ElementTree.tostring(_svg(sheet), encoding="utf-8") + b"\n"
         saved = BytesIO()
-        sheet.figure.savefig(saved, format=format, **_OPTIONS[format])
+        # Journals ask for TrueType (42), but matplotlib writes a faulty PDF if it embeds any other font as that.
+        font_type = 42 if all(map(lettering.is_truetype, sheet.find_fonts())) else 3
+        with rc_context({"pdf.fonttype": font_type}):
+            sheet.figure.savefig(saved, format=format, **_OPTIONS[format])
     return saved.getvalue()
 
 
 def inline_svg(draw: Callable[[Sheet], None], label: str) -> Markup:
     with drawn(draw) as sheet:
         svg = _svg(sheet, printable(label))
-    width, height = (f"{inches * DPI:.0f}" for inches in sheet.figure.get_size_inches())
+    width, height = (f"{inches * DPI * _ON_SCREEN:.0f}" for inches in sheet.figure.get_size_inches())
     svg.attrib |= {"width": width, "height": height, "role": "img", "aria-label": printable(label)}
     return Markup(ElementTree.tostring(svg, encoding="unicode"))
 
 
 class _Renderer(RendererSVG):
-    """The reader's browser sets the words, so matplotlib need not, which saves a fifth of its time."""
+    """The browser sets the words, so matplotlib need not. That is quicker, and needs no font for any script."""
 
     def get_text_width_height_descent(self, s: str, prop: FontProperties, ismath: Any) -> tuple[float, float, float]:
         size = prop.get_size_in_points()
@@ -69,8 +75,8 @@ def _svg(sheet: Sheet, label: str = "") -> ElementTree.Element:
         node.tag, node.tail = node.tag.partition("}")[2], None
         if node.tag != "text":
             node.text = None
-        elif node.text in sheet.whole_names:
-            ElementTree.SubElement(node, "title").text = sheet.whole_names[node.text]
+        elif wholes := [whole for short, whole in sheet.whole_names.items() if short in (node.text or "")]:
+            ElementTree.SubElement(node, "title").text = wholes[0]
         if name := node.get("id"):
             node.set("id", name + own)
         if link := node.attrib.pop(_LINK, None):

@@ -1,6 +1,7 @@
 """Fonts, and the room that words take in them."""
 
 from functools import cache, partial
+from pathlib import Path
 
 from matplotlib.font_manager import FontPath, FontProperties, findfont, fontManager, get_font
 from matplotlib.ft2font import FT2Font, LoadFlags
@@ -42,25 +43,35 @@ def wrapped(words: str, room: float, bold: bool = False, lines: int = 2) -> list
     return [shortened(line, room, measure) for line in broken]
 
 
-def families(words: str) -> list[str]:
-    """Our font, then installed ones for the letters that it lacks, such as Chinese."""
-    return list(dict.fromkeys([FONT, *map(_family_with, sorted(set(words) - {"\n"}))]))
+def other_families(words: str) -> list[str]:
+    """Installed fonts for the letters that ours lacks, such as Chinese. The boxes come last."""
+    font = _font(FONT)
+    lacking = {ord(letter) for letter in words if letter != "\n" and not font.get_char_index(ord(letter))}
+    return sorted(set(map(_family_with, lacking)), key=lambda name: (name == _BOXES, name))
+
+
+def is_truetype(family: str) -> bool:
+    """By OpenType's specification, a font with PostScript outlines has version 0.5 of the table `maxp`."""
+    table = _font(family).get_sfnt_table("maxp")
+    return table is not None and table["version"][0] >= 1
 
 
 @cache
-def _family_with(letter: str) -> str:
-    if _font(FONT).get_char_index(ord(letter)):
-        return FONT
-    return next((name for name, letters in _installed() if ord(letter) in letters), _BOXES)
+def _family_with(code: int) -> str:
+    return next((name for name, path in _installed() if code in _letters(path)), _BOXES)
 
 
 @cache
-def _installed() -> list[tuple[str, frozenset[int]]]:
-    """The letters of each plain font, those without serifs first."""
+def _installed() -> list[tuple[str, FontPath]]:
+    """Each family's plain font, those without serifs first. matplotlib's list may name files that have gone."""
     paths = {
         font.name: FontPath(font.fname, font.index)
         for font in sorted(fontManager.ttflist, key=lambda font: (font.fname, font.index))
-        if font.style == "normal" and font.weight == 400 and font.name != _BOXES
+        if font.style == "normal" and font.weight == 400 and "Resort" not in font.name and Path(font.fname).is_file()
     }
-    names = sorted(paths, key=lambda name: ("Sans" not in name, name))
-    return [(name, frozenset(get_font(paths[name]).get_charmap())) for name in names]
+    return sorted(paths.items(), key=lambda family: ("Sans" not in family[0], family[0]))
+
+
+@cache
+def _letters(path: FontPath) -> frozenset[int]:
+    return frozenset(get_font(path).get_charmap())

@@ -39,12 +39,12 @@ def critical_difference(
         if critical is not None:
             end = 1 + critical
             stroke([1, 1, nan, 1, end, nan, end, end], [-39, -31, nan, -35, -35, nan, -39, -31], INK)
-            sheet.text(panel, 1, -48, f"Critical difference {number(critical, 2)}", color=MUTED)
+            panel.text(1, -44, f"Critical difference {number(critical, 2)}", color=MUTED)
         for place, (label, rank) in enumerate(zip(labels, ranks.values(), strict=True)):
             y = first_row + row * (place if place < n_left else k - 1 - place)
             edge, outward, side = (1, -pixel, "right") if place < n_left else (last, pixel, "left")
             stroke([rank, rank, edge + 12 * outward], [0, y, y], MUTED)
-            sheet.text(panel, edge + 17 * outward, y, label, horizontalalignment=side)
+            panel.text(edge + 17 * outward, y, label, ha=side, va="center_baseline")
         for index, clique in enumerate(cliques):
             stroke([ranks[clique[0]] - 3 * pixel, ranks[clique[-1]] + 3 * pixel], [12 + _BAR * index] * 2, BLUE, 4)
 

@@ -67,7 +67,8 @@ def forest(
             _rows(sheet, [mark for mark in marks if mark.panel in titles[first : first + abreast]], labels, step)
             for first in range(0, len(titles), abreast)
         ]
-        sheet.legend({mark.series: _key(sheet, mark, style_of[mark.series]) for mark in marks if mark.series}, axis)
+        named = {name: [mark for mark in marks if mark.series == name] for name in style_of if name}
+        sheet.legend({name: _key(sheet, alike, style_of[name]) for name, alike in named.items()}, axis)
         panels = sheet.panels(
             titles,
             [rows.height for rows in strips],
@@ -91,7 +92,7 @@ def forest(
             for mark in marks:
                 if note := notes.get(mark.text):
                     x, y = 1 + (right - 2) / panel.bbox.width, rows.places[mark.row, mark.series]
-                    sheet.text(panel, x, y, note, horizontalalignment="right", transform=panel.get_yaxis_transform())
+                    panel.text(x, y, note, ha="right", va="center_baseline", transform=panel.get_yaxis_transform())
 
     return Drawing(draw)
 
@@ -127,8 +128,7 @@ def _rows(sheet: Sheet, marks: Sequence[Mark], labels: Mapping[str, str], step: 
 
 def _name_rows(sheet: Sheet, panel: Axes, rows: _Rows, labels: Mapping[str, str], left: float) -> None:
     panel.yaxis.set_tick_params(pad=(left - 2) / POINT, labelcolor=INK, labelsize="medium")
-    panel.set_yticks(list(rows.middles.values()), [labels[row] for row in rows.middles], horizontalalignment="left")
-    sheet.letter(*panel.get_yticklabels())
+    panel.set_yticks(list(rows.middles.values()), [labels[row] for row in rows.middles], ha="left")
     if rows.dividers:
         start, end = -left / panel.bbox.width, (WIDTH - left) / panel.bbox.width
         xs, ys = [start, end, nan] * len(rows.dividers), [y for y in rows.dividers for _ in range(3)]
@@ -144,10 +144,11 @@ def _paint(shape: Shape, style: Style) -> tuple[str, float, float]:
     return style.colour, 0.15 if style.hollow else 0.85 if shape == "bar" else 0.55, 1
 
 
-def _key(sheet: Sheet, mark: Mark, style: Style) -> Artist:
-    if mark.shape != "line":
-        return sheet.swatch(*_paint(mark.shape, style))
-    return sheet.line([], [], replace(style, dash=None), 0 if isnan(mark.low) else _THICKNESS, marker=True)
+def _key(sheet: Sheet, marks: Sequence[Mark], style: Style) -> Artist:
+    if marks[0].shape != "line":
+        return sheet.swatch(*_paint(marks[0].shape, style))
+    has_ranges = not all(isnan(mark.low) for mark in marks)
+    return sheet.line([], [], replace(style, dash=None), _THICKNESS * has_ranges, marker=True)
 
 
 def _marks(sheet: Sheet, panel: Axes, marks: Sequence[Mark], rows: _Rows, span: Span, style: Style) -> None:

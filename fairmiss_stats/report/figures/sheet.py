@@ -51,7 +51,6 @@ _SETTINGS: dict[Any, Any] = {
     "lines.markeredgewidth": 1.3 / POINT,
     "svg.fonttype": "none",
     "svg.hashsalt": "fairmiss",
-    "pdf.fonttype": 42,
     **{f"axes.spines.{side}": False for side in ("left", "right", "top")},
     **dict.fromkeys(("xtick.bottom", "ytick.left"), False),
     **dict.fromkeys(("xtick.major.size", "ytick.major.size"), 0),
@@ -138,21 +137,21 @@ class Sheet:
         """Of the tallest."""
         return _LINE * max((text.count("\n") + 1 for text in texts if text), default=0)
 
-    @staticmethod
-    def letter(*texts: Text) -> None:
-        """Give these texts fonts that have their letters."""
-        for text in texts:
-            text.set_fontfamily(lettering.families(text.get_text()))
-
-    def text(self, panel: Axes, x: float, y: float, words: str, **properties: Any) -> None:
-        self.letter(panel.text(x, y, words, verticalalignment="center", **properties))
+    def find_fonts(self) -> set[str]:
+        """For matplotlib to set words in any script. Gives the fonts that fill in, which may have no bold."""
+        found: set[str] = set()
+        for text in self.figure.findobj(Text):
+            if families := lettering.other_families(text.get_text()):
+                text.set(fontfamily=[lettering.FONT, *families], fontweight="normal")
+                found.update(families)
+        return found
 
     def legend(self, keys: Mapping[str, Artist], *axes: Axis) -> None:
         """At the top, in as few rows as fit, with the axes' shaded ranges last."""
         shades = {axis.shade_label: Patch(color=SHADE, linewidth=0) for axis in axes if axis.shade and axis.shade_label}
         if not (keys := {**keys, **shades}):
             return
-        names = [self.fitted(name, WIDTH / (1 if len(keys) <= 2 else 2) - 56, lines=1) for name in keys]
+        names = [self.fitted(name, WIDTH - 56, lines=1) for name in keys]
         widths = [self.width(name) + 48 for name in names]
         n_columns = next(
             (n for n in range(len(names), 1, -1) if sum(max(widths[first::n]) for first in range(n)) <= WIDTH), 1
@@ -161,13 +160,13 @@ class Sheet:
         # matplotlib fills columns first, and people read rows first.
         order = [index for first in range(n_columns) for index in range(first, len(names), n_columns)]
         handles = list(keys.values())
-        legend = self.figure.legend(
+        self.figure.legend(
             [handles[index] for index in order],
             [names[index] for index in order],
             loc="outside upper left",
             ncols=n_columns,
             frameon=False,
-            borderpad=0.25,
+            borderpad=0.3,
             borderaxespad=0,
             handlelength=2.3,
             handleheight=0.9,
@@ -175,7 +174,6 @@ class Sheet:
             columnspacing=1.2,
             labelspacing=0.45,
         )
-        self.letter(*legend.get_texts())
         self._legend_height = 18.5 * n_rows + 6
 
     def panels(
@@ -208,8 +206,7 @@ class Sheet:
         )  # fmt: skip
         panels = [self.figure.add_subplot(grid[index]) for index in range(len(titles))]
         for panel, title in zip(panels, titles, strict=True):
-            if title:
-                self.letter(panel.set_title(title))
+            panel.set_title(title)
             # Left to itself, matplotlib measures every tick again to place these.
             panel.xaxis.set_label_coords(0.5, -24 / heights[0])
             panel.yaxis.set_label_coords((15 - left) / each, 0.5)
@@ -219,12 +216,11 @@ class Sheet:
         y_label = self.fitted(y_label, min(2 * top, 2 * bottom) + tall - 4, lines=1)
         if len(panels) == 1:
             panels[0].xaxis.set_label_coords((middle - left) / each, -24 / tall)
-            self.letter(panels[0].set_xlabel(x_label), panels[0].set_ylabel(y_label))
+            panels[0].set_xlabel(x_label)
+            panels[0].set_ylabel(y_label)
         else:
-            self.letter(
-                self.figure.supxlabel(x_label, x=middle / WIDTH, y=3 / total, color=MUTED),
-                self.figure.supylabel(y_label, x=2 / WIDTH, y=(bottom + tall / 2) / total, color=MUTED),
-            )
+            self.figure.supxlabel(x_label, x=middle / WIDTH, y=3 / total, color=MUTED)
+            self.figure.supylabel(y_label, x=2 / WIDTH, y=(bottom + tall / 2) / total, color=MUTED)
         return panels
 
     @staticmethod
@@ -248,8 +244,13 @@ class Sheet:
         axis.get_major_ticks()
         if about.shade:
             (panel.axvspan if across else panel.axhspan)(*about.shade, color=SHADE, linewidth=0, zorder=0)
-        for value in filter(span.holds, about.rules):
-            (panel.axvline if across else panel.axhline)(value, color=MUTED, linewidth=1 / POINT, zorder=1.5)
+        for value in about.rules:
+            self.rule(panel, which, span, value)
+
+    @staticmethod
+    def rule(panel: Axes, which: Literal["x", "y"], span: Span, value: float) -> None:
+        if span.holds(value):
+            (panel.axvline if which == "x" else panel.axhline)(value, color=MUTED, linewidth=1 / POINT, zorder=1.5)
 
     @staticmethod
     def line(
