@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import pandas as pd
 
@@ -16,6 +16,9 @@ from fairmiss_stats.data.names import folded
 from fairmiss_stats.inference.ranking import Ranking, mean_interval, rank_blocks
 from fairmiss_stats.inference.score_table import full_blocks, long_scores
 from fairmiss_stats.reading.mixed import require_plain
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _INTERVALS = ["block", "method_a", "method_b", "difference", "conf_low", "conf_high"]
 
@@ -38,9 +41,21 @@ class RankResult(Ranking):
 
     def to_svg(self, path: str | Path | None = None) -> str:
         """The critical difference diagram."""
-        from fairmiss_stats.report.ranking import diagram_file
+        from fairmiss_stats.report.ranking import diagram
 
-        return self._written(diagram_file(self.to_dict()), path)
+        return self._written(f"{diagram(self.to_dict()).svg('Critical difference diagram')}\n", path)
+
+    def plot(self) -> Figure:
+        """The critical difference diagram, to alter or to save.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure, which pyplot does not manage.
+        """
+        from fairmiss_stats.report.ranking import diagram
+
+        return diagram(self.to_dict()).figure()
 
     def __repr__(self) -> str:
         from fairmiss_stats.report.ranking import as_text

@@ -7,7 +7,7 @@ from fairmiss_stats.report import as_text as text_format
 from fairmiss_stats.report.document import Block, Document, Paragraph, Table
 from fairmiss_stats.report.figures.drawing import Drawing
 from fairmiss_stats.report.figures.ranks import critical_difference
-from fairmiss_stats.report.words import counted, number, p_value, significant
+from fairmiss_stats.report.words import counted, joined, number, p_value, significant
 
 Ranking = Mapping[str, Any]
 
@@ -20,19 +20,17 @@ def verdict(ranking: Ranking, blocks: str = "block") -> str:
     if ranking["f_p_value"] is not None:
         degrees = f"{k - 1}, {(k - 1) * (n - 1)}"
         tests += f"; Iman-Davenport F({degrees}) = {number(ranking['f_statistic'], 2)}, {p_value(ranking['f_p_value'])}"
-    differ = ranking["p_value"] < ranking["alpha"]
-    opening = f"Over {counted(n, blocks)}, the methods {'differ' if differ else 'cannot be told apart'} ({tests})."
-    critical = (
-        f"Nemenyi's critical difference at level {ranking['alpha']:g} is {number(ranking['critical_difference'], 2)}"
-    )
-    if not differ:
-        return f"{opening} {critical}."
-    pairs = [
-        f"{pair['method_a']} beats {pair['method_b']}"
-        for pair in ranking["pairs"]
-        if pair["p_value"] < ranking["alpha"]
-    ]
-    return f"{opening} {critical}: {'; '.join(pairs) or 'no single pair is that far apart'}."
+    level, critical = ranking["alpha"], number(ranking["critical_difference"], 2)
+    tests += f". Nemenyi's critical difference at level {level:g} is {critical}."
+    if ranking["p_value"] >= level:
+        return f"Over {counted(n, blocks)}, the methods cannot be told apart. {tests}"
+    beaten: dict[str, list[str]] = {}
+    for pair in ranking["pairs"]:
+        if pair["p_value"] < level:
+            beaten.setdefault(pair["method_a"], []).append(pair["method_b"])
+    wins = "; ".join(f"{winner} beats {joined(losers, most=k)}" for winner, losers in beaten.items())
+    found = f": {wins}" if wins else ", though no single pair is clearly apart"
+    return f"Over {counted(n, blocks)}, the methods differ{found}. {tests}"
 
 
 def ranks_table(ranking: Ranking) -> Table:
@@ -41,7 +39,7 @@ def ranks_table(ranking: Ranking) -> Table:
 
 
 def as_text(ranking: Ranking) -> str:
-    blocks: list[Block] = [ranks_table(ranking), *map(Paragraph, [verdict(ranking), *ranking["notes"]])]
+    blocks: list[Block] = [*map(Paragraph, filter(None, [verdict(ranking), *ranking["notes"]])), ranks_table(ranking)]
     if ranking["p_value"] is None and ranking["intervals"]:
         rows = [
             [row["block"], f"{row['method_a']} less {row['method_b']}"]
@@ -51,10 +49,6 @@ def as_text(ranking: Ranking) -> str:
         caption = f"{100 * (1 - ranking['alpha']):g}% intervals over folds, with Nadeau and Bengio's correction."
         blocks.append(Table(["Block", "Pair", "Difference", "Low", "High"], rows, caption, align="llr"))
     return text_format.as_text(Document("Ranks", "Rank 1 is the best.", blocks)).replace("χ²", "chi-squared")
-
-
-def diagram_file(ranking: Ranking) -> str:
-    return f"{diagram(ranking).svg('Critical difference diagram')}\n"
 
 
 def diagram(ranking: Ranking) -> Drawing:

@@ -113,7 +113,10 @@ def test_mistakes_are_named(table, options, message):
 
 def test_command(cli, tmp_path):
     long().replace({"a": "<b>a & b</b>"}).to_csv("scores.csv", index=False)
-    printed = cli("rank", "scores.csv", "--lower-is-better", "--out", "cd.svg", "--out", "r.json").stdout
+    outs = [word for name in ("cd.svg", "cd.pdf", "r.json") for word in ("--out", name)]
+    printed = cli("rank", "scores.csv", "--lower-is-better", *outs).stdout
+    assert (tmp_path / "cd.pdf").read_bytes().startswith(b"%PDF")
+    assert fm.rank(long()).plot().axes[0].get_xlim()[0] == 1
     result = json.loads((tmp_path / "r.json").read_text())
     assert result["statistic"] == pytest.approx(fm.rank(long()).statistic)
     assert f"{result['critical_difference']:.2f}" in printed

@@ -253,9 +253,9 @@ def test_few_clusters_are_dealt_again_until_every_fold_has_every_kind_of_row():
 
 def test_the_report_leads_with_the_advice_and_keeps_names_as_text(alone):
     markdown = alone.to_markdown()
-    headings = ["Imputers as", "Holes in training", "Interventions as", "Fairness against F1", "Ranks over data sets"]
-    places = [markdown.index(text) for text in ["an equalized-odds gap of", *headings]]
-    assert places == sorted(places)
+    headings = ["Every method", "Fairness against F1", "Imputers as", "Holes in training", "Interventions as"]
+    places = [markdown.index(text) for text in ["a gap of", *headings]]
+    assert places == sorted(places) and "Ranks over data sets" not in markdown
     assert "eo-postprocess" in alone.run.facts["recommendations"][1]["notes"][0]
     [entry] = study()["datasets"]
     entries = [entry | {"name": f"<script>{seed}", "data": people(seed=seed)} for seed in range(4)]

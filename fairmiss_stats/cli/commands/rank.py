@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from fairmiss_stats.base.errors import FairmissError
-from fairmiss_stats.base.files import check_output
+from fairmiss_stats.base.files import check_output, write_bytes
 from fairmiss_stats.cli.options import COMMA_LIST, db_option, text_options, where_option
 
 
@@ -24,7 +24,7 @@ from fairmiss_stats.cli.options import COMMA_LIST, db_option, text_options, wher
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     multiple=True,
-    help="Write the critical difference diagram (.svg) or the result (.json). May be repeated.",
+    help="Write the critical difference diagram (.pdf, .svg or .png) or the result (.json). May be repeated.",
 )
 def command(file: str, out: tuple[Path, ...], **options: Any) -> None:
     """Rank methods over data sets, with Friedman's and Nemenyi's tests.
@@ -33,12 +33,19 @@ def command(file: str, out: tuple[Path, ...], **options: Any) -> None:
     for each method.
     """
     from fairmiss_stats.api.ranking import rank
+    from fairmiss_stats.report.ranking import diagram
 
     for path in out:
-        if path.suffix.lower() not in (".svg", ".json"):
-            raise FairmissError(f"Cannot tell what to write to {path}. End its name in .svg or .json.")
+        if path.suffix.lower() not in (".pdf", ".svg", ".png", ".json"):
+            raise FairmissError(f"Cannot tell what to write to {path}. End its name in .pdf, .svg, .png or .json.")
         check_output(path, [options["db"]])
     ranking = rank(file, **options)
     click.echo(repr(ranking))
     for path in out:
-        (ranking.to_svg if path.suffix.lower() == ".svg" else ranking.to_json)(path)
+        match path.suffix.lower()[1:]:
+            case "pdf" | "png" as picture:
+                write_bytes(path, diagram(ranking.to_dict()).file(picture), [ranking.input_file])
+            case "svg":
+                ranking.to_svg(path)
+            case _:
+                ranking.to_json(path)

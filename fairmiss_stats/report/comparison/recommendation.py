@@ -1,6 +1,6 @@
 """The opening of a comparison's report: what to use, in plain words, and the table behind that."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -10,6 +10,12 @@ from fairmiss_stats.report.document import Block, Heading, Paragraph, Span, Tabl
 from fairmiss_stats.report.words import joined, number
 
 GAP = "equalized_odds"
+METRICS = {GAP: ("Equalized-odds gap", "lower"), "f1": ("F1", "higher")}
+_PLAIN_SCOPES = {"group available": "If each row’s group is known", "group withheld": "If the group is withheld"}
+_TERMS = (
+    "The gap is how far apart the groups’ error rates are, for missed cases or for false alarms, whichever is further: "
+    "lower is fairer. F1 runs from 0 to 1, and is higher when a model finds more cases with fewer false alarms."
+)
 
 
 def standings(run: Run, scope: str, dataset: str | None = None) -> pd.DataFrame:
@@ -23,22 +29,38 @@ def scope_title(about: Mapping[str, Any]) -> str:
     return f"With the {about['scope']} ({joined(about['mechanisms'])})"
 
 
-def recommendation(run: Run, advice: Mapping[str, Any]) -> list[Block]:
-    blocks: list[Block] = [Heading(scope_title(advice), 3)] if len(run.facts["recommendations"]) > 1 else []
-    table = standings(run, advice["scope"])
-    if advice["method"] is None:
-        blocks.append(Paragraph("There is no recommendation, as no method has both an F1 and a gap.", "lead"))
-    else:
-        blocks.append(Paragraph(_advice(advice, table), "lead"))
-    if len(table):
-        over = "data sets" if advice.get("n_datasets", 1) > 1 else "folds, with Nadeau and Bengio's correction"
-        caption = (
-            f"Means {advice['when']}. The gap is the equalized-odds gap: the larger difference between groups in "
-            "true or false positive rate, in each fold. Noise alone keeps it above 0. Changes are from the first row, "
-            f"with 95% intervals over {over}; they do not allow for picking the best of several methods."
-        )
-        blocks.append(standings_table(table, advice["method"], caption))
-    return blocks + [Paragraph(note, "note") for note in advice["notes"]]
+def opening(run: Run) -> Iterator[Block]:
+    for advice in run.facts["recommendations"]:
+        table = standings(run, advice["scope"])
+        if len(run.facts["recommendations"]) > 1:
+            yield Heading(_PLAIN_SCOPES[advice["scope"]], 3)
+        if advice["method"] is None:
+            yield Paragraph("There is no recommendation, as no method has both an F1 and a gap.", "lead")
+        else:
+            answer, reason = _advice(advice, table)
+            yield from [Paragraph(Span(answer), "lead"), Paragraph(reason)]
+    if any(advice["method"] is not None for advice in run.facts["recommendations"]):
+        yield Paragraph(_TERMS, "note")
+
+
+def every_method(run: Run) -> Iterator[Block]:
+    for advice in run.facts["recommendations"]:
+        table = standings(run, advice["scope"])
+        if len(run.facts["recommendations"]) > 1:
+            yield Heading(scope_title(advice), 3)
+        if len(table):
+            over = "data sets" if advice.get("n_datasets", 1) > 1 else "folds, with Nadeau and Bengio's correction"
+            caption = (
+                f"Means {advice['when']}. The gap is the equalized-odds gap: the larger difference between groups in "
+                "true or false positive rate, in each fold. Noise alone keeps it above 0."
+            )
+            if table["difference"].notna().any():
+                caption += (
+                    f" Changes are from the first row, with 95% intervals over {over}; they do not allow for picking "
+                    "the best of several methods."
+                )
+            yield standings_table(table, advice["method"], caption)
+        yield from (Paragraph(note, "note") for note in advice["notes"])
 
 
 def standings_table(table: pd.DataFrame, chosen: str | None = None, caption: str = "") -> Table:
@@ -62,27 +84,29 @@ def _change(row: pd.Series) -> str:
     return number(row["difference"], signed=True) + ("" if pd.isna(row["conf_low"]) else f" ({low}, {high})")
 
 
-def _advice(advice: Mapping[str, Any], table: pd.DataFrame) -> Text:
+def _advice(advice: Mapping[str, Any], table: pd.DataFrame) -> tuple[str, str]:
+    """The answer, and the reason for it."""
     method, baseline, fairest = advice["method"], advice["baseline"], advice["fairest"]
     gap, f1 = table.loc[GAP], table.loc["f1"]
 
     def scores(name: str) -> str:
-        return f"an equalized-odds gap of {number(gap['value'][name])} and an F1 of {number(f1['value'][name])}"
+        return f"a gap of {number(gap['value'][name])} and an F1 of {number(f1['value'][name])}"
 
     if len(gap) == 1:
-        return [Span(f"One method was scored: {method}."), f" It had {scores(method)}."]
+        return f"One method was scored: {method}.", f"It had {scores(method)}."
     allowance = f"{advice['f1_allowance']:g} of F1"
     if method == baseline:
-        opening, detail = f"Keep {baseline}.", f" It had {scores(method)}. Nothing was fairer within {allowance}."
+        answer, detail = f"Keep {baseline}.", f"It had {scores(method)}. Nothing was fairer within {allowance}."
     else:
         clear = gap["conf_high"][method] < 0
-        opening = f"Use {method}." if clear else f"{method} did best, but is not clearly fairer than {baseline}."
+        answer = f"Use {method}." if clear else f"{method} did best, but is not clearly fairer than {baseline}."
         detail = (
-            f" It had {scores(method)}, against {number(gap['value'][baseline])} and {number(f1['value'][baseline])} "
-            f"for {baseline}. That is the smallest gap among the methods that lose at most {allowance}."
+            f"It had {scores(method)}, against {number(gap['value'][baseline])} and {number(f1['value'][baseline])} "
+            f"for {baseline}, the starting point. That is the smallest gap among the methods that lose at most "
+            f"{allowance}."
         )
         if advice["n_datasets"] > 1:
             detail += f" It was the fairer of the two on {advice['n_fairer']} of {advice['n_datasets']} data sets."
     if fairest != method:
         detail += f" If the gap matters more than F1, {fairest} had {scores(fairest)}."
-    return [Span(opening), detail]
+    return answer, detail

@@ -30,12 +30,12 @@ def figures(rows: pd.DataFrame, size_label: str, conf_level: float) -> Iterator[
         yield by_estimator(rows, "mean_absolute_error", Axis("Mean absolute error of the gap", include=[0]))
         baseline = f"Absolute error, less that of {rows['estimator'].iloc[0]} on the same sample"
         yield by_estimator(rows, "excess_error", Axis(baseline, rules=[0]))
-        yield by_estimator(rows, "coverage", coverage_axis(conf_level))
+        yield by_estimator(rows, "coverage", _coverage_axis(conf_level))
     else:
         yield _ladder(rows)
 
 
-def coverage_axis(conf_level: float) -> Axis:
+def _coverage_axis(conf_level: float) -> Axis:
     return Axis("Coverage (%)", limits=(0, 1), rules=[conf_level], ticks=[0, 0.25, 0.5, 0.75, 1], format=_whole_percent)
 
 
@@ -53,8 +53,8 @@ def by_estimator(rows: pd.DataFrame, measure: str, axis: Axis) -> Figure:
             Mark(row.estimator, value, max(value - spread, low), min(value + spread, high), panel=label(row, panels))
         )
     title = f"{measure.replace('_', ' ').capitalize()} by estimator"
-    rule = " The rule is the nominal level." if measure == "coverage" else ""
-    return Figure("errors", forest(marks, axis), title, f"Lines span {_SPREAD}.{rule}")
+    rule = " The vertical line is the intervals’ stated level." if measure == "coverage" else ""
+    return Figure(measure, forest(marks, axis), title, f"Lines span {_SPREAD}.{rule}")
 
 
 def _axis(rows: pd.DataFrame, sweep: str, size_label: str) -> Axis:
@@ -74,7 +74,7 @@ def _along(rows: pd.DataFrame, sweep: str, size_label: str) -> Figure:
         x, y, low, high = (list(each) for each in (same[sweep], error, error - spread, error + spread))
         series.append(Series(label(first, lines), x, y, low, high, panel))
     drawing = chart(series, _axis(rows, sweep, size_label), Axis("Mean absolute error of the gap", log=True))
-    return Figure("sweep", drawing, f"Error by {_TITLES[sweep]}", f"Bands span {_SPREAD}.")
+    return Figure(f"error_by_{sweep}", drawing, f"Error by {_TITLES[sweep]}", f"Bands span {_SPREAD}.")
 
 
 def _against_bounds(rows: pd.DataFrame, size_label: str) -> Figure:
@@ -83,24 +83,25 @@ def _against_bounds(rows: pd.DataFrame, size_label: str) -> Figure:
         panel, sizes = label(next(same.itertuples()), varying(rows, "size")), list(same["size"])
         low, high = list(same["error_p05"]), list(same["error_p95"])
         series.append(Series(_ERROR, sizes, list(same["mean_absolute_error"]), low, high, panel))
-        drawn = [column for column in _BOUNDS if same[column].notna().any()]
-        series += [Series(_BOUNDS[column], sizes, list(same[column]), panel=panel) for column in drawn]
+        series += [Series(_BOUNDS[column], sizes, list(same[column]), panel=panel) for column in _known_bounds(same)]
     drawing = chart(series, _axis(rows, "size", size_label), Axis("Absolute error of the gap", log=True), columns=2)
-    return Figure(
-        "bounds", drawing, "Error, floor and bounds", "The band runs from the error's 5th percentile to its 95th."
-    )
+    title = "Error by sample size" + ", beside its bounds" * bool(_known_bounds(rows))
+    return Figure("bounds", drawing, title, "The band runs from the error's 5th percentile to its 95th.")
 
 
 def _ladder(rows: pd.DataFrame) -> Figure:
     marks = []
     for row in records(rows):
         panel = label(row, varying(rows))
-        marks += [Mark(name, getattr(row, column), panel=panel) for column, name in _BOUNDS.items()]
-        marks.insert(-1, Mark(_ERROR, row.mean_absolute_error, row.error_p05, row.error_p95, panel=panel))
+        marks.append(Mark(_ERROR, row.mean_absolute_error, row.error_p05, row.error_p95, panel=panel))
+        marks += [Mark(_BOUNDS[column], getattr(row, column), panel=panel) for column in _known_bounds(rows)]
     drawing = forest(marks, Axis("Absolute error of the gap", log=True), columns=2)
-    return Figure(
-        "bounds", drawing, "Error, floor and bounds", "The line runs from the error's 5th percentile to its 95th."
-    )
+    title = "Error" + ", beside its bounds" * bool(_known_bounds(rows))
+    return Figure("bounds", drawing, title, "The line runs from the error's 5th percentile to its 95th.")
+
+
+def _known_bounds(rows: pd.DataFrame) -> list[str]:
+    return [column for column in _BOUNDS if rows[column].notna().any()]
 
 
 def _curves(rows: pd.DataFrame, sweep: str) -> list[pd.DataFrame]:

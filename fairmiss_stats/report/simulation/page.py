@@ -17,35 +17,72 @@ _SCORINGS = {
     "in_sample": "trained on each replicate's complete cases and scored on those same rows, which flatters it",
     "out_of_fold": "trained on each replicate's complete cases and scored out of fold, as an audit does",
 }
-_READING = (
-    "A gap is signed: the group's rate minus the reference group's. Bias is the mean of estimate minus truth.",
-    "Coverage is the share of confidence intervals that held the true gap, and width is their mean width.",
-    "A Monte Carlo standard error is how much a figure would move in a fresh run. Estimators share their samples.",
-    "The floor and the upper bound follow Theorems 2 and 1 of Zhang and Long (2021). The upper bound's formula is a "
-    "reconstruction that has not been checked against the published statement. Neither is a confidence interval.",
+_METHOD = (
+    "A gap is how much better or worse a model does for one group than for another. Each sample is drawn from a "
+    "population whose true gap is known, loses some of its values, and is used to estimate that gap."
 )
 
 
 def document(run: Run, brief: bool) -> Document:
-    summary: list[Block] = [Paragraph(run.options["description"])] * bool(run.options["description"])
+    summary: list[Block] = [Paragraph(note, "warning") for note in run.facts["notes"]]
     if run.options["quick"]:
-        summary.append(
-            Paragraph("This is the quick form of the study: too few replicates to conclude from.", "warning")
-        )
-    summary += [Paragraph(note, "warning") for note in run.facts["notes"]]
+        quick = "This is the quick form of the study: too few replicates to conclude from."
+        summary.insert(0, Paragraph(quick, "warning"))
+    summary.append(Paragraph(_METHOD))
+    described: list[Block] = [Paragraph(run.options["description"])] * bool(run.options["description"])
+    findings: list[Text] = []
     body: list[Block] = []
-    experiments = run.facts["experiments"]
-    for experiment in experiments:
+    several = len(run.facts["experiments"]) > 1
+    for experiment in run.facts["experiments"]:
         rows, slopes = (_of(run.tables[name], experiment) for name in ("performance", "slopes"))
         if rows.empty:
             continue
-        heading = [Heading(experiment["name"])] * (len(experiments) > 1)
+        findings.append([*[Span(f"{experiment['name']}. ")] * several, _finding(experiment, rows)])
+        body.append(Heading(experiment["name"] if several else "Design and results"))
         if brief:
-            summary += [*heading, tables.performance_table(rows, _caption(experiment, rows))]
+            body.append(tables.performance_table(rows, _caption(experiment, rows)))
         else:
-            body += [*heading, *_section(experiment, rows, slopes)]
-    body += [Heading("Reading this report"), Bullets(_READING)]
-    return Document(run.options["name"], "Estimators of a fairness gap against a known truth", summary, body)
+            body += _section(experiment, rows, slopes)
+    summary += [Bullets(findings)] if several else [Paragraph(finding) for finding in findings]
+    title, subtitle = run.options["name"], "A simulation: how well a fairness gap is estimated when values are missing"
+    if brief:
+        return Document(title, subtitle, [*summary, *described, *body])
+    reading = Bullets(list(_reading(run.tables["performance"])))
+    return Document(title, subtitle, summary, [*described, *body, Heading("Reading this report"), reading])
+
+
+def _finding(experiment: Mapping[str, Any], rows: pd.DataFrame) -> str:
+    """The least and the most in the experiment's table."""
+    errors, coverage = rows["mean_absolute_error"].dropna(), rows["coverage"].dropna()
+    if errors.empty:
+        return "No sample gave an estimate."
+    missed = _between(significant(errors.min(), 2), significant(errors.max(), 2))
+    text = f"Estimates missed the true gap by {missed} on average"
+    if len(coverage):
+        held = _between(percent(coverage.min(), 0), percent(coverage.max(), 0))
+        text += f", and their {100 * experiment['conf_level']:g}% intervals held it in {held} of samples"
+    if not (factors := tables.varying(rows, "estimator") or tables.varying(rows)):
+        return f"{text}."
+    worst = tables.label(next(rows.loc[[errors.idxmax()]].itertuples()), factors)
+    return f"{text}. The largest miss was with {worst}."
+
+
+def _between(least: str, most: str) -> str:
+    return least if least == most else f"{least} to {most}"
+
+
+def _reading(rows: pd.DataFrame) -> Iterator[str]:
+    yield "A gap is signed: the group's rate minus the reference group's. Bias is the mean of estimate minus truth."
+    yield "Coverage is the share of confidence intervals that held the true gap, and width is their mean width."
+    shared = " Estimators share their samples." * (rows["estimator"].nunique() > 1)
+    yield f"A Monte Carlo standard error is how much a figure would move in a fresh run.{shared}"
+    if rows["floor"].notna().any():
+        yield "The floor follows Theorem 2 of Zhang and Long (2021). It is no confidence interval."
+    if rows["upper_bound"].notna().any():
+        yield (
+            "The upper bound follows Theorem 1 of Zhang and Long (2021), and is no confidence interval. Its formula is "
+            "a reconstruction that has not been checked against the published statement."
+        )
 
 
 def _of(table: pd.DataFrame, experiment: Mapping[str, Any]) -> pd.DataFrame:
@@ -64,7 +101,7 @@ def _section(experiment: Mapping[str, Any], rows: pd.DataFrame, slopes: pd.DataF
     if len(slopes):
         yield tables.slopes_table(slopes)
     bounds = tables.bounds_table(rows)
-    yield bounds if rows["upper_bound"].notna().any() else Details("The floor and the error bounds", [bounds])
+    yield bounds if rows["upper_bound"].notna().any() else Details("The spread of the errors", [bounds])
     # Scoring in sample can hide in a gap, but not in the rates behind it.
     rates = tables.rates_table(rows)
     yield rates if (rows["scoring"] == "in_sample").any() else Details("Usable rows and rates", [rates])
@@ -124,9 +161,7 @@ def _design(experiment: Mapping[str, Any], rows: pd.DataFrame) -> Iterator[Text]
 
     noise = rows["truth_error"].dropna()
     if noise.any():
-        spread = joined(
-            dict.fromkeys(significant(each, 2) for each in (noise[noise > 0].min(), noise.max())), last="to"
-        )
+        spread = _between(significant(noise[noise > 0].min(), 2), significant(noise.max(), 2))
         truth = (
             f"For a model trained in the replicate, the gap in held-out rows. Its own standard error is {spread}, "
             "which adds to every error and lowers every coverage."

@@ -15,7 +15,6 @@ _LIMITS = (
     "Rows unlike any complete row. The complete rows stand in for the population, so poor overlap looks better here.",
     "Missingness that the model of the holes does not capture. It is a penalised logistic model, without interactions "
     "between covariates, which favours estimators that assume as much.",
-    "The deployed target, or the variation from training the model again: the audit's predictions are kept.",
 )
 
 
@@ -29,7 +28,7 @@ def section(run: Run) -> list[Block]:
         Paragraph(
             f"The {counted(facts['n_complete'], 'complete row')} served as a population whose gaps are known. "
             f"They were resampled, given holes like the real ones and audited, {counted(facts['replicates'], 'time')}. "
-            "The true gap below is theirs, and is no estimate of the gap in the whole population."
+            "The true gap below is theirs, and is no estimate of the gap in all rows."
         )
     )
     rows = rows.sort_values(["metric", "level"], key=lambda column: column.factorize()[0], kind="stable")
@@ -45,4 +44,6 @@ def section(run: Run) -> list[Block]:
     )
     if len(leading) < len(rows):
         blocks.append(Details("Every metric", [performance_table(rows, against)]))
-    return [*blocks, Heading("What a rehearsal cannot show", 3), Bullets(_LIMITS)]
+    unshown = "The deployed target, or the variation" if "deployed" in run.facts["targets"] else "The variation"
+    kept = f"{unshown} from training the model again: the audit's predictions are kept."
+    return [*blocks, Heading("What a rehearsal cannot show", 3), Bullets([*_LIMITS, kept])]

@@ -69,24 +69,35 @@ def errors_by_mechanism(rows: pd.DataFrame) -> Table:
 
 
 def bounds_table(rows: pd.DataFrame) -> Table:
-    keys = _keys(rows)
-    body = [
-        [
-            *_cells(row, keys),
-            *map(significant, (row.floor, row.error_p05, row.error_p95, row.fixed_model_radius)),
-            percent(row.fixed_model_coverage),
-            significant(row.upper_bound) + " (says nothing)" * (row.metric == "accuracy" and row.upper_bound >= 1),
-            percent(row.upper_bound_coverage),
-        ]
-        for row in records(rows)
+    """Only the bounds that some estimator has."""
+    each = records(rows)
+    columns = [
+        ("5th pct.", [significant(row.error_p05) for row in each]),
+        ("95th pct.", [significant(row.error_p95) for row in each]),
     ]
-    header = ["Floor", "5th pct.", "95th pct.", "Fixed model", "Held", "Upper bound", "Held"]
-    caption = (
-        "Percentiles of the absolute error, beside the mean floor and the mean radii of the two error bounds, with how "
-        "often each held. The bounds are for weighted means, not aipw or mi. The upper bound needs the model's "
-        "pseudo-dimension; fixed model assumes right weights, and a model that did not train on the rows."
-    )
-    return Table([*_header(keys), *header], body, caption, "l" * len(keys) + "r")
+    caption = ["Percentiles of the absolute error."]
+    if rows["floor"].notna().any():
+        columns.insert(0, ("Floor", [significant(row.floor) for row in each]))
+        caption.append("The floor is the mean of Zhang and Long's lower bound on the error.")
+    if rows["fixed_model_radius"].notna().any():
+        columns.append(("Fixed model", [significant(row.fixed_model_radius) for row in each]))
+        columns.append(("Held", [percent(row.fixed_model_coverage) for row in each]))
+        caption.append(
+            "Fixed model is the mean radius of a bound that assumes right weights, and a model that did not train on "
+            "the rows. Held is how often the error was within a bound."
+        )
+    if rows["upper_bound"].notna().any():
+        empty = [" (says nothing)" * (row.metric == "accuracy" and row.upper_bound >= 1) for row in each]
+        columns.append(
+            ("Upper bound", [significant(row.upper_bound) + note for row, note in zip(each, empty, strict=True)])
+        )
+        columns.append(("Held", [percent(row.upper_bound_coverage) for row in each]))
+        caption.append("The upper bound is the mean radius of the uniform bound, from the model's pseudo-dimension.")
+    if rows["fixed_model_radius"].isna().any() and rows["fixed_model_radius"].notna().any():
+        caption.append("The bounds are for weighted means, not aipw or mi.")
+    keys = _keys(rows)
+    body = [[*_cells(row, keys), *(cells[index] for _, cells in columns)] for index, row in enumerate(each)]
+    return Table([*_header(keys), *(name for name, _ in columns)], body, " ".join(caption), "l" * len(keys) + "r")
 
 
 def rates_table(rows: pd.DataFrame) -> Table:
