@@ -13,14 +13,12 @@ which is the log scale.
 """
 
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
 from fairmiss_stats.inference.estimate import Estimate, Status
 
 _NO_VARIANCE = 1e-14
-_NORMAL_FROM = 200
 _MOST_STRETCH = 2.5
 
 
@@ -45,12 +43,6 @@ class Limits:
 
 def t_quantile(probability: float, df: np.ndarray) -> np.ndarray:
     """NaN without degrees of freedom."""
-    if (df >= _NORMAL_FROM).all():
-        # Fisher's expansion, good to 1e-6 here, spares large audits the import of SciPy.
-        z = NormalDist().inv_cdf(probability)
-        third = (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / (384 * df**3)
-        return z + (z**3 + z) / (4 * df) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * df**2) + third
-
     from scipy.special import stdtrit
 
     return stdtrit(np.where(df > 0, df, np.nan), probability)
