@@ -89,21 +89,23 @@ class Judgement:
         return UNDETERMINED, max(Status(statuses.max()), self._least_status)
 
 
-def judge(target: Target, estimate: Estimate, kind: type[Contrast]) -> Judgement:
-    table, sample, unsound, ends = target.table, target.sample, ~estimate.sound, None
-    tolerance = None if target.withheld else target.tolerance(kind)
-    if tolerance is not None and sample.needs_adjusting and unsound.any():
-        worst, pairs = target.worst_case, kind.between_all(len(sample.groups))
-        low, high = (np.where(unsound, end, estimate.values) for end in (worst.rate_low, worst.rate_high))
-        # Sampling error only widens a range, so there is no need to find it where the range itself settles nothing.
-        settled, wanted = pairs.verdicts(*pairs.range(low, high), tolerance) != UNDETERMINED, np.zeros_like(unsound)
-        for side in (pairs.levels, pairs.references):
-            np.logical_or.at(wanted, side, settled)
-        if (wanted := wanted & unsound).any():
-            spans = target.span(sample.outcome), target.span(sample.prediction)
-            ends = (
-                worst_case_end(sample, spans, worst.rate_low, -1, wanted, estimate),
-                worst_case_end(sample, spans, worst.rate_high, 1, wanted, estimate),
-            )
-    gap = kind.from_reference(sample.groups)
-    return Judgement(estimate, gap, table.options.conf_level, tolerance, ends, target.withheld)
+def settling_ends(
+    target: Target, estimate: Estimate, kind: type[Contrast], tolerance: Tolerance
+) -> tuple[Estimate, Estimate] | None:
+    """The worst case's ends, where they could settle a verdict that an unsound estimate cannot."""
+    sample, unsound = target.sample, ~estimate.sound
+    if tolerance is None or not sample.needs_adjusting or not unsound.any():
+        return None
+    worst, pairs = target.worst_case, kind.between_all(len(sample.groups))
+    low, high = (np.where(unsound, end, estimate.values) for end in (worst.rate_low, worst.rate_high))
+    # Sampling error only widens a range, so there is no need to find it where the range itself settles nothing.
+    settled, wanted = pairs.verdicts(*pairs.range(low, high), tolerance) != UNDETERMINED, np.zeros_like(unsound)
+    for side in (pairs.levels, pairs.references):
+        np.logical_or.at(wanted, side, settled)
+    if not (wanted := wanted & unsound).any():
+        return None
+    spans = target.span(sample.outcome), target.span(sample.prediction)
+    return (
+        worst_case_end(sample, spans, worst.rate_low, -1, wanted, estimate),
+        worst_case_end(sample, spans, worst.rate_high, 1, wanted, estimate),
+    )

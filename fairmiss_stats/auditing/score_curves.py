@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairmiss_stats.auditing import estimates
-from fairmiss_stats.auditing.fit import Fit, Part
-from fairmiss_stats.auditing.judgement import Judgement
+from fairmiss_stats.auditing.fit import Fit
 from fairmiss_stats.auditing.notes import status_codes
+from fairmiss_stats.auditing.part import Part
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block, layout
-from fairmiss_stats.inference.contrasts import Contrast, Difference
+from fairmiss_stats.inference.contrasts import Contrast
 from fairmiss_stats.inference.estimate import Estimate, Status
 from fairmiss_stats.inference.intervals import confidence_limits
 from fairmiss_stats.inference.pooling import pool_estimates
@@ -101,6 +101,8 @@ def _usable_people(target: Target, bands: np.ndarray, n_bands: int) -> np.ndarra
 class _Moved(Target):
     """A target with its threshold moved. It answers the same questions for the tables, with one estimate."""
 
+    judges_worst_case = False
+
     original: Target
     found: Estimate
     tolerances: np.ndarray | float | None
@@ -118,10 +120,12 @@ class _Moved(Target):
 
     _pooled = estimate
 
-    def judgement(self, estimator: str, kind: type[Contrast] = Difference) -> Judgement:
-        withheld = self.original.scores is not None and self.original.scores.withheld
-        tolerances = None if withheld else self.tolerances
-        return Judgement(self.found, self.gap, self.table.options.conf_level, tolerances, None, withheld)
+    @property
+    def withheld(self) -> bool:
+        return self.original.scores is not None and self.original.scores.withheld
+
+    def tolerance(self, kind: type[Contrast]) -> np.ndarray | float | None:
+        return self.tolerances
 
 
 @dataclass(frozen=True, eq=False)

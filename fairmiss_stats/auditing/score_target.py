@@ -7,7 +7,6 @@ import numpy as np
 
 from fairmiss_stats.auditing import score_curves
 from fairmiss_stats.auditing.fit import Fit
-from fairmiss_stats.auditing.judgement import Judgement
 from fairmiss_stats.auditing.options import AuditOptions
 from fairmiss_stats.auditing.predictions import Predictions
 from fairmiss_stats.auditing.target import Target
@@ -15,7 +14,7 @@ from fairmiss_stats.base.errors import FairmissError, require_known
 from fairmiss_stats.bounds.score_tilting import score_tilt_effects, tiltable
 from fairmiss_stats.bounds.worst_case import Ranges
 from fairmiss_stats.bounds.worst_case_scores import score_ranges
-from fairmiss_stats.inference.contrasts import Contrast, Difference
+from fairmiss_stats.inference.contrasts import Contrast
 from fairmiss_stats.inference.estimate import Estimate
 from fairmiss_stats.inference.pooling import pool_estimates
 from fairmiss_stats.metrics import MetricSet
@@ -33,6 +32,8 @@ def check_score_options(options: AuditOptions, predictions: Predictions) -> None
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ScoreTarget(Target):
+    judges_worst_case = False
+
     of_classes: Target
     """The same target, for the confusion metrics."""
 
@@ -95,9 +96,3 @@ class ScoreTarget(Target):
         if estimator == "mi" and self.of_classes.imputed.scores is not None:
             return self.of_classes.imputed.scores
         return pool_estimates([fit.score_estimate(estimator) for fit in self.fits])
-
-    def judgement(self, estimator: str, kind: type[Contrast] = Difference) -> Judgement:
-        tolerances = None if self.withheld else self.tolerances
-        return Judgement(
-            self.estimate(estimator), self.gap, self.table.options.conf_level, tolerances, None, self.withheld
-        )

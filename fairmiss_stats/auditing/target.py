@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from fairmiss_stats.auditing.fit import Fit
 from fairmiss_stats.auditing.imputation import Imputed, impute_and_pool
-from fairmiss_stats.auditing.judgement import Judgement, judge
+from fairmiss_stats.auditing.judgement import Judgement, settling_ends
 from fairmiss_stats.auditing.predictions import Predictions
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.bounds.finite_sample import WeightedRows
@@ -30,6 +30,9 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False)
 class Target:
     """What describes the weights, and not the gaps, is taken from the first of the `splits`."""
+
+    judges_worst_case: ClassVar[bool] = True
+    """Whether the worst case may give the verdict that an unsound estimate cannot."""
 
     name: str
     table: Table
@@ -114,7 +117,10 @@ class Target:
 
     def judgement(self, estimator: str, kind: type[Contrast] = Difference) -> Judgement:
         if (estimator, kind) not in self._judgements:
-            self._judgements[estimator, kind] = judge(self, self.estimate(estimator), kind)
+            estimate, tolerance = self.estimate(estimator), None if self.withheld else self.tolerance(kind)
+            ends = settling_ends(self, estimate, kind, tolerance) if self.judges_worst_case else None
+            gap, conf_level = kind.from_reference(self.table.groups), self.table.options.conf_level
+            self._judgements[estimator, kind] = Judgement(estimate, gap, conf_level, tolerance, ends, self.withheld)
         return self._judgements[estimator, kind]
 
     def leading_judgement(self, kind: type[Contrast] = Difference) -> Judgement:

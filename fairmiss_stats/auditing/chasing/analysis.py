@@ -20,9 +20,10 @@ from fairmiss_stats.auditing.chasing.plan import (
 from fairmiss_stats.auditing.chasing.two_phase import TwoPhaseFit
 from fairmiss_stats.auditing.diagnostics import diagnostics, people_behind
 from fairmiss_stats.auditing.facts import AuditFacts, FollowUpFacts
-from fairmiss_stats.auditing.fit import Fit, Part
+from fairmiss_stats.auditing.fit import Fit
 from fairmiss_stats.auditing.judgement import Judgement
 from fairmiss_stats.auditing.options import FOLLOW_UP, AuditOptions
+from fairmiss_stats.auditing.part import Part
 from fairmiss_stats.auditing.predictions import COMPLETE_DATA
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.auditing.target import Target
@@ -53,6 +54,8 @@ _ASSUMES = "Nothing about the missing values. The chased rows are a sample, so i
 class TwoPhaseTarget(Target):
     """Its `aipw` is `follow_up`, and its worst case is over the rows that were not found."""
 
+    judges_worst_case = False
+
     chase: Chase
 
     @cached_property
@@ -75,10 +78,6 @@ class TwoPhaseTarget(Target):
 
         masks = [part.metrics for part in self.fit.parts]
         return Ranges.mean([Ranges.by_metric(masks, [ranges(part) for part in fit.parts]) for fit in self.fits])
-
-    def judgement(self, estimator: str, kind: type[Contrast] = Difference) -> Judgement:
-        tolerance, gap = None if self.withheld else self.tolerance(kind), kind.from_reference(self.table.groups)
-        return Judgement(self.estimate(estimator), gap, self.table.options.conf_level, tolerance, None, self.withheld)
 
     @cached_property
     def worst_case_limits(self) -> list[Limits]:

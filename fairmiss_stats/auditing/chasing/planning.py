@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.auditing.chasing.plan import plan_table
-from fairmiss_stats.auditing.fit import Part
+from fairmiss_stats.auditing.part import Part
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.seeds import derive_seed

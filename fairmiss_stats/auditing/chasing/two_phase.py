@@ -16,7 +16,8 @@ import numpy as np
 
 from fairmiss_stats.auditing.adjustment import Adjustment, error_covariate, role_covariate
 from fairmiss_stats.auditing.chasing.plan import Chase
-from fairmiss_stats.auditing.fit import Fit, Part
+from fairmiss_stats.auditing.fit import Fit
+from fairmiss_stats.auditing.part import Part
 from fairmiss_stats.auditing.staging import Plan
 from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.data.design import Design, SecondPhase
