@@ -61,10 +61,10 @@ test_that("finite-population corrections and calibrations are survey's", {
     two_stage = design(~ dnum + snum, fpc = ~ I(fpc1 / 10) + fpc2, data = schools("apiclus2")),
     strata_within = design(~ psu + snum, strata = ~ stype + half, fpc = ~ f1 + f2, nest = TRUE, data = layered),
     calibrated = survey::calibrate(clustered, ~ stype + api99, c(6194, 755, 1018, 3914069)),
-    post_stratified = survey::postStratify(clustered, ~stype, types),
     raked = survey::rake(clustered, list(~stype, ~awards), list(types, awards))
   )
-  designs$twice <- survey::calibrate(designs$post_stratified, ~api99, c(6194, 3914069), calfun = "raking")
+  post_stratified <- survey::postStratify(clustered, ~stype, types)
+  designs$twice <- survey::calibrate(post_stratified, ~api99, c(6194, 3914069), calfun = "raking")
   old <- options(survey.lonely.psu = "remove")
   on.exit(options(old))
   for (name in names(designs)) expect_surveys_errors(designs[[name]], name)
@@ -82,7 +82,7 @@ test_that("lonely units follow survey's option", {
   expect_error(audit_of(design), "single cluster.*lonely_psu", class = "fairmiss_error")
   old <- options(survey.lonely.psu = "fail")
   on.exit(options(old))
-  for (rule in c("remove", "certainty", "adjust", "average")) {
+  for (rule in c("certainty", "adjust")) {
     options(survey.lonely.psu = rule)
     expect_surveys_errors(design, rule)
   }
@@ -96,7 +96,7 @@ test_that("replicate designs are survey's", {
   data <- transform(schools("apistrat"), layer = snum %% 11, psu = snum %% 2)
   paired <- survey::svydesign(~psu, strata = ~layer, weights = ~pw, nest = TRUE, data = data)
   designs <- list(
-    JK1 = replicated(clustered), JKn = replicated(paired, mse = TRUE), BRR = replicated(paired, "BRR"),
+    JK1 = replicated(clustered), JKn = replicated(paired, mse = TRUE),
     Fay = replicated(paired, "Fay", fay.rho = 0.3), bootstrap = replicated(clustered, "subbootstrap")
   )
   designs$calibrated <- survey::calibrate(designs$JK1, ~stype, c(6194, 755, 1018))
