@@ -1,17 +1,17 @@
 """`compare`: check a study, run the cells that the store lacks, and gather the result."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fairmiss_stats.api.studying import Plan, Study, StudyInputs, warn_of_failures
+from fairmiss_stats.api.studying import Plan, Study, StudyInputs, given_keys, warn_of_failures
 from fairmiss_stats.api.tables import Comparison
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.store import connection
 from fairmiss_stats.store.connection import StorePath
 from fairmiss_stats.store.materials import keep_material, stored_folds
-from fairmiss_stats.studies.comparison.design import Design
+from fairmiss_stats.studies.comparison.design import ComparisonDesign
 from fairmiss_stats.studies.comparison.planning import Material, count_fits, plan_dataset
 from fairmiss_stats.studies.comparison.preparation import prepare, uneven_folds
 from fairmiss_stats.studies.comparison.summary import summarise
@@ -76,7 +76,7 @@ def compare(
 
 @dataclass(frozen=True)
 class ComparisonPlan(Plan[Comparison]):
-    design: Design
+    design: ComparisonDesign
     materials: dict[str, Material]
     cells: dict[tuple[Any, ...], Cell]
     datasets: list[dict[str, Any]]
@@ -113,7 +113,7 @@ class ComparisonPlan(Plan[Comparison]):
 
 def plan_comparison(study: Study, *, db: StorePath = None, data_dir: str | Path | None = None) -> ComparisonPlan:
     inputs = StudyInputs.of(study, db, data_dir)
-    design = build(Design, inputs.keys, inputs.name)
+    design = build(ComparisonDesign, inputs.keys, inputs.name)
     materials, datasets = {}, []
     cells: dict[tuple[Any, ...], Cell] = {}
     for position, entry in enumerate(design.datasets, 1):
@@ -127,11 +127,7 @@ def plan_comparison(study: Study, *, db: StorePath = None, data_dir: str | Path 
         except FairmissError as error:
             raise FairmissError(f"In data set {entry.name or position!r}: {error}") from None
         cells |= its_cells
-        roles = {key: _plain(value) for key, value in asdict(data.entry).items() if value is not None}
+        roles = given_keys(data.entry)
         datasets.append(roles | {"data_hash": data.data_hash, "n_rows": len(data.frame), "notes": notes})
     require_distinct("datasets", tuple(dataset["name"] for dataset in datasets))
     return ComparisonPlan(inputs, design, materials, cells, datasets)
-
-
-def _plain(value: Any) -> Any:
-    return list(map(_plain, value)) if isinstance(value, tuple) else value

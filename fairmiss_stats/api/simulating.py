@@ -1,10 +1,10 @@
 """`simulate`: check a study, run the replicates that the store lacks, and summarise them."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fairmiss_stats.api.studying import Plan, Study, StudyInputs, warn_of_failures
+from fairmiss_stats.api.studying import Plan, Study, StudyInputs, given_keys, warn_of_failures
 from fairmiss_stats.api.tables import Simulation
 from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.progress import progress
@@ -12,7 +12,7 @@ from fairmiss_stats.base.run import Run
 from fairmiss_stats.learners.models import learner_name
 from fairmiss_stats.store.connection import StorePath
 from fairmiss_stats.studies.runner import finished, run_cells
-from fairmiss_stats.studies.simulation.design import Design, Experiment, read_design
+from fairmiss_stats.studies.simulation.design import Experiment, SimulationDesign, read_design
 from fairmiss_stats.studies.simulation.planning import Setting, plan_settings, replicate_table
 from fairmiss_stats.studies.simulation.population import Population, from_table, generated
 from fairmiss_stats.studies.simulation.replicate import run_replicate
@@ -69,7 +69,7 @@ def simulate(
 
 @dataclass(frozen=True)
 class SimulationPlan(Plan[Simulation]):
-    design: Design
+    design: SimulationDesign
     settings: list[Setting]
     experiments: list[dict[str, Any]]
 
@@ -84,11 +84,11 @@ class SimulationPlan(Plan[Simulation]):
 
     def run(self, *, jobs: int = 1, scheduler: str | None = None) -> Simulation:
         design, cells = self.design, [cell for setting in self.settings for cell in setting.cells]
-        builders = {str(setting.cells[0].payload): setting.stage for setting in self.pending().values()}
-        stages = {name: builders[name]() for name in progress(list(builders), "Training fixed models")}
+        builders = {str(setting.cells[0].payload): setting.scenario for setting in self.pending().values()}
+        scenarios = {name: builders[name]() for name in progress(list(builders), "Training fixed models")}
         ledger = self.inputs.ledger
         outcomes = run_cells(
-            cells, run_replicate, payloads=stages, ledger=ledger, jobs=jobs, scheduler=scheduler, label="audits"
+            cells, run_replicate, payloads=scenarios, ledger=ledger, jobs=jobs, scheduler=scheduler, label="audits"
         )
         if all(outcome.error for outcome in outcomes.values()):
             raise FairmissError(f"Every replicate failed. The first error: {outcomes[cells[0].key].error}")
@@ -125,10 +125,6 @@ def plan_simulation(
 
 
 def _described(experiment: Experiment, population: Population) -> dict[str, Any]:
-    def given(entry: Any) -> dict[str, Any]:
-        pairs = ((key, value) for key, value in asdict(entry).items() if value not in (None, ""))
-        return {key: list(value) if isinstance(value, tuple) else value for key, value in pairs}
-
     keys = ("name", "description", "population", "centre", "training_rows", "count", "replicates", "conf_level")
     return {key: getattr(experiment, key) for key in keys} | {
         **population.roles,
@@ -137,7 +133,7 @@ def _described(experiment: Experiment, population: Population) -> dict[str, Any]
         "features": population.features,
         "prediction": population.prediction,
         "learner": None if population.prediction else learner_name(experiment.learner),
-        "mechanisms": [given(each) | {"name": each.label} for each in experiment.mechanisms],
-        "estimators": [given(each) | {"name": each.label} for each in experiment.methods],
+        "mechanisms": [given_keys(each) | {"name": each.label} for each in experiment.mechanisms],
+        "estimators": [given_keys(each) | {"name": each.label} for each in experiment.methods],
         "notes": list(population.notes),
     }

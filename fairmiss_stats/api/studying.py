@@ -4,7 +4,7 @@ import sys
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from fairmiss_stats.reading.source import Source
 from fairmiss_stats.store import connection
 from fairmiss_stats.store.cells import CellLedger
 from fairmiss_stats.store.connection import StorePath
-from fairmiss_stats.studies.runner import Outcome
+from fairmiss_stats.studies.runner import CellResult
 from fairmiss_stats.studies.study_file import read_study
 
 Study = str | PathLike[str] | Mapping[str, Any]
@@ -88,7 +88,16 @@ class Plan[R: Result](ABC):
         return result
 
 
-def warn_of_failures(outcomes: Mapping[str, Outcome], unit: str, table: str) -> list[str]:
+def given_keys(entry: Any) -> dict[str, Any]:
+    """Those keys of a study's entry that have a value, as JSON values."""
+    return {key: _as_lists(value) for key, value in asdict(entry).items() if value not in (None, "")}
+
+
+def _as_lists(value: Any) -> Any:
+    return list(map(_as_lists, value)) if isinstance(value, tuple) else value
+
+
+def warn_of_failures(outcomes: Mapping[str, CellResult], unit: str, table: str) -> list[str]:
     """Returns the warning too, as a list of notes."""
     errors = [outcome.error for outcome in outcomes.values() if outcome.error]
     if not errors:

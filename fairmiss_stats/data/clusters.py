@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.data.levels import factorized
+from fairmiss_stats.data.names import folded
 from fairmiss_stats.data.unknown_levels import means_unknown
 
 _LARGEST_CHECKED = 200
@@ -28,7 +29,7 @@ def read_clusters(column: pd.Series) -> Clusters:
     codes, labels = factorized(column)
     if labels.dtype.kind != "O" or not len(labels):
         return Clusters(codes)
-    texts = labels.astype(str).str.strip().str.lower()
+    texts = pd.Index([folded(label) for label in labels.tolist()], dtype="str")
     known = np.array(texts != "")
     sizes = np.bincount(codes + 1)[1:]
     for at in np.argsort(-sizes, kind="stable")[:_LARGEST_CHECKED]:

@@ -147,7 +147,7 @@ def as_covariate(column: pd.Series) -> tuple[Covariate, tuple[str, ...]]:
     values = np.where(codes < 0, unseen, codes).astype(np.min_scalar_type(-n_levels))
     # The levels' own notes quote cells.
     merged = f"In {name!r}, levels that differ only in letter case or spacing were read as one."
-    return Covariate(name, values, n_levels, unseen=unseen), (merged,) * bool(levels.notes)
+    return Covariate(name, values, n_levels, unseen=unseen), (merged,) if levels.notes else ()
 
 
 def missing_indicator(name: str, seen: np.ndarray) -> Covariate:

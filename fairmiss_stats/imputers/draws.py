@@ -40,7 +40,7 @@ class Matching:
     """Type 1 predictive mean matching: a recipient's drawn score is matched to the donors' fitted scores.
 
     Matching drawn scores to drawn scores would pull the imputations towards the observed mean, since part of their
-    spread is noise. Donors are sorted by fitted score, and `ladder` holds their cumulative weights.
+    spread is noise. Donors are sorted by fitted score, and `cumulative` holds the running sum of their weights.
     """
 
     predictors: Predictors
@@ -51,15 +51,15 @@ class Matching:
     fitted_scores: np.ndarray
     drawn_scores: np.ndarray
     values: np.ndarray
-    ladder: np.ndarray
+    cumulative: np.ndarray
     support: np.ndarray
     point_masses: np.ndarray
 
     def __call__(self, filled: np.ndarray, rows: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
         fitted, drawn = self.predictors.times(filled, rows, self.coefficients) + self.intercepts[:, None]
         low, high = self._candidates(fitted, drawn)
-        height = self.ladder[low] + uniforms * (self.ladder[high] - self.ladder[low])
-        donors = np.minimum(self.ladder.searchsorted(height, side="right"), high) - 1
+        height = self.cumulative[low] + uniforms * (self.cumulative[high] - self.cumulative[low])
+        donors = np.minimum(self.cumulative.searchsorted(height, side="right"), high) - 1
         # Where donors are far off, plain matching is biased: move the value by the gap in scores, then to the
         # nearest observed value. A value that many rows share, such as a zero, stays as it is. Both scores of the
         # gap are drawn ones: with the donor's fitted score, the draw would repeat variance that the weights give.
@@ -120,7 +120,7 @@ class NumberEquation:
             fitted_scores=fitted_scores[order],
             drawn_scores=drawn_scores[order],
             values=self._values[order],
-            ladder=np.concatenate([[0], self._weights[order].cumsum()]),
+            cumulative=np.concatenate([[0], self._weights[order].cumsum()]),
             support=self._support,
             point_masses=self._point_masses,
         )
@@ -138,15 +138,15 @@ class Multinomial:
 
     def __call__(self, filled: np.ndarray, rows: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
         scores = self.predictors.times(filled, rows, self.coefficients) + self.intercepts[:, None]
-        ladder = odds = np.exp(scores - scores.max(axis=0))
-        last = odds[-1].copy()
-        for k in range(1, len(ladder)):
-            ladder[k] += ladder[k - 1]
-        height = uniforms * ladder[-1]
-        classes = (ladder[:-1] <= height).sum(axis=0)
+        cumulative = np.exp(scores - scores.max(axis=0))
+        last = cumulative[-1].copy()
+        for k in range(1, len(cumulative)):
+            cumulative[k] += cumulative[k - 1]
+        height = uniforms * cumulative[-1]
+        classes = (cumulative[:-1] <= height).sum(axis=0)
         values = np.append(self.levels, -1)[classes]
         if (pooled := classes == len(self.levels)).any():
-            place = (ladder[-1, pooled] - height[pooled]) / last[pooled]
+            place = (cumulative[-1, pooled] - height[pooled]) / last[pooled]
             values[pooled] = self.rare[np.minimum(place * len(self.rare), len(self.rare) - 1).astype(np.intp)]
         return values
 

@@ -7,7 +7,7 @@ from fairmiss_stats.base.chunks import chunked
 from fairmiss_stats.base.progress import progress
 from fairmiss_stats.base.validation import Count, checked
 from fairmiss_stats.imputers.neighbour_search import as_tiles, nearest_donors
-from fairmiss_stats.imputers.table import Layout, typical_values
+from fairmiss_stats.imputers.table import TrainedColumns, typical_values
 from fairmiss_stats.imputers.transformer import FrameImputer, fixed_seed
 
 _CHUNK_ROWS = 2_048
@@ -39,7 +39,7 @@ class KnnImputer(FrameImputer):
         self.n_neighbors = n_neighbors
         self.random_state = random_state
 
-    def _learn(self, matrix: np.ndarray, layout: Layout, index: pd.Index) -> None:
+    def _learn(self, matrix: np.ndarray, layout: TrainedColumns, index: pd.Index) -> None:
         n_neighbors = checked(Count, self.n_neighbors, "n_neighbors")
         sizes = layout.codebook.sizes
         self.typical_ = typical_values(matrix, sizes)

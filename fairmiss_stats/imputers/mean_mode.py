@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fairmiss_stats.imputers.table import Layout, typical_values
+from fairmiss_stats.imputers.table import TrainedColumns, typical_values
 from fairmiss_stats.imputers.transformer import FrameImputer
 
 
@@ -27,7 +27,7 @@ class MeanModeImputer(FrameImputer):
     def __init__(self, *, random_state: int | None = None) -> None:
         self.random_state = random_state
 
-    def _learn(self, matrix: np.ndarray, layout: Layout, index: pd.Index) -> None:
+    def _learn(self, matrix: np.ndarray, layout: TrainedColumns, index: pd.Index) -> None:
         self.values_ = typical_values(matrix, layout.codebook.sizes)
 
     def _fill(self, matrix: np.ndarray, index: pd.Index) -> np.ndarray:

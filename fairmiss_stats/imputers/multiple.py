@@ -19,7 +19,7 @@ from fairmiss_stats.imputers.predictors import MAX_TERMS
 from fairmiss_stats.imputers.r_engine import r_chains
 from fairmiss_stats.imputers.r_worker import require_r
 from fairmiss_stats.imputers.registry import ENGINES
-from fairmiss_stats.imputers.table import Layout
+from fairmiss_stats.imputers.table import TrainedColumns
 
 _MIN_SAMPLE = 5_000
 _SAMPLE_PER_HOLE = 3
@@ -30,7 +30,7 @@ _TOLERANCE_PER_LEVEL_AND_TERM = 0.0005
 class _Frames(Sequence[pd.DataFrame]):
     """Only the imputed cells are kept. A frame is built when it is read, so that m of them need not fit in memory."""
 
-    def __init__(self, frame: pd.DataFrame, layout: Layout, holes: np.ndarray, imputed: np.ndarray) -> None:
+    def __init__(self, frame: pd.DataFrame, layout: TrainedColumns, holes: np.ndarray, imputed: np.ndarray) -> None:
         self._frame, self._layout, self._holes, self._imputed = frame, layout, holes, imputed
 
     def __len__(self) -> int:
@@ -72,7 +72,7 @@ def complete(
     """
     require_known("engine", [engine], ENGINES)
     m, iterations = checked_imputations(m), checked(Count, iterations, "iterations")
-    layout = Layout.learn(frame)
+    layout = TrainedColumns.learn(frame)
     layout.require_fillable(frame)
     matrix, names = layout.encode(frame), layout.codebook.names
     holes = np.isnan(matrix)

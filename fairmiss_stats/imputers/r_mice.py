@@ -8,7 +8,7 @@ from fairmiss_stats.imputers.equations import ColumnModel, Equations
 from fairmiss_stats.imputers.r_engine import RMatching, r_chains
 from fairmiss_stats.imputers.r_worker import DEFAULT_TIMEOUT, require_r
 from fairmiss_stats.imputers.sweeping import SweepingImputer
-from fairmiss_stats.imputers.table import Layout
+from fairmiss_stats.imputers.table import TrainedColumns
 
 
 class RMiceImputer(SweepingImputer):
@@ -43,7 +43,7 @@ class RMiceImputer(SweepingImputer):
         self.timeout = timeout
         self.random_state = random_state
 
-    def _learn(self, matrix: np.ndarray, layout: Layout, index: pd.Index) -> np.ndarray:
+    def _learn(self, matrix: np.ndarray, layout: TrainedColumns, index: pd.Index) -> np.ndarray:
         require_r()
         self._prepare(matrix, layout)
         self.equations_ = Equations(matrix, layout.codebook.sizes)

@@ -10,7 +10,7 @@ from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.base.threads import one_blas_thread
 from fairmiss_stats.base.validation import Count, checked
 from fairmiss_stats.imputers.equations import ColumnModel, visiting_order
-from fairmiss_stats.imputers.table import Layout, typical_values
+from fairmiss_stats.imputers.table import TrainedColumns, typical_values
 from fairmiss_stats.imputers.transformer import FrameImputer, fixed_seed
 
 Fitter = Callable[[np.ndarray, int, int | None], ColumnModel]
@@ -29,13 +29,13 @@ class SweepingImputer(FrameImputer):
     def _fitter(self, matrix: np.ndarray, sizes: np.ndarray) -> Fitter:
         raise NotImplementedError
 
-    def _prepare(self, matrix: np.ndarray, layout: Layout) -> None:
+    def _prepare(self, matrix: np.ndarray, layout: TrainedColumns) -> None:
         self.n_iter_ = checked(Count, self.iterations, "iterations")
         self.seed_ = fixed_seed(self.random_state)
         self.order_ = visiting_order(np.isnan(matrix))
         self.start_ = typical_values(matrix, layout.codebook.sizes)
 
-    def _learn(self, matrix: np.ndarray, layout: Layout, index: pd.Index) -> np.ndarray:
+    def _learn(self, matrix: np.ndarray, layout: TrainedColumns, index: pd.Index) -> np.ndarray:
         self._prepare(matrix, layout)
         self.fitter_ = self._fitter(matrix, layout.codebook.sizes)
         self.models_: dict[tuple[int, int | None], ColumnModel] = {}

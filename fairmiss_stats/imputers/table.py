@@ -15,7 +15,7 @@ _TIME_UNITS = ("D", "s", "ms", "us")
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class TrainedColumns:
     """The training frame's columns. The codebook covers all but the `withheld` ones and the `empty` ones."""
 
     codebook: Codebook
@@ -25,7 +25,7 @@ class Layout:
     time_units: dict[Any, str]
 
     @classmethod
-    def learn(cls, frame: pd.DataFrame) -> Layout:
+    def learn(cls, frame: pd.DataFrame) -> TrainedColumns:
         require_unique(frame.columns)
         if not len(frame):
             raise FairmissError("There are no rows to learn from. Check the table, and any filter on its rows.")

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairmiss_stats.base.errors import FairmissWarning, listed
 from fairmiss_stats.imputers.inputs import as_fitted_frame, as_frame, record_columns
-from fairmiss_stats.imputers.table import Layout
+from fairmiss_stats.imputers.table import TrainedColumns
 
 
 class FrameImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -21,7 +21,7 @@ class FrameImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     A subclass works on matrices of numbers and category codes, where NaN is a hole and -1 an unseen category.
     """
 
-    def _learn(self, matrix: np.ndarray, layout: Layout, index: pd.Index) -> np.ndarray | None:
+    def _learn(self, matrix: np.ndarray, layout: TrainedColumns, index: pd.Index) -> np.ndarray | None:
         """May return the filled training rows, if learning has made just what `_fill` would."""
         raise NotImplementedError
 
@@ -69,7 +69,7 @@ class FrameImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self._completed(frame, *self._fit(frame))
 
     def _fit(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray | None]:
-        layout = Layout.learn(frame)
+        layout = TrainedColumns.learn(frame)
         matrix = layout.encode(frame)
         filled = self._learn(matrix, layout, frame.index)
         self.layout_ = layout

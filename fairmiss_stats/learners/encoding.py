@@ -80,5 +80,5 @@ def _shrunk_means(codes: np.ndarray, n_levels: int, outcome: np.ndarray, folds: 
     mean, variance = moments(*totals)
     prior, prior_variance = moments(*totals.sum(axis=2, keepdims=True))
     evidence = totals[0] * prior_variance
-    trust = np.divide(evidence, evidence + variance, out=np.zeros_like(mean), where=evidence > 0)
-    return shift + trust * mean + (1 - trust) * prior
+    reliability = np.divide(evidence, evidence + variance, out=np.zeros_like(mean), where=evidence > 0)
+    return shift + reliability * mean + (1 - reliability) * prior

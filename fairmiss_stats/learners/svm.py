@@ -67,7 +67,7 @@ class KernelSvmClassifier(ClassifierMixin, _KernelSvm):
                 margins[held] = self._machine(basis[~held], labels[~held], weights[~held]).decision_function(
                     basis[held]
                 )
-        # Heavy weights make the penalty light; the option that sets it is renamed between scikit-learn versions.
+        # Heavy weights make the penalty light.
         self.platt_ = LogisticRegression().fit(margins.reshape(len(labels), -1), labels, 100 * weights)
         return self
 

@@ -71,7 +71,8 @@ def learn_patterns(frame: pd.DataFrame, covariates: Sequence[Any] | None = None)
         )
     covariates = list(frame.columns[~has_holes] if covariates is None else covariates)
     require_known("column", covariates, frame.columns)
-    if partial := [name for name in covariates if name in frame.columns[has_holes]]:
+    holey = frame.columns[has_holes]
+    if partial := [name for name in covariates if name in holey]:
         raise FairmissError(f"Covariates of 'mimic' must be fully observed. Leave out {listed(partial)}.")
     if infinite := [name for name in covariates if frame[name].dtype.kind == "f" and np.isinf(frame[name]).any()]:
         raise FairmissError(f"'mimic' cannot model infinite values. Leave {listed(infinite)} out of the covariates.")
@@ -88,7 +89,7 @@ def learn_patterns(frame: pd.DataFrame, covariates: Sequence[Any] | None = None)
     )
     complete_weights = _fit_classes(codings, matrix, (~incomplete).astype(np.intp))
     return Patterns(
-        columns=tuple(frame.columns[has_holes]),
+        columns=tuple(holey),
         holes=holes,
         classes=classes,
         shares_in_class=counts / np.bincount(classes, weights=counts)[classes],

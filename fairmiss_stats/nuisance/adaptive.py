@@ -57,9 +57,7 @@ class AdaptiveModel:
     def linear(self, covariates: Sequence[Covariate], rows: np.ndarray) -> np.ndarray:
         linear = np.empty(len(rows))
         for at, matrix in self.matrices(covariates, rows):
-            linear[at] = self.additive.fixed_part(matrix, covariates, rows[at]) + self.additive.level_part(
-                covariates, rows[at]
-            )
+            linear[at] = self.additive.linear(matrix, covariates, rows[at])
             if self.trees is not None:
                 inputs = np.ascontiguousarray(matrix[:, self.tree_columns])
                 linear[at] = self.trees.inplace_predict(inputs, predict_type="margin", base_margin=linear[at])
@@ -143,9 +141,7 @@ def _with_trees(
     columns, binary = model.tree_columns, model.binary
     if len(rows) < _ROWS_FOR_LARGE_TREES:
         some = slice(min(len(matrix), _ROWS_FOR_SMALL_TREES))
-        linear = model.additive.fixed_part(matrix[some], covariates, rows[some]) + model.additive.level_part(
-            covariates, rows[some]
-        )
+        linear = model.additive.linear(matrix[some], covariates, rows[some])
         return replace(model, trees=boost(matrix[some, columns], response[some], linear, binary, seed))
     # The sample comes first and leans to small groups, so it is mixed in again.
     order, trees, n_used = np.random.default_rng(seed).permutation(len(rows)), None, 0

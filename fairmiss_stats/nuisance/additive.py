@@ -38,14 +38,11 @@ class Additive:
     slopes: Multiplier
     common: np.ndarray
 
-    def fixed_part(self, matrix: np.ndarray, covariates: Sequence[Covariate], rows: np.ndarray) -> np.ndarray:
+    def linear(self, matrix: np.ndarray, covariates: Sequence[Covariate], rows: np.ndarray) -> np.ndarray:
         both = np.column_stack([self.coefficients * self.common, self.coefficients * ~self.common])
         main, interactions = np.split(both.astype(np.float32), [matrix.shape[1]])
         index, rest = (matrix @ main + products(matrix, self.factors) @ interactions).T
-        return multiplied(self.slopes, covariates, rows) * index + rest
-
-    def level_part(self, covariates: Sequence[Covariate], rows: np.ndarray) -> np.ndarray:
-        return _summed(self.level_effects, covariates, rows)
+        return multiplied(self.slopes, covariates, rows) * index + rest + _summed(self.level_effects, covariates, rows)
 
 
 def fit_additive(
@@ -84,12 +81,12 @@ def fit_additive(
     for search in range(1 + _SEARCHES):
         linear = fixed_part() + offset
         residuals = response - (expit(linear) if binary else linear)
-        if not search:
+        if search == 0:
             added = find_product_blocks(matrix, residuals, main, switched)
-        elif not (
-            added := list(find_products(matrix[:, : len(curved)], residuals, owners, degrees, switched)[:, None])
-        ):
-            break
+        else:
+            added = list(find_products(matrix[:, : len(curved)], residuals, owners, degrees, switched)[:, None])
+            if not added:
+                break
         if added:
             found = np.vstack(added)
             shared = ~np.isin(found, switched).any(axis=1)
@@ -132,10 +129,8 @@ def _fit_with_slopes(
         slopes = updated_slopes(slopes, covariates, rows, index, response, linear, binary)
         if not slopes and not before:
             break
-        sloped, effects = (
-            _sloped(matrix, common, slopes, covariates, rows),
-            [replace(each, multiplier=slopes) for each in effects],
-        )
+        sloped = _sloped(matrix, common, slopes, covariates, rows)
+        effects = [replace(each, multiplier=slopes) for each in effects]
         fit = refit(sloped, response, start=fit, offset=_summed(effects, covariates, rows))
         fixed = sloped @ fit.coefficients.astype(np.float32)
         effects = refit_level_effects(effects, covariates, rows, response, fixed, binary)

@@ -10,6 +10,7 @@ over the rows that outlast u, over the sum of r at risk (Robins and Rotnitzky 19
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -61,20 +62,46 @@ class _Stratum:
         gradient = (observed - weighted * exposure) @ self.matrix
         return float(observed @ np.log(risks) - mass @ np.log(totals)), gradient, information
 
-    def martingale_integrals(self, risks: np.ndarray, integrand: np.ndarray) -> np.ndarray:
-        """Rows x columns, of an integrand that is times x columns."""
-        sets = self.sets
-        integrals = -risks[:, None] * running(self.increments(risks)[:, None] * integrand)[sets.n_at_risk]
-        integrals[sets.cases] += integrand[sets.n_outlasted[sets.cases]]
-        return self.weights[:, None] * integrals
 
-    def increments(self, risks: np.ndarray) -> np.ndarray:
-        return self.sets.ending(self.weights) / self.sets.at_risk(self.weights * risks)
+@dataclass(frozen=True, eq=False)
+class _FittedStratum:
+    """A stratum at the fitted coefficients, with its rows' relative `risks`."""
 
-    def means(self, risks: np.ndarray) -> np.ndarray:
+    stratum: _Stratum
+    risks: np.ndarray
+
+    @cached_property
+    def at_risk(self) -> np.ndarray:
+        """For each time, the weighted sum of r."""
+        return self.stratum.sets.at_risk(self.stratum.weights * self.risks)
+
+    @cached_property
+    def remaining(self) -> np.ndarray:
+        """The same, less those who are censored then."""
+        return self.at_risk - self.stratum.sets.ending(self.stratum.weights * self.risks)
+
+    @cached_property
+    def increments(self) -> np.ndarray:
+        """Times x 1: Breslow's dLambda."""
+        return (self.stratum.sets.ending(self.stratum.weights) / self.at_risk)[:, None]
+
+    @cached_property
+    def means(self) -> np.ndarray:
         """Times x columns: xbar."""
-        weighted = self.weights * risks
-        return self.sets.column_sums(weighted, self.matrix)[0] / self.sets.at_risk(weighted)[:, None]
+        stratum = self.stratum
+        return stratum.sets.column_sums(stratum.weights * self.risks, stratum.matrix)[0] / self.at_risk[:, None]
+
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        """Rows x 1: the weighted martingale residuals."""
+        return self.martingale_integrals(np.ones(self.increments.shape))
+
+    def martingale_integrals(self, integrand: np.ndarray) -> np.ndarray:
+        """Rows x columns, of an integrand that is times x columns."""
+        sets = self.stratum.sets
+        integrals = -self.risks[:, None] * running(self.increments * integrand)[sets.n_at_risk]
+        integrals[sets.cases] += integrand[sets.n_outlasted[sets.cases]]
+        return self.stratum.weights[:, None] * integrals
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +109,7 @@ class CoxFit:
     """`probabilities` are G(T-) for the uncensored rows, and G(horizon-) for the censored."""
 
     rows: np.ndarray
-    strata: Sequence[_Stratum]
+    strata: Sequence[_FittedStratum]
     coefficients: np.ndarray
     information: np.ndarray
     probabilities: np.ndarray
@@ -91,24 +118,21 @@ class CoxFit:
     def explained(self, values: np.ndarray) -> np.ndarray:
         """The part of weighted `values` (the fit's rows x any columns) that comes from estimating the weights."""
         moved, gradient = np.zeros(values.shape), np.zeros((len(self.coefficients), values.shape[1]))
-        fitted = []
         for each in self.strata:
-            sets, risks = each.sets, each.risks(self.coefficients)
-            scaled = values[each.at] * risks[:, None]
-            # The product-limit form divides by those who remain, as Greenwood's formula does.
-            remaining = sets.at_risk(each.weights * risks) - sets.ending(each.weights * risks)
+            at, sets = each.stratum.at, each.stratum.sets
+            scaled = values[at] * each.risks[:, None]
             later = np.column_stack([sets.outlasting(column) for column in scaled.T])
-            shares = np.divide(later, remaining[:, None], out=np.zeros(later.shape), where=later != 0)
-            moved[each.at] = each.martingale_integrals(risks, shares)
+            # The product-limit form divides by those who remain, as Greenwood's formula does.
+            shares = np.divide(later, each.remaining[:, None], out=np.zeros(later.shape), where=later != 0)
+            moved[at] = each.martingale_integrals(shares)
             if len(self.coefficients):
-                means, increments = each.means(risks), each.increments(risks)[:, None]
-                exposure = running(increments)[sets.n_outlasted]
-                gradient += each.matrix.T @ (exposure * scaled) - means.T @ (increments * later)
-                fitted.append((each, risks, means))
-        slopes = np.linalg.solve(self.information, gradient)
-        for each, risks, means in fitted:
-            residuals = each.martingale_integrals(risks, np.ones((len(means), 1)))
-            moved[each.at] += each.matrix @ slopes * residuals - each.martingale_integrals(risks, means @ slopes)
+                exposure = running(each.increments)[sets.n_outlasted]
+                gradient += each.stratum.matrix.T @ (exposure * scaled) - each.means.T @ (each.increments * later)
+        if len(self.coefficients):
+            slopes = np.linalg.solve(self.information, gradient)
+            for each in self.strata:
+                centres = each.martingale_integrals(each.means @ slopes)
+                moved[each.stratum.at] += each.stratum.matrix @ slopes * each.residuals - centres
         return -moved
 
 
@@ -131,12 +155,13 @@ def fit_cox(
     ]
     penalised = np.count_nonzero(ends == End.CENSORED) < _CASES_PER_COEFFICIENT * len(columns)
     coefficients, information = _maximum(strata, len(columns), len(columns) if penalised else _SLIGHT_PENALTY)
-    chances = np.ones(len(rows))
+    chances, fitted = np.ones(len(rows)), []
     for each in strata:
         risks = each.risks(coefficients)
+        fitted.append(_FittedStratum(each, risks))
         totals = running(each.sets.baseline(each.weights, risks))
         chances[each.at] = np.exp(-risks * np.where(each.sets.cases, totals[-1], totals[each.sets.n_outlasted]))
-    return CoxFit(rows, strata, coefficients, information, np.maximum(chances, LEAST_CHANCE), bool(penalised))
+    return CoxFit(rows, fitted, coefficients, information, np.maximum(chances, LEAST_CHANCE), bool(penalised))
 
 
 def _maximum(strata: Sequence[_Stratum], width: int, penalty: float) -> tuple[np.ndarray, np.ndarray]:

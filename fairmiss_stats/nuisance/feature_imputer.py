@@ -50,7 +50,7 @@ class Normal:
             filled[rows[:, None], columns] -= step
         return filled
 
-    def surprises(self, residuals: np.ndarray) -> np.ndarray:
+    def conditional_residuals(self, residuals: np.ndarray) -> np.ndarray:
         """Each value less its mean given all the others."""
         return residuals @ (self.precision / np.diag(self.precision))
 
@@ -95,14 +95,14 @@ class FeatureImputer:
     def draw(self, rows: np.ndarray, means: np.ndarray, holes: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """Rows x features: the row to take each value from, which is the row itself where there is no hole."""
         residuals = self.normal.completed(self.scores[rows] - means, holes, noise)
-        surprises = self.normal.surprises(residuals)
+        conditional_residuals = self.normal.conditional_residuals(residuals)
         sources = np.empty(holes.shape, dtype=np.intp, order="F")
         sources[:] = rows[:, None]
         for at, donors in enumerate(self.donors):
             lost = np.flatnonzero(holes[:, at])
-            surprise = surprises[lost, at]
-            quantiles = ndtr(surprise * np.sqrt(self.normal.precision[at, at]))
-            sources[lost, at] = donors.pick(means[lost, at] + residuals[lost, at] - surprise, quantiles)
+            deviation = conditional_residuals[lost, at]
+            quantiles = ndtr(deviation * np.sqrt(self.normal.precision[at, at]))
+            sources[lost, at] = donors.pick(means[lost, at] + residuals[lost, at] - deviation, quantiles)
         return sources
 
 
@@ -130,7 +130,7 @@ def fit_feature_imputer(
         slopes = np.linalg.solve(gram, matrix.T @ filled)
         residuals = filled - matrix @ slopes
         normal = Normal.of((residuals.T @ residuals + prior) / (len(rows) + scores.shape[1]))
-    means = filled - normal.surprises(residuals)
+    means = filled - normal.conditional_residuals(residuals)
     donors = []
     for at, lost in enumerate(holes.T):
         if lost.all():

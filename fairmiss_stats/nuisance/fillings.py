@@ -131,10 +131,8 @@ def fill_features(
                 whole = ~holes[rows[masked]].any(axis=1)
                 expected[rows[masked[whole]]] = terms[whole]
             drawn += draws.shares() if sample.scored else []
-    by_batch, all_drawn = (
-        list(zip(complete, chances, strict=True)),
-        Draws(*map(np.concatenate, zip(*drawn, strict=True))),
-    )
+    by_batch = list(zip(complete, chances, strict=True))
+    all_drawn = Draws(*map(np.concatenate, zip(*drawn, strict=True)))
     return Fillings(values, means, expected, chances.prod(axis=0), by_batch, all_drawn)
 
 

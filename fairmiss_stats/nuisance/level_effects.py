@@ -17,7 +17,7 @@ from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.basis import switch_columns
 from fairmiss_stats.nuisance.multipliers import Multiplier, multiplied
-from fairmiss_stats.nuisance.ridge import expit
+from fairmiss_stats.nuisance.ridge import dispersion_of, expit
 
 _LENIENCE = 0.4
 """Taken from the largest statistic that noise would give, since a term that is only noise costs little."""
@@ -92,7 +92,7 @@ def refit_level_effects(
     for _ in range(_SWEEPS):
         for at, (codes, z) in enumerate(inputs):
             term, mean = terms[at], expit(linear) if binary else linear
-            dispersion = 1.0 if binary else max(float(np.mean((response - mean) ** 2)), 1e-4)
+            dispersion = dispersion_of(response - mean, binary)
             weights = z**2 * (mean * (1 - mean) if binary else 1 / dispersion)
             score, information = (
                 np.bincount(codes, each, len(term.levels)) for each in (z * (response - mean) / dispersion, weights)

@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from fairmiss_stats.data.covariates import Covariate
-from fairmiss_stats.nuisance.ridge import expit
+from fairmiss_stats.nuisance.ridge import dispersion_of, expit
 
 _CRITICAL = 1.5
 """In standard deviations of Cochran's Q."""
@@ -40,11 +40,9 @@ def updated_slopes(
 ) -> Multiplier:
     """One Newton step for each switch. `linear` is the predictor so far: it holds the `index` times the `slopes`."""
     mean = expit(linear) if binary else linear
-    dispersion = 1.0 if binary else max(float(np.mean((response - mean) ** 2)), 1e-4)
-    weights, residuals = (
-        (mean * (1 - mean) if binary else np.ones(len(rows))) / dispersion,
-        (response - mean) / dispersion,
-    )
+    dispersion = dispersion_of(response - mean, binary)
+    weights = (mean * (1 - mean) if binary else np.ones(len(rows))) / dispersion
+    residuals = (response - mean) / dispersion
     found = dict(slopes)
     for at in (at for at, each in enumerate(covariates) if each.switch):
         codes = covariates[at].values[rows].astype(np.intp)

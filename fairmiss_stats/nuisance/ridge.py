@@ -15,6 +15,7 @@ _NOISE_ALLOWED = 0.15
 """The variance that blocks which only fit noise may add to the linear predictor."""
 _WEAK, _FEWEST_WEAK = 12, 8
 _ROWS_AT_ONCE = 4096
+_LEAST_DISPERSION = 1e-4
 _MOST_STEPS, _MOST_HALVINGS = 40, 12
 _SUFFICIENT_GAIN = 0.25
 """Armijo's (1966) rule: a step must gain this share of what its slope promises. One that merely gains can throw a
@@ -57,6 +58,10 @@ def losses(linear: np.ndarray, response: np.ndarray, binary: bool) -> np.ndarray
     return (response - linear) ** 2 / 2
 
 
+def dispersion_of(residuals: np.ndarray, binary: bool) -> float:
+    return 1.0 if binary else max(float(np.mean(residuals**2)), _LEAST_DISPERSION)
+
+
 def fit_ridge(
     matrix: np.ndarray,
     response: np.ndarray,
@@ -93,7 +98,7 @@ def fit_ridge(
         mean = expit(linear) if binary else linear
         residuals = (frequencies * (response - mean)).astype(matrix.dtype)
         information = weighted_gram(matrix, frequencies * mean * (1 - mean)) if gram is None else gram
-        dispersion = 1.0 if binary else max(float(np.mean(residuals**2)), 1e-4)
+        dispersion = dispersion_of(residuals, binary)
         working = information @ coefficients + residuals @ matrix
         # The update assumes a quadratic log-likelihood. Where it is not, steps and penalties would chase each other.
         for _ in range(0 if fixed_penalties or overshot else 2):

@@ -91,11 +91,12 @@ def read_delimited(
                 yield raw, cells
 
     def reread(some: list[str]) -> Batches:
-        again = {at: name for at, name in wanted.items() if name in some}
+        chosen = set(some)
+        again = {at: name for at, name in wanted.items() if name in chosen}
         return _Scan(layout, label, options, again, numeric).batches(open_text)
 
     table = replace(Packed.of_raw(typed()), reread=reread)
-    return notes.onto(Source(table, label, column_names=(*known, *(name for name in table.names if name not in known))))
+    return notes.onto(Source(table, label, column_names=tuple(dict.fromkeys([*known, *table.names]))))
 
 
 def _first_lines(text: IO[str], options: TextOptions) -> list[str]:
@@ -295,7 +296,7 @@ class _Scan:
 
     def _skip(self, number: int, row: Row) -> None:
         if len(row) > 1 or "".join(row).strip():  # an empty line is not worth a note
-            self.skipped.append((number, " ".join("".join(f"{cell} " for cell in row).split())))
+            self.skipped.append((number, " ".join(" ".join(row).split())))
 
     def _rewritten(self, cells: Row, text: str) -> str:
         """Without the padding that Arrow would take for text, and with only the quotation marks that it had."""

@@ -31,57 +31,85 @@ Reread = Callable[[list[str]], Batches]
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`cells` is the whole column, or else stands for it in one of two ways.
+    """A column in memory, with one of its `cells` for each row.
 
-    With `rows`, the position of each row's cell, they are the distinct cells in the order in which they first occur.
-    With `on_disk`, they are those that decide how a column of measurements is cleaned, and that holds them as they
-    were read. Either way they have the column's type, and `counts` says how many rows each stands for.
+    Each subclass keeps fewer cells, which stand for the column in cleaning: they have its type, and `counts` says how
+    many rows each stands for.
     """
 
     cells: pd.Series
-    counts: np.ndarray | None = None
-    rows: np.ndarray | None = None
-    on_disk: pa.ChunkedArray | None = None
+    counts: np.ndarray | None = field(default=None, kw_only=True)
 
-    @classmethod
-    def of(cls, raw: RawColumn, cells: pd.Series) -> Column:
+    @staticmethod
+    def of(raw: RawColumn, cells: pd.Series) -> Column:
         """`cells` are the raw values, typed."""
-        is_on_disk = raw.counts is not None and raw.rows is None
-        return cls(cells.rename(raw.name), raw.counts, raw.rows, raw.values if is_on_disk else None)
+        cells = cells.rename(raw.name)
+        if raw.counts is None:
+            return Column(cells)
+        if raw.rows is None:
+            return DiskColumn(cells, raw.values, counts=raw.counts)
+        return CodedColumn(cells, raw.rows, counts=raw.counts)
+
+    def positions(self, part: slice) -> slice | np.ndarray:
+        """Where the cells of these rows are."""
+        return part
 
     def head(self, n_rows: int) -> pd.Series:
-        return self.cells.iloc[slice(n_rows) if self.rows is None else self.rows[:n_rows]]
+        return self.cells.iloc[self.positions(slice(n_rows))]
 
     def whole(self) -> pd.Series:
-        assert self.on_disk is None
-        if self.rows is None:
-            return self.cells
-        values = self.cells.to_numpy() if isinstance(self.cells.dtype, np.dtype) else self.cells.array
-        return pd.Series(values[self.rows], dtype=self.cells.dtype, name=self.cells.name, copy=False)
-
-    def cleaned(self, values: pa.ChunkedArray) -> pd.Series:
-        """Some of the values on disk. Cleaning can only change their type, or make them missing, as `cells` show."""
-        assert self.on_disk is not None
-        blanked = self.on_disk.filter(self.cells.isna().to_numpy()).drop_null()
-        typed = as_series(values).astype(self.cells.dtype)
-        return typed.mask(pc.is_in(values, blanked.combine_chunks()).to_numpy()) if len(blanked) else typed
+        return self.cells
 
     def subset(self, kept: np.ndarray) -> Column:
-        if self.rows is None:
-            return Column(without_unused_levels(self.cells.iloc[kept]))
-        rows = self.rows[kept]
-        used, renumbered = pd.unique(rows), np.zeros(len(self.cells), rows.dtype)
-        renumbered[used] = np.arange(len(used))
-        return Column(without_unused_levels(self.cells.iloc[used]), rows=renumbered[rows])
+        return Column(without_unused_levels(self.whole().iloc[kept]))
 
     @cached_property
     def array(self) -> pa.Array:
         """The cells, as SQL sees them."""
         return as_array(self.cells)
 
-    def slices(self) -> Iterator[pa.Array]:
-        for part in chunk_slices(len(self.cells if self.rows is None else self.rows), BATCH_ROWS):
-            yield self.array[part] if self.rows is None else self.array.take(self.rows[part])
+    def arrow_slice(self, part: slice) -> pa.Array:
+        return self.array[part]
+
+
+@dataclass(frozen=True, eq=False)
+class CodedColumn(Column):
+    """`cells` are the distinct ones, in the order in which they first occur, and `codes` give each row's."""
+
+    codes: np.ndarray
+
+    def positions(self, part: slice) -> np.ndarray:
+        return self.codes[part]
+
+    def whole(self) -> pd.Series:
+        values = self.cells.to_numpy() if isinstance(self.cells.dtype, np.dtype) else self.cells.array
+        return pd.Series(values[self.codes], dtype=self.cells.dtype, name=self.cells.name, copy=False)
+
+    def subset(self, kept: np.ndarray) -> CodedColumn:
+        codes = self.codes[kept]
+        used, renumbered = pd.unique(codes), np.zeros(len(self.cells), codes.dtype)
+        renumbered[used] = np.arange(len(used))
+        return CodedColumn(without_unused_levels(self.cells.iloc[used]), renumbered[codes])
+
+    def arrow_slice(self, part: slice) -> pa.Array:
+        return self.array.take(self.codes[part])
+
+
+@dataclass(frozen=True, eq=False)
+class DiskColumn(Column):
+    """Measurements whose rows are still on disk. `cells` are those that decide how it is cleaned, and `as_read` holds
+    them before that."""
+
+    as_read: pa.ChunkedArray
+
+    def whole(self) -> pd.Series:
+        raise TypeError("Packed.subset must first read the rows from the disk.")
+
+    def cleaned(self, values: pa.ChunkedArray) -> pd.Series:
+        """Some of the values on disk. Cleaning can only change their type, or make them missing, as `cells` show."""
+        blanked = self.as_read.filter(self.cells.isna().to_numpy()).drop_null()
+        typed = as_series(values).astype(self.cells.dtype)
+        return typed.mask(pc.is_in(values, blanked.combine_chunks()).to_numpy()) if len(blanked) else typed
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,16 +176,15 @@ class Packed:
     def batches(self) -> Generator[list[pa.Array]]:
         """The rows in order, as `to_arrow` would give them."""
         on_disk = self._on_disk()
-        slices = {name: column.slices() for name, column in self.items() if name not in on_disk}
         with closing(self._read_again(list(on_disk))) as batches:
-            for batch in batches:
+            for part, batch in zip(chunk_slices(self.n_rows, BATCH_ROWS), batches, strict=True):
                 yield [
-                    as_array(on_disk[name].cleaned(batch[name])) if name in on_disk else next(slices[name])
-                    for name in self.names
+                    as_array(on_disk[name].cleaned(batch[name])) if name in on_disk else column.arrow_slice(part)
+                    for name, column in self.items()
                 ]
 
-    def _on_disk(self) -> dict[str, Column]:
-        return {name: column for name, column in self.items() if column.on_disk is not None}
+    def _on_disk(self) -> dict[str, DiskColumn]:
+        return {name: column for name, column in self.items() if isinstance(column, DiskColumn)}
 
     def _fetched(self, kept: np.ndarray | None) -> Iterator[tuple[str, Column]]:
         if not (on_disk := self._on_disk()):

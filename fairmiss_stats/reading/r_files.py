@@ -17,7 +17,7 @@ from rdata.conversion import convert
 from rdata.parser import RObject, RObjectType, parse_file
 
 from fairmiss_stats.base.errors import FairmissError, listed, unknown
-from fairmiss_stats.reading.frames import from_arrow
+from fairmiss_stats.reading.frames import as_series
 from fairmiss_stats.reading.labelled import with_labels
 from fairmiss_stats.reading.notes import Notes
 from fairmiss_stats.reading.packed import Packed
@@ -109,7 +109,7 @@ def _column(value: _Value) -> pd.Series:
         return _clock_times(value)
     if value.inherits("integer64"):  # bit64 keeps integers in the bits of doubles
         integers = np.asarray(value.bare, dtype=float).view(np.int64)
-        return from_arrow(pa.table({"x": pa.array(integers, mask=integers == _INTEGER64_NA)}))["x"]
+        return as_series(pa.chunked_array([pa.array(integers, mask=integers == _INTEGER64_NA)]))
     column = _series(value.bare)
     if value.inherits("factor"):
         codes, levels = pd.factorize(pd.Series(value.attribute("levels"), dtype="str"))  # addNA's level gets -1

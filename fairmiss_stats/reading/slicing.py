@@ -22,7 +22,7 @@ from fairmiss_stats.base.errors import FairmissError, unknown
 from fairmiss_stats.data.names import folded, literal, quoted
 from fairmiss_stats.reading.comparisons import with_ordered_constants
 from fairmiss_stats.reading.frames import batches_of, to_arrow, typed_in_sql
-from fairmiss_stats.reading.packed import Packed
+from fairmiss_stats.reading.packed import CodedColumn, Packed
 
 _ANY_COLUMN = re.compile(r"columns|#\d")
 _JOIN = re.compile('"name": "[A-Z_]*(JOIN|PRODUCT)"')
@@ -42,10 +42,10 @@ def rows_where(table: Packed, where: str, names: Sequence[object]) -> tuple[np.n
     condition = f"(\n{where}\n)"
     with _Stream(used) as rows, _as_data(rows, used, "--where", names) as con:
         duckdb.SQLExpression(where)  # refuses text that closes the bracket to add a clause or a statement
+        condition = with_ordered_constants(con, f"SELECT {condition}", _cells(used)).removeprefix("SELECT ")
         # Bound but not run: it refuses an aggregate, which the SELECT below would take.
-        con.sql(with_ordered_constants(con, f"FROM data WHERE {condition}", _cells(used)))
-        select = f"SELECT row_number() OVER () - 1, {condition}::BOOLEAN FROM data"
-        for batch in batches_of(con.sql(with_ordered_constants(con, select, _cells(used)))):
+        con.sql(f"FROM data WHERE {condition}")
+        for batch in batches_of(con.sql(f"SELECT row_number() OVER () - 1, {condition}::BOOLEAN FROM data")):
             numbers, *tests = batch.columns
             holds = reduce(pc.and_kleene, tests)  # COLUMNS(*) gives a test for each
             kept[numbers.filter(holds).to_numpy()] = True
@@ -74,13 +74,13 @@ def distinct_rows(table: Packed) -> tuple[pd.DataFrame, np.ndarray] | None:
 
     Cells that were spelt differently stay apart, even where cleaning made them equal.
     """
-    sizes = [len(column.cells) for column in table.columns]
-    if any(column.rows is None for column in table.columns) or prod(sizes) > _MOST_COMBINATIONS:
+    coded = [column for column in table.columns if isinstance(column, CodedColumn)]
+    if len(coded) < len(table.columns) or prod(len(column.cells) for column in coded) > _MOST_COMBINATIONS:
         return None
     with new_connection() as con:
-        con.register("cells", pa.table({f"c{at}": column.rows for at, column in enumerate(table.columns)}))
-        *rows, counts = con.sql("SELECT *, count(*) FROM cells GROUP BY ALL ORDER BY ALL").fetchnumpy().values()
-    columns = [replace(column, rows=each) for column, each in zip(table.columns, rows, strict=True)]
+        con.register("cells", pa.table({f"c{at}": column.codes for at, column in enumerate(coded)}))
+        *codes, counts = con.sql("SELECT *, count(*) FROM cells GROUP BY ALL ORDER BY ALL").fetchnumpy().values()
+    columns = [CodedColumn(column.cells, each) for column, each in zip(coded, codes, strict=True)]
     return Packed(table.names, columns, len(counts), attrs=table.attrs).frame(), counts
 
 
@@ -166,14 +166,10 @@ def _as_audited(columns: Sequence[tuple[Any, pd.Series]]) -> str:
             replaced.append(f"NULL AS {quoted(name)}")
         elif column.dtype.kind == "O" and not getattr(column.dtype, "ordered", False):
             levels = [level for level in column.unique() if isinstance(level, str)]
-            n_cased, n_spaced = len({level.lower() for level in levels}), len({_tidy(level) for level in levels})
+            n_cased, n_spaced = len({level.lower() for level in levels}), len(set(map(folded, levels)))
             text = f"{quoted(name)}::VARCHAR"
             if n_spaced < n_cased:
-                text = rf"trim(regexp_replace({text}, '[\s\pZ]+', ' ', 'g'))"
+                text = rf"trim(regexp_replace(nfc_normalize({text}), '[\s\pZ]+', ' ', 'g'))"
             if n_spaced < len(levels):
                 replaced.append(f"{text} COLLATE NOCASE AS {quoted(name)}")
     return f"REPLACE ({', '.join(replaced)})" if replaced else ""
-
-
-def _tidy(level: str) -> str:
-    return " ".join(level.lower().split())

@@ -40,6 +40,11 @@ class Source:
         return self.table.frame()
 
     @property
+    def full_frame(self) -> pd.DataFrame:
+        """For a study, which draws its own masks: the data behind any stored mask, with text for names."""
+        return (self.frame if self.unmasked is None else self.unmasked).rename(columns=str)
+
+    @property
     def credit(self) -> str | None:
         return None if self.preset is None else self.preset.credit
 
@@ -59,7 +64,7 @@ def _digest(table: Packed) -> str:
         description, values = _canonical(column.cells)
         digest.update(json.dumps([str(name), description]).encode())
         for part in chunk_slices(table.n_rows, BATCH_ROWS):
-            digest.update(np.ascontiguousarray(values[part if column.rows is None else column.rows[part]]).data)
+            digest.update(np.ascontiguousarray(values[column.positions(part)]).data)
     return digest.hexdigest()[:32]
 
 

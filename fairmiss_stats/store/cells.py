@@ -8,7 +8,7 @@ import pandas as pd
 
 from fairmiss_stats.reading.frames import registered
 from fairmiss_stats.store.connection import StorePath, exists, reading, writing
-from fairmiss_stats.studies.runner import Outcome
+from fairmiss_stats.studies.runner import CellResult
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class CellLedger:
 
     db: StorePath
 
-    def load(self, keys: Sequence[str]) -> list[Outcome]:
+    def load(self, keys: Sequence[str]) -> list[CellResult]:
         if not keys or not exists(self.db):
             return []
         with reading(self.db) as con, registered(con, pd.DataFrame({"cell_key": keys})) as wanted:
@@ -26,9 +26,9 @@ class CellLedger:
                 "WHERE release = ?",
                 [version("fairmiss-stats")],
             ).fetchall()
-        return [Outcome(*row) for row in rows]
+        return [CellResult(*row) for row in rows]
 
-    def save(self, outcomes: Sequence[Outcome]) -> None:
+    def save(self, outcomes: Sequence[CellResult]) -> None:
         frame = pd.DataFrame(map(vars, outcomes)).astype({"text": "str", "error": "str"})
         with writing(self.db) as con, registered(con, frame) as rows:
             con.execute(f"DELETE FROM meta.cells WHERE cell_key IN (SELECT key FROM ({rows}))")

@@ -42,7 +42,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CellResult:
     """A cell's result as JSON text, or else its error. Fresh and resumed results are thus the same thing."""
 
     key: str
@@ -59,9 +59,9 @@ class Outcome:
 class Ledger(Protocol):
     """Where outcomes are kept between runs."""
 
-    def load(self, keys: Sequence[str]) -> list[Outcome]: ...
+    def load(self, keys: Sequence[str]) -> list[CellResult]: ...
 
-    def save(self, outcomes: Sequence[Outcome]) -> None: ...
+    def save(self, outcomes: Sequence[CellResult]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def run_cells(
     jobs: int = 1,
     scheduler: str | None = None,
     label: str = "cells",
-) -> dict[str, Outcome]:
+) -> dict[str, CellResult]:
     """Every cell's outcome, by key. Cells with one key run once; those that succeeded in the ledger do not run."""
     unique = {cell.key: cell for cell in cells}
     require_study_size(len(unique))
@@ -109,7 +109,7 @@ def run_cells(
     tasks = [(batch, batch[0].payload) for batch in batches]
     results = run_tasks(partial(_run_batch, work), tasks, payloads or {}, jobs=jobs, scheduler=scheduler, lost=_lost)
     bar = tqdm(desc=label, total=len(unique) - len(outcomes), unit="cell", smoothing=0, leave=False, disable=None)
-    unsaved: list[Outcome] = []
+    unsaved: list[CellResult] = []
     started = save_at = time.monotonic()
     try:
         with bar, closing(results):
@@ -130,7 +130,7 @@ def run_cells(
     return {key: outcomes[key] for key in unique}
 
 
-def finished(cells: Iterable[Cell], ledger: Ledger | None) -> dict[str, Outcome]:
+def finished(cells: Iterable[Cell], ledger: Ledger | None) -> dict[str, CellResult]:
     """The outcomes that need no more work. A cell that failed is tried again."""
     stored = [] if ledger is None else ledger.load([cell.key for cell in cells])
     return {outcome.key: outcome for outcome in stored if outcome.error is None}
@@ -144,7 +144,7 @@ def _batches(cells: Iterable[Cell]) -> list[list[Cell]]:
     return sorted(batches.values(), key=lambda batch: batch[0].key)
 
 
-def _run_batch(work: Work, cells: Sequence[Cell], payload: Any) -> list[Outcome]:
+def _run_batch(work: Work, cells: Sequence[Cell], payload: Any) -> list[CellResult]:
     import scipy.linalg  # noqa: F401  (brings a BLAS of its own, which must be loaded to be limited)
 
     context = Context(payload)
@@ -156,10 +156,10 @@ def _run_batch(work: Work, cells: Sequence[Cell], payload: Any) -> list[Outcome]
                 text = json.dumps(work(cell, context), default=lambda value: value.tolist(), separators=(",", ":"))
             except Exception as error:
                 message = str(error) if isinstance(error, FairmissError) else f"{type(error).__name__}: {error}"
-            outcomes.append(Outcome(cell.key, text, message, time.process_time() - start))
+            outcomes.append(CellResult(cell.key, text, message, time.process_time() - start))
     return outcomes
 
 
-def _lost(cells: Sequence[Cell]) -> list[Outcome]:
+def _lost(cells: Sequence[Cell]) -> list[CellResult]:
     message = "Each worker that ran this cell died, perhaps for lack of memory."
-    return [Outcome(cell.key, None, message, 0.0) for cell in cells]
+    return [CellResult(cell.key, None, message, 0.0) for cell in cells]

@@ -83,7 +83,7 @@ def test_simulate(people, name, positive):
     study |= {"learner": estimator, "scoring": "in_sample", "sizes": [300], "replicates": 2}
     study |= {"mechanisms": [{"rate": 0.2, "coefficients": {"sex=F": 1}, "columns": features[0]}]}
     setting = plan_simulation(study).settings[0]
-    draw = draw_sample(setting.stage(), setting.cells[0].spec)
+    draw = draw_sample(setting.scenario(), setting.cells[0].spec)
     rows = draw.frame.dropna()
     plain = clone(estimator).fit(rows[features], 1 * (rows.y == positive)).predict(rows[features])
     np.testing.assert_array_equal(rows[draw.prediction], plain == positive)

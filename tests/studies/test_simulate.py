@@ -43,8 +43,8 @@ def simulate(base=STUDY, **changes):
 
 def first_draw(**changes):
     setting = plan_simulation(STUDY | changes).settings[0]
-    stage = setting.stage()
-    return stage, draw_sample(stage, setting.cells[0].spec)
+    scenario = setting.scenario()
+    return scenario, draw_sample(scenario, setting.cells[0].spec)
 
 
 @pytest.fixture(scope="module")
@@ -137,8 +137,8 @@ def test_sizes_and_ratios_can_count_complete_cases():
 
 
 def test_the_papers_predictors():
-    stage, _ = first_draw(population="regression", learner="logistic", centre=3, distances=[3])
-    by_group = stage.population.frame.groupby("A").x4
+    scenario, _ = first_draw(population="regression", learner="logistic", centre=3, distances=[3])
+    by_group = scenario.population.frame.groupby("A").x4
     assert (*by_group.mean(), *by_group.std()) == pytest.approx((3, -3, 0.5, 0.5), abs=0.02)
 
 

@@ -41,7 +41,7 @@ class DatasetEntry:
 
 
 @dataclass(frozen=True)
-class Design:
+class ComparisonDesign:
     datasets: Many[Annotated[DatasetEntry, entry_of("datasets")]]
     mechanisms: Many[Annotated[str, one_of("mechanism", MECHANISMS)]]
     train_rates: Many[Rate]

@@ -18,7 +18,7 @@ from fairmiss_stats.missingness.ampute import ampute
 from fairmiss_stats.missingness.mask import Mask
 from fairmiss_stats.missingness.mimic import learn_patterns
 from fairmiss_stats.reading.source import content_hash
-from fairmiss_stats.studies.comparison.design import Design
+from fairmiss_stats.studies.comparison.design import ComparisonDesign
 from fairmiss_stats.studies.comparison.preparation import Prepared
 from fairmiss_stats.studies.runner import Cell
 
@@ -40,7 +40,7 @@ def withholds_group(mechanism: str) -> bool:
 
 
 def plan_dataset(
-    design: Design, data: Prepared, holey: pd.DataFrame, folds: np.ndarray
+    design: ComparisonDesign, data: Prepared, holey: pd.DataFrame, folds: np.ndarray
 ) -> tuple[Material, dict[tuple[Any, ...], Cell]]:
     """The data set's material, and the cell for each combination of `SETTINGS`."""
     entry = data.entry

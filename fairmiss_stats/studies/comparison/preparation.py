@@ -1,6 +1,7 @@
 """A data set made ready for a comparison: complete rows, roles, folds, and the recipe of each mask."""
 
 from collections import defaultdict
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,11 +17,12 @@ from fairmiss_stats.data.covariates import has_infinity, why_uninformative
 from fairmiss_stats.data.folds import assign_folds
 from fairmiss_stats.data.labels import class_key
 from fairmiss_stats.data.levels import as_levels
-from fairmiss_stats.data.names import folded, resolve_column
+from fairmiss_stats.data.names import column_resolver, folded
 from fairmiss_stats.data.outcomes import Outcome, read_outcome
 from fairmiss_stats.data.unknown_levels import unknown_levels
 from fairmiss_stats.missingness.ampute import choose_columns
-from fairmiss_stats.missingness.structure import rows_at_levels
+from fairmiss_stats.missingness.logistic import term_column
+from fairmiss_stats.missingness.structure import columns_from_edges, rows_at_levels
 from fairmiss_stats.reading.mixed import band_notes, require_plain, with_bands
 from fairmiss_stats.reading.presets import fill_roles
 from fairmiss_stats.reading.source import Source, content_hash
@@ -85,7 +87,7 @@ class Prepared:
 
 def prepare(entry: DatasetEntry, source: Source, n_folds: int) -> tuple[Prepared, pd.DataFrame, list[str]]:
     """The prepared data; the same columns with their real holes; and notes on what was left out."""
-    table = (source.frame if source.unmasked is None else source.unmasked).rename(columns=str)
+    table = source.full_frame
     notes = list(source.notes)
     if source.unmasked is not None:
         notes.append("The study draws its own masks, so it uses the full data behind this mask.")
@@ -97,6 +99,7 @@ def prepare(entry: DatasetEntry, source: Source, n_folds: int) -> tuple[Prepared
     features = _usable_features(entry, table, notes) if by_default else entry.features
     if not features:
         raise FairmissError("No column is left to learn from. Check `features`.")
+    _check_mask_columns(entry, table.columns, features)
 
     group = table[entry.group]
     if found := unknown_levels(group, {folded(level) for level in entry.level}):
@@ -104,7 +107,7 @@ def prepare(entry: DatasetEntry, source: Source, n_folds: int) -> tuple[Prepared
     spelled = as_levels(group.mask(group.isin(found)))
     notes += spelled.notes
     table[entry.group] = pd.Categorical.from_codes(spelled.codes, pd.Index(spelled.names))
-    holey = table[[name for name in table.columns if name in {entry.outcome, entry.group, *features}]]
+    holey = table.loc[:, table.columns.isin([entry.outcome, entry.group, *features])]
     complete = holey.notna().all(axis=1).to_numpy()
     frame = holey[complete].reset_index(drop=True)
     if not len(frame):
@@ -162,7 +165,7 @@ def _check_cases(levels: np.ndarray, strata: np.ndarray, n_folds: int) -> list[s
             f"needs both classes of every level: {fewest}. Merge or leave out small levels with a `query`, such as "
             "SELECT * REPLACE (if(g = 'a', 'a', 'other') AS g) FROM data, or use fewer folds."
         )
-    return [f"Level {fewest}, so the gaps are noisy, and too large on average."] * bool(cases.min() < _FEW_CASES)
+    return [f"Level {fewest}, so the gaps are noisy, and too large on average."] if cases.min() < _FEW_CASES else []
 
 
 def _usable_features(entry: DatasetEntry, table: pd.DataFrame, notes: list[str]) -> tuple[str, ...]:
@@ -177,6 +180,23 @@ def _usable_features(entry: DatasetEntry, table: pd.DataFrame, notes: list[str])
     kept = left_out.pop(None, [])
     notes += [f"Left out as {reason}: {listed(names)}." for reason, names in left_out.items()]
     return tuple(kept)
+
+
+def _check_mask_columns(entry: DatasetEntry, columns: pd.Index, features: tuple[str, ...]) -> None:
+    """Masks are drawn on the outcome, the group and the features, so `edges` and `coefficients` can use no other."""
+    used = {"coefficients": [term_column(term, columns) for term in entry.coefficients or ()]}
+    if entry.edges is not None:
+        neighbours, parents = columns_from_edges(entry.edges, list(columns), entry.group, entry.outcome)
+        used["edges"] = [*neighbours, *parents]
+    for key, names in used.items():
+        _require_features(key, names, entry.cluster, {entry.outcome, entry.group, *features})
+
+
+def _require_features(key: str, names: Sequence[str], cluster: str | None, features: Container[Any]) -> None:
+    if cluster in names:
+        raise FairmissError(f"The cluster {cluster!r} cannot be in {key!r}. Leave it out.")
+    if strays := [name for name in dict.fromkeys(names) if name not in features]:
+        raise FairmissError(f"{key!r} names {listed(strays)}, which the learner never sees. Add it to `features`.")
 
 
 def _two_classes(column: pd.Series, positive: Any) -> Outcome:
@@ -194,14 +214,15 @@ def _with_roles(entry: DatasetEntry, source: Source, columns: list[str]) -> Data
     for role, name in roles.items():
         if name is None:
             raise FairmissError(f"The key {role!r} is missing. Name its column.")
-    outcome, group = (resolve_column(name, columns) for name in roles.values())
+    resolve = column_resolver(columns)
+    outcome, group = map(resolve, roles.values())
     if outcome == group:
         raise FairmissError(f"{outcome!r} cannot be both the outcome and the group.")
-    cluster = None if entry.cluster is None else resolve_column(entry.cluster, columns)
+    cluster = None if entry.cluster is None else resolve(entry.cluster)
     if cluster in (outcome, group):
         raise FairmissError(f"{cluster!r} is the cluster, so it cannot be the outcome or the group too.")
     sets: dict[str, Any] = {
-        key: tuple(resolve_column(name, columns) for name in names)
+        key: tuple(map(resolve, names))
         for key in ("features", "related", "predictive", "expected")
         if isinstance(names := getattr(entry, key), tuple)
     }
@@ -213,11 +234,8 @@ def _with_roles(entry: DatasetEntry, source: Source, columns: list[str]) -> Data
     for key, names in sets.items():
         if outcome in names:
             raise FairmissError(f"The outcome {outcome!r} cannot be in {key!r}. Leave it out.")
-        if cluster in names:
-            raise FairmissError(f"The cluster {cluster!r} cannot be in {key!r}. Leave it out.")
         if key != "features" and group in names:
             raise FairmissError(f"The group {group!r} cannot be in {key!r}. Leave it out.")
-        if strays := [name for name in names if name not in sets["features"]]:
-            raise FairmissError(f"{key!r} names {listed(strays)}, which the learner never sees. Add it to `features`.")
+        _require_features(key, names, cluster, set(sets["features"]))
     name = entry.name or source.name
     return replace(entry, name=name, outcome=outcome, group=group, cluster=cluster, positive=filled.positive, **sets)

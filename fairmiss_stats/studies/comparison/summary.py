@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.inference.ranking import mean_interval, rank_blocks
-from fairmiss_stats.studies.comparison.design import Design
+from fairmiss_stats.studies.comparison.design import ComparisonDesign
 from fairmiss_stats.studies.comparison.planning import withholds_group
 
 ALPHA = 0.05
@@ -25,7 +25,7 @@ _STANDINGS = {
 _CURVES = {**dict.fromkeys(("view", "dataset", "mechanism", "series", "metric"), "str"), "x": float, "value": float}
 
 
-def summarise(wide: pd.DataFrame, design: Design) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+def summarise(wide: pd.DataFrame, design: ComparisonDesign) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
     """The tables `standings` and `curves`, and the facts `recommendations` and `rankings`."""
     scores = wide.reset_index()
     plain = "none" if "none" in design.interventions else design.interventions[0]
@@ -61,7 +61,7 @@ def _where(scores: pd.DataFrame, rows: pd.Series, condition: str) -> tuple[pd.Da
     return (scores[rows], f"where {condition}") if rows.any() else (scores, "over all rates")
 
 
-def _with_methods(scores: pd.DataFrame, design: Design, plain: str) -> pd.DataFrame:
+def _with_methods(scores: pd.DataFrame, design: ComparisonDesign, plain: str) -> pd.DataFrame:
     """One name for each whole pipeline, the plainest first."""
     thresholds, treated = scores["intervention"] == "pattern-thresholds", scores["intervention"] != "none"
     imputer = scores["imputer"].replace("none", "no imputer")
@@ -97,7 +97,7 @@ def _by_dataset(table: pd.DataFrame, *kept: str) -> pd.DataFrame:
     return table.groupby(["dataset", *kept, "fold"]).mean().groupby(["dataset", *kept]).mean()
 
 
-def _standings(table: pd.DataFrame, metric: str, design: Design) -> Iterator[tuple[Any, ...]]:
+def _standings(table: pd.DataFrame, metric: str, design: ComparisonDesign) -> Iterator[tuple[Any, ...]]:
     """Each method's mean, and its paired difference from the first: by data set, then (dataset None) over all."""
     if table.empty:
         return

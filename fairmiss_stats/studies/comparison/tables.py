@@ -10,7 +10,7 @@ from fairmiss_stats.inference.contrasts import parity_values
 from fairmiss_stats.metrics import CONFUSION
 from fairmiss_stats.studies.comparison.planning import SETTINGS
 from fairmiss_stats.studies.comparison.work import IMPUTATION_ERRORS
-from fairmiss_stats.studies.runner import Cell, Outcome
+from fairmiss_stats.studies.runner import Cell, CellResult
 
 _RATES = CONFUSION.names
 _OVERALL = ["f1", "accuracy"]
@@ -25,7 +25,7 @@ _UNDEFINED = "A rate is undefined in one group's test rows."
 
 
 def score_tables(
-    cells: Mapping[tuple[Any, ...], Cell], outcomes: Mapping[str, Outcome], levels: Mapping[str, Sequence[str]]
+    cells: Mapping[tuple[Any, ...], Cell], outcomes: Mapping[str, CellResult], levels: Mapping[str, Sequence[str]]
 ) -> tuple[dict[str, pd.DataFrame], pd.DataFrame]:
     """The tables `scores`, `group_scores` and `failures`; and the scores again, with one column for each."""
     settings = pd.DataFrame(list(cells), columns=list(SETTINGS))
@@ -46,7 +46,7 @@ def score_tables(
     return tables, wide
 
 
-def _score(outcome: Outcome, n_groups: int) -> tuple[list[float], np.ndarray, str | None]:
+def _score(outcome: CellResult, n_groups: int) -> tuple[list[float], np.ndarray, str | None]:
     value = outcome.value or {}
     if "totals" not in value:
         reason = value.get("not_applicable", f"Failed: {outcome.error}")

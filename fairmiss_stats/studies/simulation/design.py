@@ -148,7 +148,7 @@ class _Heading:
 
 
 @dataclass(frozen=True)
-class Design:
+class SimulationDesign:
     name: str
     description: str
     seed: int
@@ -156,7 +156,7 @@ class Design:
     experiments: tuple[Experiment, ...]
 
 
-def read_design(table: Mapping[str, Any], where: str, quick: bool) -> Design:
+def read_design(table: Mapping[str, Any], where: str, quick: bool) -> SimulationDesign:
     """Each experiment takes the keys that it lacks from the top of the file."""
     own = _Heading.__dataclass_fields__
     heading = build(_Heading, {key: value for key, value in table.items() if key in own}, where)
@@ -173,4 +173,4 @@ def read_design(table: Mapping[str, Any], where: str, quick: bool) -> Design:
         experiments.append(brief if quick else full)
     require_distinct("experiments", tuple(each.name for each in experiments))
     require_study_size(sum(each.replicates * prod(map(len, each.crossed.values())) for each in experiments))
-    return Design(heading.name, heading.description, heading.seed, quick, tuple(experiments))
+    return SimulationDesign(heading.name, heading.description, heading.seed, quick, tuple(experiments))

@@ -33,7 +33,7 @@ class Truth:
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class Scenario:
     """What all replicates of a setting share. With a fixed model the population is scored, and `truth` is known."""
 
     population: Population
@@ -57,7 +57,7 @@ def resolve_learner(learner: Any, task: Task) -> Any:
     return Encoded(RandomForestClassifier() if classify else RandomForestRegressor())
 
 
-def fixed_stage(population: Population, learner: Any, training_rows: int, seed: int) -> Stage:
+def fixed_scenario(population: Population, learner: Any, training_rows: int, seed: int) -> Scenario:
     """The model trains on complete rows that no replicate can draw. The rest are scored once."""
     scorer = None
     if population.prediction is None:
@@ -66,7 +66,7 @@ def fixed_stage(population: Population, learner: Any, training_rows: int, seed: 
         scorer = train(population, learner, training, seed)
         population = scored(population, scorer)
     truth = true_gaps(population)
-    return Stage(population, learner, scorer, replace(truth, errors=np.zeros_like(truth.errors)))
+    return Scenario(population, learner, scorer, replace(truth, errors=np.zeros_like(truth.errors)))
 
 
 def train(population: Population, learner: Any, rows: pd.DataFrame, seed: int) -> Scorer:

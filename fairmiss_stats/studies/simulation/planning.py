@@ -15,9 +15,9 @@ from fairmiss_stats.base.limits import require_within
 from fairmiss_stats.data.names import column_resolver
 from fairmiss_stats.learners.models import in_users_coding, learner_key, make_estimator
 from fairmiss_stats.metrics import FAMILIES
-from fairmiss_stats.studies.runner import Cell, Outcome
+from fairmiss_stats.studies.runner import Cell, CellResult
 from fairmiss_stats.studies.simulation.design import MOST_ROWS, Experiment, Mechanism
-from fairmiss_stats.studies.simulation.models import LINEAR_LEARNERS, Stage, fixed_stage, resolve_learner
+from fairmiss_stats.studies.simulation.models import LINEAR_LEARNERS, Scenario, fixed_scenario, resolve_learner
 from fairmiss_stats.studies.simulation.population import Population
 from fairmiss_stats.studies.simulation.summary import GAP, SETTING
 from fairmiss_stats.studies.simulation.terms import expand, with_terms
@@ -38,7 +38,7 @@ class Setting:
     metrics: tuple[str, ...]
     n_rows: int
     cells: list[Cell]
-    stage: Callable[[], Stage]
+    scenario: Callable[[], Scenario]
 
 
 def plan_settings(
@@ -60,7 +60,7 @@ def plan_settings(
         options["pseudo_dimension"] = 1 + sum(1 if x.dtype.kind in "iuf" else x.nunique() - 1 for x in features)
 
     for scoring, mechanism in product(experiment.scoring, experiment.mechanisms):
-        payload, stage = _stage(experiment, population, scoring, seed)
+        payload, scenario = _scenario(experiment, population, scoring, seed)
         complete = _complete_shares(experiment, population, mechanism)
         for ratio, size in product(experiment.crossed["ratios"], experiment.sizes):
             counts = population.counts(size, ratio, complete)
@@ -72,11 +72,13 @@ def plan_settings(
                 own = spec | {"method": asdict(replace(method, name=""))}
                 cells = [Cell(own | {"replicate": at}, (batch, at), payload) for at in range(experiment.replicates)]
                 keys = (experiment.name, mechanism.label, scoring, distance, ratio, size, method.label)
-                yield Setting(keys, population, tuple(dict.fromkeys(metrics)), sum(counts), cells, stage)
+                yield Setting(keys, population, tuple(dict.fromkeys(metrics)), sum(counts), cells, scenario)
 
 
-def _stage(experiment: Experiment, population: Population, scoring: str, seed: int) -> tuple[str, Callable[[], Stage]]:
-    """A name for all that the stage depends on, and how to build it: a resumed study may never need to."""
+def _scenario(
+    experiment: Experiment, population: Population, scoring: str, seed: int
+) -> tuple[str, Callable[[], Scenario]]:
+    """A name for all that the scenario depends on, and how to build it: a resumed study may never need to."""
     learner = resolve_learner(experiment.learner, population.task)
     if population.coding is not None:
         learner = in_users_coding(learner, population.coding)
@@ -87,11 +89,11 @@ def _stage(experiment: Experiment, population: Population, scoring: str, seed: i
             raise FairmissError(
                 f"The predictions are given, so no model is trained: the scoring cannot be {scoring!r}."
             )
-        return joblib.hash(repr(identity)), partial(Stage, population, learner)
+        return joblib.hash(repr(identity)), partial(Scenario, population, learner)
     rows = experiment.training_rows
     if population.prediction is None:
         _require_rows(population, population.counts(rows), f"training_rows = {rows:,}", held_out=True)
-    return joblib.hash(repr([*identity, rows])), partial(fixed_stage, population, learner, rows, seed)
+    return joblib.hash(repr([*identity, rows])), partial(fixed_scenario, population, learner, rows, seed)
 
 
 def _complete_shares(experiment: Experiment, population: Population, mechanism: Mechanism) -> np.ndarray | float:
@@ -115,7 +117,7 @@ def _require_rows(population: Population, counts: list[int], cause: str, held_ou
             )
 
 
-def replicate_table(settings: list[Setting], outcomes: Mapping[str, Outcome]) -> pd.DataFrame:
+def replicate_table(settings: list[Setting], outcomes: Mapping[str, CellResult]) -> pd.DataFrame:
     """A row for each setting, gap and replicate. One that failed has its error as a note, and no numbers."""
     blocks = []
     for setting in settings:

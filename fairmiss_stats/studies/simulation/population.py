@@ -139,7 +139,7 @@ def generated(experiment: Experiment, distance: float | None, seed: int) -> Popu
 
 def from_table(experiment: Experiment, source: Source) -> Population:
     """The rows that have an outcome, a group, every feature and any prediction."""
-    whole = (source.frame if source.unmasked is None else source.unmasked).rename(columns=str)
+    whole = source.full_frame
     table = assign_roles(whole, _options(experiment, source, whole.columns))
     options, groups = table.options, table.groups
     if options.group[0] in table.features:

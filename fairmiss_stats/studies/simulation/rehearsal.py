@@ -40,7 +40,7 @@ class _Part:
 
 
 @dataclass(frozen=True, eq=False)
-class _Script:
+class _Population:
     """`frame` has the columns that the audit used, and `seen` those that `mimic` reads."""
 
     target: Target
@@ -60,8 +60,10 @@ def rehearse(target: Target, replicates: int) -> Rehearsal:
     elif target.estimate(target.weighting).weights_fail.any():
         notes.append("The complete rows cannot stand for the rest, as where overlap fails, so no rehearsal was run.")
     else:
-        cells = [Cell({"seed": options.seed, "rehearsal": at}, payload="script") for at in range(replicates)]
-        outcomes = run_cells(cells, _replicate, payloads={"script": _script(target)}, label="Rehearsing").values()
+        cells = [Cell({"seed": options.seed, "rehearsal": at}, payload="population") for at in range(replicates)]
+        outcomes = run_cells(
+            cells, _replicate, payloads={"population": _population(target)}, label="Rehearsing"
+        ).values()
         keys = by_gap(target) | {"truth": target.gap.of(target.fit.estimate("complete_case").values)}
         for position, estimator in enumerate(options.estimators):
             for outcome in outcomes:
@@ -77,7 +79,7 @@ def rehearse(target: Target, replicates: int) -> Rehearsal:
     return Rehearsal(performance(tidy(_COLUMNS, blocks), _KEYS), facts)
 
 
-def _script(target: Target) -> _Script:
+def _population(target: Target) -> _Population:
     table, sample, options = target.table, target.sample, target.table.options
     covariates = target.fit.adjustment.named
     # Rows repeat in a resample, where an identifier would pass for a covariate. So only the columns in use go along.
@@ -103,7 +105,7 @@ def _script(target: Target) -> _Script:
     for holds in holders:
         rate = float(holes[holds].isna().any(axis=1).mean())
         parts.append(_Part(holds, learn_patterns(holes[holds], predictors) if rate else None, rate))
-    return _Script(target, frame, holes, parts)
+    return _Population(target, frame, holes, parts)
 
 
 def _resample(target: Target, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -126,11 +128,11 @@ def _resample(target: Target, rng: np.random.Generator) -> tuple[np.ndarray, np.
 
 
 def _replicate(cell: Cell, context: Context) -> list[dict[str, np.ndarray]]:
-    script, real = context.payload, context.payload.target
+    population, real = context.payload, context.payload.target
     rows, draws = _resample(real, np.random.default_rng(cell.seed("rows")))
-    frame, seen = (each.take(rows).reset_index(drop=True) for each in (script.frame, script.seen))
+    frame, seen = (each.take(rows).reset_index(drop=True) for each in (population.frame, population.seen))
     pieces, probabilities = [], np.ones(len(rows))
-    for at, part in enumerate(script.parts):
+    for at, part in enumerate(population.parts):
         own = part.holds[rows]
         if part.patterns is None or not own.any():
             pieces.append(frame[own])

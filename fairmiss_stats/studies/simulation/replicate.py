@@ -21,7 +21,7 @@ from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.bounds.finite_sample import WeightedRows, error_floor
 from fairmiss_stats.studies.runner import Cell, Context
 from fairmiss_stats.studies.simulation.design import TRUE_WEIGHTS, Mechanism, Method
-from fairmiss_stats.studies.simulation.models import Stage, Truth, for_rows, scored, train, true_gaps
+from fairmiss_stats.studies.simulation.models import Scenario, Truth, for_rows, scored, train, true_gaps
 from fairmiss_stats.studies.simulation.terms import expand, with_terms
 
 
@@ -40,11 +40,11 @@ class Draw:
 
 def run_replicate(cell: Cell, context: Context) -> dict[str, Any]:
     """Arrays that broadcast to other groups x metrics."""
-    stage, method = context.payload, Method(**cell.spec["method"])
-    draw = context.once("draw", lambda: draw_sample(stage, cell.spec))
-    target = _audit(stage, draw, method, cell.spec["options"])
+    scenario, method = context.payload, Method(**cell.spec["method"])
+    draw = context.once("draw", lambda: draw_sample(scenario, cell.spec))
+    target = _audit(scenario, draw, method, cell.spec["options"])
     sample, truth = target.sample, draw.truth
-    if sample.groups.names != stage.population.levels:
+    if sample.groups.names != scenario.population.levels:
         raise FairmissError("The mechanism hid a whole group. Use a larger size, or a lower rate.")
     others, reference = sample.groups.others, sample.groups.reference
     (block,) = gaps(target)
@@ -60,26 +60,26 @@ def run_replicate(cell: Cell, context: Context) -> dict[str, Any]:
     return result | (_error_bounds(target, draw) if method.estimator in ("complete_case", "ipw") else {})
 
 
-def draw_sample(stage: Stage, spec: Mapping[str, Any]) -> Draw:
+def draw_sample(scenario: Scenario, spec: Mapping[str, Any]) -> Draw:
     """The seeds leave out the mechanism, scoring and estimator, so those are compared on the same rows."""
-    population, counts, scoring = stage.population, spec["counts"], spec["scoring"]
+    population, counts, scoring = scenario.population, spec["counts"], spec["scoring"]
     seed = derive_seed(spec["seed"], counts, spec["replicate"])
     rng = np.random.default_rng(derive_seed(seed, "rows"))
     sample, rest = (population.resample(counts, rng), None) if scoring == "fixed" else population.split(counts, rng)
     mask = population.mask(sample, Mechanism(**spec["mechanism"]), seed)
-    frame, scorer, truth = mask.apply(sample), stage.scorer, stage.truth
+    frame, scorer, truth = mask.apply(sample), scenario.scorer, scenario.truth
     inputs = [name not in (population.outcome, population.group) for name in mask.columns]
     unscored, prediction = mask.cells[:, inputs].any(axis=1), population.prediction or PREDICTED
 
     if scoring == "out_of_fold":
         options = AuditOptions.of(
-            **population.roles, features=population.features, learner=stage.learner, imputer="none", seed=seed
+            **population.roles, features=population.features, learner=scenario.learner, imputer="none", seed=seed
         )
         made = predict(assign_roles(frame, options))
         scorer, values = made.scorer, made.by_target[COMPLETE_DATA]
     elif scoring == "in_sample":
         complete = sample.take(np.flatnonzero(~mask.cells.any(axis=1)))
-        scorer = for_rows(train(population, stage.learner, complete, seed), len(sample))
+        scorer = for_rows(train(population, scenario.learner, complete, seed), len(sample))
         values = scorer.predict(sample, np.arange(len(sample)))
     else:
         scorer, values = scorer and for_rows(scorer, len(sample)), frame[prediction].to_numpy()
@@ -93,8 +93,8 @@ def draw_sample(stage: Stage, spec: Mapping[str, Any]) -> Draw:
     return Draw(frame, prediction, scorer, mask.probabilities, groups, truth, seed)
 
 
-def _audit(stage: Stage, draw: Draw, method: Method, settings: Mapping[str, Any]) -> Target:
-    population, imputes = stage.population, method.estimator == "mi"
+def _audit(scenario: Scenario, draw: Draw, method: Method, settings: Mapping[str, Any]) -> Target:
+    population, imputes = scenario.population, method.estimator == "mi"
     covariates = None if method.covariates is None else expand(method.covariates, population.frame.columns)
     options = AuditOptions.of(
         **population.roles,

@@ -62,8 +62,8 @@ def _slopes(table: pd.DataFrame) -> pd.DataFrame:
         if len(sweep) > 1:
             centred = np.log(sweep["size"].to_numpy(float))
             centred -= centred.mean()
-            leverage, errors = centred / (centred @ centred), sweep["mean_absolute_error"].to_numpy()
-            spread = np.linalg.norm(leverage * sweep["mean_absolute_error_mcse"].to_numpy() / errors)
-            rows.append((*values, leverage @ np.log(errors), spread))
+            contrast, errors = centred / (centred @ centred), sweep["mean_absolute_error"].to_numpy()
+            spread = np.linalg.norm(contrast * sweep["mean_absolute_error_mcse"].to_numpy() / errors)
+            rows.append((*values, contrast @ np.log(errors), spread))
     types = table[keys].dtypes.to_dict() | {"slope": float, "slope_mcse": float}
     return pd.DataFrame(rows, columns=list(types)).astype(types)
