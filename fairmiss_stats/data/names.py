@@ -50,9 +50,14 @@ def require_unique(columns: Iterable[object]) -> None:
         raise FairmissError(f"Two columns are called {listed(repeated)}. Rename one.")
 
 
+def sql_name(name: object) -> str:
+    """SQL has no empty name."""
+    return str(name) or "(unnamed)"
+
+
 def quoted(name: object) -> str:
     """An SQL identifier."""
-    return '"' + str(name).replace('"', '""') + '"'
+    return '"' + sql_name(name).replace('"', '""') + '"'
 
 
 def literal(text: object) -> str:

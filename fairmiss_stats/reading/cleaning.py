@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fairmiss_stats.reading.frames import are_whole, as_series, without_unused_levels
+from fairmiss_stats.reading.frames import are_whole, as_series, have_time_of_day, is_naive_time, without_unused_levels
 from fairmiss_stats.reading.notes import Notes
 from fairmiss_stats.reading.packed import Column
 from fairmiss_stats.reading.spelling import FEW_VALUES, number_of, typed_text
@@ -17,7 +17,7 @@ _GLANCE = 200
 
 def deciding_cells(cells: pa.Array, codes: list[str]) -> np.ndarray:
     """Of some numbers or dates, those that the rules for a whole column look at: the user's codes, a hole, and the
-    extremes and a fraction of the rest. A new rule that looks at others must mark them here."""
+    extremes and a fraction (or a time of day) of the rest. A new rule that looks at others must mark them here."""
     column = as_series(pa.chunked_array([cells]))
     coded, holes = _holds_code(column, codes), column.isna().to_numpy()
     deciding = coded.copy()
@@ -26,6 +26,8 @@ def deciding_cells(cells: pa.Array, codes: list[str]) -> np.ndarray:
     deciding[np.flatnonzero(holes)[:1]] = True
     if column.dtype.kind == "f":
         deciding[np.flatnonzero(~(are_whole(column.to_numpy()) | holes | coded))[:1]] = True
+    elif is_naive_time(column):
+        deciding[np.flatnonzero(have_time_of_day(column) & ~coded)[:1]] = True
     return deciding
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairmiss_stats.base.errors import FairmissError, listed
-from fairmiss_stats.data.names import literal, quoted
+from fairmiss_stats.data.names import literal, quoted, sql_name
 
 BATCH_ROWS = 2**16
 """A multiple of the 2,048 rows that DuckDB takes at a time, so that batches do not change what a query gives."""
@@ -70,6 +70,10 @@ def to_arrow(frame: pd.DataFrame) -> pa.Table:
     return pa.Table.from_arrays([as_array(column) for _, column in frame.items()], names=list(map(str, frame.columns)))
 
 
+def for_sql(frame: pd.DataFrame) -> pa.Table:
+    return to_arrow(frame).rename_columns(list(map(sql_name, frame.columns)))
+
+
 def as_array(column: pd.Series) -> pa.Array:
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes = column.cat.codes.to_numpy()
@@ -85,7 +89,7 @@ def as_array(column: pd.Series) -> pa.Array:
 def registered(con: duckdb.DuckDBPyConnection, frame: pd.DataFrame) -> Iterator[str]:
     """Yields a SELECT of the frame's rows."""
     columns = typed_in_sql(list(frame.items()))
-    con.register("_frame", to_arrow(frame))
+    con.register("_frame", for_sql(frame))
     yield f"SELECT {columns} FROM _frame"
     # Not in a `finally`: after an error the transaction is aborted, and this would hide the cause.
     con.unregister("_frame")
@@ -94,8 +98,8 @@ def registered(con: duckdb.DuckDBPyConnection, frame: pd.DataFrame) -> Iterator[
 def typed_in_sql(columns: Sequence[tuple[Any, pd.Series]]) -> str:
     """The list of a SELECT. Ordered categories are ENUMs, so that SQL keeps their order. Whole numbers that are floats
     for the sake of their holes are integers again, so that `//` floors them."""
-    spellings = Counter(str(name).lower() for name, _ in columns)
-    if twins := [name for name, _ in columns if spellings[str(name).lower()] > 1]:
+    spellings = Counter(sql_name(name).lower() for name, _ in columns)
+    if twins := [name for name, _ in columns if spellings[sql_name(name).lower()] > 1]:
         raise FairmissError(
             f"SQL cannot tell the columns {listed(twins)} apart, as it ignores letter case. Rename one."
         )
@@ -120,6 +124,14 @@ def _is_whole_with_holes(column: pd.Series) -> bool:
 
 def are_whole(numbers: np.ndarray) -> np.ndarray:
     return (numbers == np.rint(numbers)) & (np.abs(numbers) < 2**53)
+
+
+def is_naive_time(column: pd.Series) -> bool:
+    return column.dtype.kind == "M" and column.dt.tz is None
+
+
+def have_time_of_day(times: pd.Series) -> np.ndarray:
+    return (times.notna() & (times != times.dt.normalize())).to_numpy(dtype=bool)
 
 
 def with_enum_order(column: pd.Series, kind: duckdb.sqltypes.DuckDBPyType) -> pd.Series:

@@ -4,10 +4,10 @@ DuckDB is fed the cleaned rows in batches. So it needs no access to the file, an
 """
 
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from math import prod
 from typing import Any
 
@@ -19,28 +19,52 @@ import pyarrow.compute as pc
 
 from fairmiss_stats.base.confinement import confine, new_connection, overstepped
 from fairmiss_stats.base.errors import FairmissError, unknown
-from fairmiss_stats.data.names import folded, literal, quoted
+from fairmiss_stats.data.names import folded, literal, quoted, sql_name
 from fairmiss_stats.reading.comparisons import with_ordered_constants
-from fairmiss_stats.reading.frames import batches_of, to_arrow, typed_in_sql
+from fairmiss_stats.reading.frames import batches_of, for_sql, have_time_of_day, is_naive_time, typed_in_sql
 from fairmiss_stats.reading.packed import CodedColumn, Packed
 
 _ANY_COLUMN = re.compile(r"columns|#\d")
 _JOIN = re.compile('"name": "[A-Z_]*(JOIN|PRODUCT)"')
+_TIME_AND_NUMBER = re.compile(r"INTERVAL|\(TIMESTAMP\w*, |, TIMESTAMP\w*\)")
 _MOST_COMBINATIONS = 2**20
+
+
+class _TimeArithmeticError(FairmissError):
+    """SQL mixed times or durations with plain numbers."""
 
 
 def mentions(sql: str, name: object) -> bool:
     """Whether the SQL might use this column. A false yes only costs the time to read it."""
-    return folded(name).replace('"', '""') in folded(sql) or bool(_ANY_COLUMN.search(folded(sql)))
+    return folded(sql_name(name)).replace('"', '""') in folded(sql) or bool(_ANY_COLUMN.search(folded(sql)))
 
 
 def rows_where(table: Packed, where: str, names: Sequence[object]) -> tuple[np.ndarray, int]:
     """Marks the rows for which the condition is true, and counts those for which a hole makes it NULL."""
     used = table.only([name for name in table.names if mentions(where, name)] or table.names[:1])
-    kept, undecided = np.zeros(table.n_rows, bool), 0
+    return _counting_days(partial(_rows_where, used, where, names), used)
+
+
+def run_query(table: Packed, query: str) -> Packed:
+    return _counting_days(partial(_run_query, table, query), table)
+
+
+def _counting_days[T](run: Callable[[bool], T], table: Packed) -> T:
+    """Dates are held as times, whose difference is an interval. SQL that wants a number of days, as `left - came > 30`
+    does, fails on those. It is then run with whole days as SQL's own dates."""
+    try:
+        return run(False)
+    except _TimeArithmeticError:
+        if not any(_is_whole_days(cells) for _, cells in _cells(table)):
+            raise
+    return run(True)
+
+
+def _rows_where(used: Packed, where: str, names: Sequence[object], days: bool) -> tuple[np.ndarray, int]:
+    kept, undecided = np.zeros(used.n_rows, bool), 0
     # Line breaks keep a trailing SQL comment from swallowing the bracket.
     condition = f"(\n{where}\n)"
-    with _Stream(used) as rows, _as_data(rows, used, "--where", names) as con:
+    with _Stream(used) as rows, _as_data(rows, used, "--where", names, days) as con:
         duckdb.SQLExpression(where)  # refuses text that closes the bracket to add a clause or a statement
         condition = with_ordered_constants(con, f"SELECT {condition}", _cells(used)).removeprefix("SELECT ")
         # Bound but not run: it refuses an aggregate, which the SELECT below would take.
@@ -53,9 +77,9 @@ def rows_where(table: Packed, where: str, names: Sequence[object]) -> tuple[np.n
     return kept, undecided
 
 
-def run_query(table: Packed, query: str) -> Packed:
+def _run_query(table: Packed, query: str, days: bool) -> Packed:
     names, found = list(table.names), None
-    with _Stream(table) as rows, _as_data(rows, table, "The query", names) as con:
+    with _Stream(table) as rows, _as_data(rows, table, "The query", names, days) as con:
         if [statement.type.name for statement in con.extract_statements(query)] != ["SELECT"]:
             raise FairmissError("The query must be a SELECT from the table `data`.")
         query = with_ordered_constants(con, query, _cells(table))
@@ -63,7 +87,7 @@ def run_query(table: Packed, query: str) -> Packed:
             found = Packed.of_relation(con.sql(query))
     if found is None:
         # DuckDB takes a stream for one row, and the plan of a join, with the order of its rows, depends on the size.
-        with _as_data(to_arrow(table.subset(None).frame()), table, "The query", names) as con:
+        with _as_data(for_sql(table.subset(None).frame()), table, "The query", names, days) as con:
             found = Packed.of_relation(con.sql(query))
     index = None if table.index is None else pd.RangeIndex(found.n_rows)
     return replace(found, index=index, attrs=table.attrs)  # a withheld column stays withheld
@@ -90,7 +114,7 @@ class _Stream(ExitStack):
     def __init__(self, table: Packed) -> None:
         super().__init__()
         self._table = table
-        self.schema = pa.schema([(str(name), column.array.type) for name, column in table.items()])
+        self.schema = pa.schema([(sql_name(name), column.array.type) for name, column in table.items()])
         self.failure: BaseException | None = None
 
     def __arrow_c_schema__(self) -> Any:
@@ -117,9 +141,9 @@ class _Stream(ExitStack):
 
 @contextmanager
 def _as_data(
-    rows: _Stream | pa.Table, table: Packed, what: str, names: Sequence[object]
+    rows: _Stream | pa.Table, table: Packed, what: str, names: Sequence[object], days: bool
 ) -> Iterator[duckdb.DuckDBPyConnection]:
-    """`rows` are those of the table."""
+    """`rows` are those of the table. With `days`, times that are all at midnight are dates."""
     columns = _cells(table)
     selected = typed_in_sql(columns)
     with new_connection() as con:
@@ -130,7 +154,7 @@ def _as_data(
         confine(con)
         try:
             con.execute(
-                f"CREATE TEMP VIEW data AS SELECT * {_as_audited(columns)} FROM (SELECT {selected} FROM _frame)"
+                f"CREATE TEMP VIEW data AS SELECT * {_as_audited(columns, days)} FROM (SELECT {selected} FROM _frame)"
             )
             yield con
         except duckdb.Error as error:
@@ -142,6 +166,11 @@ def _as_data(
             cause = str(error).split("\n\nLINE")[0]
             if missing := re.search('Referenced column "(.*)" (?:was )?not found', cause):
                 cause = str(unknown("column", missing[1], names))
+            elif _TIME_AND_NUMBER.search(cause):
+                raise _TimeArithmeticError(
+                    f"{what} failed: {cause}\nA span of time needs its unit, as in b - a > INTERVAL 30 DAY or "
+                    "date_diff('hour', a, b) > 12."
+                ) from error
             raise FairmissError(
                 f"{what} failed: {cause}\nThe table is called data. "
                 "SQL puts text in 'single quotes', and awkward column names in \"double quotes\"."
@@ -158,12 +187,18 @@ def _time_zone(columns: Sequence[tuple[Any, pd.Series]]) -> str:
     return zones.pop() if len(zones) == 1 else "UTC"
 
 
-def _as_audited(columns: Sequence[tuple[Any, pd.Series]]) -> str:
+def _is_whole_days(cells: pd.Series) -> bool:
+    return is_naive_time(cells) and not have_time_of_day(cells).any()
+
+
+def _as_audited(columns: Sequence[tuple[Any, pd.Series]], days: bool) -> str:
     """Where f, F and 'F ' occur they are one level, so sex = 'F' must keep them all. An empty column has no type."""
     replaced = []
     for name, column in columns:
         if column.dtype == float and not column.count():
             replaced.append(f"NULL AS {quoted(name)}")
+        elif days and _is_whole_days(column):
+            replaced.append(f"{quoted(name)}::DATE AS {quoted(name)}")
         elif column.dtype.kind == "O" and not getattr(column.dtype, "ordered", False):
             levels = [level for level in column.unique() if isinstance(level, str)]
             n_cased, n_spaced = len({level.lower() for level in levels}), len(set(map(folded, levels)))

@@ -12,7 +12,7 @@ from fairmiss_stats.base.errors import FairmissError
 from fairmiss_stats.base.seeds import derive_seed
 from fairmiss_stats.base.validation import Count, checked
 from fairmiss_stats.data.folds import assign_folds
-from fairmiss_stats.data.names import literal, quoted
+from fairmiss_stats.data.names import literal, quoted, sql_name
 from fairmiss_stats.missingness.mask import Mask
 from fairmiss_stats.reading import adult
 from fairmiss_stats.reading.frames import registered
@@ -37,7 +37,7 @@ def save_mask(
         return found[0][0]
     if name is not None:
         _require_free(con, name)
-    columns, withheld = list(map(str, mask.columns)), list(map(str, mask.withheld))
+    columns, withheld = list(map(sql_name, mask.columns)), list(map(sql_name, mask.withheld))
     record = [name, data_hash, digest.hexdigest(), mask.recipe["mechanism"], mask.recipe.get("rate"), mask.seed, recipe]
     ((mask_id,),) = con.execute(
         "INSERT INTO meta.masks VALUES (nextval('meta.mask_ids'), ?, ?, ?, ?, ?, ?, ?, ?, ?, DEFAULT) "

@@ -135,3 +135,48 @@ def test_a_column_between_two_codes_keeps_its_values(parquet, monkeypatch, kind)
     monkeypatch.setattr(packing, "MOST_DISTINCT", 2)
     path = parquet(age=list(map(kind, [-99, 34, 999, 38, 71])))
     assert fm.read(path, where="age // 10 = 3", na=[-99, 999])["age"].tolist() == [34, 38]
+
+
+CAME = pd.to_datetime(["2020-01-01", "2020-01-02", "2020-01-03", "2020-01-04", None])
+WENT = CAME + pd.to_timedelta([4, 30, 31, 400, 0], unit="D")
+
+
+@pytest.mark.parametrize(
+    ("where", "n_rows"),
+    [
+        ("went - came > 30", 2),
+        ("went - came = 4", 1),
+        ("went > came + 30", 2),
+        ("(went - came) / 365.25 > 1", 1),
+        ("went - came > INTERVAL 30 DAY", 2),
+    ],
+)
+def test_dates_are_counted_in_days(parquet, monkeypatch, where, n_rows):
+    monkeypatch.setattr(packing, "MOST_DISTINCT", 2)
+    for data in (pd.DataFrame({"came": CAME, "went": WENT}), parquet(came=CAME, went=WENT)):
+        assert len(fm.read(data, where=where)) == n_rows
+        assert fm.read(data, query=f"FROM data WHERE {where}")["went"].isin(WENT).sum() == n_rows
+
+
+def test_times_of_day_are_never_cut_to_days(parquet, monkeypatch):
+    monkeypatch.setattr(packing, "MOST_DISTINCT", 2)
+    path = parquet(came=CAME, went=WENT + pd.to_timedelta([0, 12, 0, 0, 0], unit="h"))
+    with pytest.raises(fm.FairmissError, match="needs its unit"):
+        fm.read(path, where="went - came > 30")
+    assert len(fm.read(path, where="went - came > INTERVAL 30 DAY")) == 3
+
+
+def test_a_column_may_have_an_empty_name(parquet, cli):
+    columns = {"": [7, 8, 9], "x": [1.5, 2.5, 3.5]}
+    for data in (pd.DataFrame(columns), parquet(**columns)):
+        assert fm.read(data, where="x > 2")[""].tolist() == [8, 9]
+        assert fm.read(data, where='"(unnamed)" = 7')["x"].tolist() == [1.5]
+        assert list(fm.read(data, query="FROM data a JOIN data b USING (x)"))[:2] == ["(unnamed)", "x"]
+    cli("import", parquet(**columns), "--name", "stored")
+    assert fm.read("stored")["(unnamed)"].tolist() == [7, 8, 9]
+    fm.ampute(pd.DataFrame(columns), "mcar", 1, name="masked")
+    assert fm.read("masked").isna().all(axis=None)
+
+
+def test_accents_encoded_in_two_ways_are_one_level():
+    assert len(fm.read(pd.DataFrame({"g": ["caf\u00e9", "cafe\u0301", "tea"]}), where="g = 'caf\u00e9'")) == 2
