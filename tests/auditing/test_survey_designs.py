@@ -160,7 +160,7 @@ def test_hidden_clusters_are_held_out_together_and_no_replicate_is_a_covariate()
     [
         (lambda f: f, {"replicate_type": "BRR"}, "do not fit the type BRR"),
         (lambda f: f, {"replicate_type": "JKn"}, "do not show the strata"),
-        (lambda f: f, {"replicate_weights": ["r2", "r3", "r4", "r5", "r9"]}, "do not show how they were made"),
+        (lambda f: f.assign(**{f"r{at}": f["w"] for at in range(1, 9)}), {}, "do not show how they were made"),
         (lambda f: f, {"weights": None}, "neither versions of the weight"),
         (lambda f: f, {"replicate_weights": "rep*"}, "needs several columns"),
         (lambda f: f, {"covariates": ["x", "r3"]}, "is a replicate weight"),
@@ -179,6 +179,22 @@ def test_hidden_clusters_are_held_out_together_and_no_replicate_is_a_covariate()
 def test_what_cannot_be_right_is_refused(change, options, message):
     with pytest.raises(fm.FairmissError, match=message):
         quick(change(half_samples(0.5)[0]), **options)
+
+
+def test_a_jackknife_that_raises_no_weight_is_one_all_the_same():
+    frame, psu, _ = half_samples()
+    frame = frame.filter(regex="^[^r]").assign(**{f"r{at}": frame["w"] * (psu != at) for at in range(30)})
+    pd.testing.assert_series_equal(errors(quick(frame)), errors(quick(frame, replicate_scale=29 / 30)))
+    with pytest.raises(fm.FairmissError, match="no replicate drops"):
+        quick(frame, replicate_weights="r[12]", replicate_type="JK1")
+
+
+def test_small_strata_beside_large_ones_keep_their_clusters():
+    rng = np.random.default_rng(0)
+    strata = [rng.multinomial(n - 1, np.ones(n) / n, 500).T * n / (n - 1) for n in (2, 2, 2, 40)]
+    factors = np.repeat(np.vstack(strata), 3, axis=0)
+    assert hidden_units(factors).max() + 1 == 46
+    assert find_scheme(factors, np.ones(len(factors)), None, None).type == "bootstrap"
 
 
 @pytest.mark.parametrize("spread", [0.2, 0.5])

@@ -18,6 +18,7 @@ from fairmiss_stats.data.survey.replicates import Replicates
 _SAME_UNITS = 1.5
 _MOST_MISFIT = 0.05
 _WIDEST_TOTALS = 10
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,9 @@ def _form(values: np.ndarray, weights: np.ndarray, columns: Sequence[Any]) -> tu
             f"{listed([columns[at] for at in odd.tolist()])} is far from the other replicate weights in size. Check "
             "--replicate-weights."
         )
-    return combined, 1.0 if 1 / _SAME_UNITS < unit < _SAME_UNITS else unit
+    # Near 1 the unit is only noise, unless all rows agree on it, as in a jackknife that raises no weight.
+    is_noise = 1 / _SAME_UNITS < unit < _SAME_UNITS and np.quantile(misfit, 0.9) > _ROUNDING
+    return combined, 1.0 if is_noise else unit
 
 
 def _told(scheme: Scheme) -> str:

@@ -32,6 +32,8 @@ TYPES = {
 _PLAUSIBLE_SUM = (0.55, 1.8)
 _MOST_IDLE_ROWS = 0.05
 _UNITS_COMPARED = 200
+_SURELY_FAY = 0.3
+"""As a bootstrap's, it would need over half of every stratum to have been drawn."""
 
 
 class Scheme(NamedTuple):
@@ -57,6 +59,11 @@ def find_scheme(factors: np.ndarray, weights: np.ndarray, stated: str | None, rh
                 f"({', '.join(list(TYPES)[:-1])}), or its variance formula's multiplier with --replicate-scale."
             )
         return found
+    if stated == "JK1" and idle.mean() > _MOST_IDLE_ROWS:
+        raise FairmissError(
+            f"JK1 drops every unit once, but no replicate drops {np.count_nonzero(idle):,} of the rows. Check that all "
+            "the columns are named. If those rows were taken with certainty, give --replicate-scale."
+        )
     scheme = _stated(by_unit, stated, rho)
     total = float(np.median((by_unit - 1) ** 2 @ scheme.scales))
     if not _PLAUSIBLE_SUM[0] < total < _PLAUSIBLE_SUM[1]:
@@ -89,7 +96,8 @@ def _recognised(factors: np.ndarray) -> Scheme | None:
     """`factors` is units x replicates."""
     if (found := _jackknife(factors)) is not None:
         return found
-    if (rho := _half_sample_rho(factors)) is not None and _is_balanced(factors):
+    # A bootstrap of pairs has halves too, and with a correction for a rate f its rho is 1 - sqrt(1 - f).
+    if (rho := _half_sample_rho(factors)) is not None and (rho >= _SURELY_FAY or _is_balanced(factors)):
         return _stated(factors, "Fay" if rho else "BRR", rho)
     return _stated(factors, "ACS", None) if _is_successive_difference(factors) else _bootstrap(factors)
 
@@ -101,7 +109,7 @@ def _jackknife(factors: np.ndarray) -> Scheme | None:
         return None
     raised = factors > (1 + factors.max(axis=0)) / 2
     n_raised = np.maximum(raised.sum(axis=0), 1)
-    fits = (np.abs(factors - 1 + dropped - raised / n_raised) < 0.25 / n_raised).all()
+    fits = raised.any(axis=0).all() and (np.abs(factors - 1 + dropped - raised / n_raised) < 0.25 / n_raised).all()
     ever_dropped = dropped.any(axis=1)
     if not ever_dropped.all():
         paired = fits and (n_raised == 1).all() and not raised[ever_dropped].any()

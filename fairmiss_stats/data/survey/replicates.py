@@ -60,7 +60,7 @@ class Replicates:
 
 
 def is_idle(factors: np.ndarray) -> np.ndarray:
-    spread = np.maximum(factors.max(axis=1) - 1, 1 - factors.min(axis=1))
+    spread = np.minimum(np.maximum(factors.max(axis=1) - 1, 1 - factors.min(axis=1)), 1)
     return spread <= max(_IDLE * np.quantile(spread, 0.9), 1e-9)
 
 
