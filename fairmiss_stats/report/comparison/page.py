@@ -5,15 +5,8 @@ from collections.abc import Iterator
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.report import ranking as ranking_report
 from fairmiss_stats.report.comparison import figures
-from fairmiss_stats.report.comparison.recommendation import (
-    METRICS,
-    every_method,
-    opening,
-    scope_title,
-    standings,
-    standings_table,
-)
-from fairmiss_stats.report.document import Block, Bullets, Details, Document, Figure, Heading, Paragraph, Span, Table
+from fairmiss_stats.report.comparison.recommendation import METRICS, each_dataset, every_method, opening
+from fairmiss_stats.report.document import Block, Bullets, Document, Figure, Heading, Paragraph, Span, Table
 from fairmiss_stats.report.words import counted, joined, number, sentence
 
 _ERRORS_SHOWN = 5
@@ -50,7 +43,7 @@ def document(run: Run, brief: bool) -> Document:
         figures.timing,
         figures.interventions,
         _ranks,
-        _by_dataset,
+        each_dataset,
         _design,
     )
     body = [Heading("Every method"), *every_method(run), *(block for section in sections for block in section(run))]
@@ -79,19 +72,6 @@ def _ranks(run: Run) -> Iterator[Block]:
         when = sentence(ranking["when"].replace("intervention none", "no intervention"))
         caption = " ".join(filter(None, [when, ranking_report.verdict(ranking, "data set"), *ranking["notes"]]))
         yield Figure("ranks", ranking_report.diagram(ranking), title, caption, ranking_report.ranks_table(ranking))
-
-
-def _by_dataset(run: Run) -> Iterator[Block]:
-    if len(run.facts["datasets"]) > 1:
-        yield Heading("Each data set")
-        yield Paragraph("Changes have 95% intervals over folds, with Nadeau and Bengio's correction.")
-        for dataset in run.facts["datasets"]:
-            tables = [
-                standings_table(table, caption=scope_title(advice) * (len(run.facts["recommendations"]) > 1))
-                for advice in run.facts["recommendations"]
-                if len(table := standings(run, advice["scope"], dataset["name"]))
-            ]
-            yield Details(dataset["name"], tables)
 
 
 def _design(run: Run) -> Iterator[Block]:

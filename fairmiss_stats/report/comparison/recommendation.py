@@ -6,11 +6,12 @@ from typing import Any
 import pandas as pd
 
 from fairmiss_stats.base.run import Run
-from fairmiss_stats.report.document import Block, Heading, Paragraph, Span, Table, Text
+from fairmiss_stats.report.document import Block, Details, Heading, Paragraph, Span, Table, Text
 from fairmiss_stats.report.words import joined, number
 
 GAP = "equalized_odds"
 METRICS = {GAP: ("Equalized-odds gap", "lower"), "f1": ("F1", "higher")}
+_COLUMNS = ("Gap", "Change in gap", "F1", "Change in F1")
 _PLAIN_SCOPES = {"group available": "If each row’s group is known", "group withheld": "If the group is withheld"}
 _TERMS = (
     "The gap is how far apart the groups’ error rates are, for missed cases or for false alarms, whichever is further: "
@@ -59,22 +60,45 @@ def every_method(run: Run) -> Iterator[Block]:
                     f" Changes are from the first row, with 95% intervals over {over}; they do not allow for picking "
                     "the best of several methods."
                 )
-            yield standings_table(table, advice["method"], caption)
+            yield _standings_table(table, advice["method"], caption)
         yield from (Paragraph(note, "note") for note in advice["notes"])
 
 
-def standings_table(table: pd.DataFrame, chosen: str | None = None, caption: str = "") -> Table:
-    def cells(metric: str, method: str) -> list[str]:
-        if (metric, method) not in table.index:
-            return [number(None), ""]
-        row = table.loc[[(metric, method)]].iloc[0]
-        return [number(row["value"]), _change(row)]
+def each_dataset(run: Run) -> Iterator[Block]:
+    """The recommended method in the open, and every method folded away."""
+    names, advices = [dataset["name"] for dataset in run.facts["datasets"]], run.facts["recommendations"]
+    if len(names) < 2:
+        return
+    yield Heading("Each data set")
+    yield Paragraph("Changes have 95% intervals over folds, with Nadeau and Bengio's correction.")
+    folded: dict[str, list[Block]] = {name: [] for name in names}
+    for advice in advices:
+        tables = {name: table for name in names if len(table := standings(run, advice["scope"], name))}
+        scope = f"{scope_title(advice)}." * (len(advices) > 1)
+        if method := advice["method"]:
+            against = f", and its changes from {advice['baseline']}" * (method != advice["baseline"])
+            rows = [[name, *_scores(table, method)] for name, table in tables.items()]
+            yield Table(["Data set", *_COLUMNS], rows, f"The scores of {method}{against}. {scope}".strip())
+        for name, table in tables.items():
+            folded[name].append(_standings_table(table, caption=scope))
+    yield from (Details(f"Every method on {name}", tables) for name, tables in folded.items())
 
+
+def _standings_table(table: pd.DataFrame, chosen: str | None = None, caption: str = "") -> Table:
     rows: list[list[Text]] = [
-        [Span(method) if method == chosen else method, *cells(GAP, method), *cells("f1", method)]
+        [Span(method) if method == chosen else method, *_scores(table, method)]
         for method in table.index.unique("method")
     ]
-    return Table(["Method", "Gap", "Change in gap", "F1", "Change in F1"], rows, caption)
+    return Table(["Method", *_COLUMNS], rows, caption)
+
+
+def _scores(table: pd.DataFrame, method: str) -> Iterator[str]:
+    for metric in METRICS:
+        if (metric, method) in table.index:
+            row = table.loc[[(metric, method)]].iloc[0]
+            yield from (number(row["value"]), _change(row))
+        else:
+            yield from (number(None), "")
 
 
 def _change(row: pd.Series) -> str:
