@@ -77,7 +77,8 @@ def interventions(run: Run) -> Iterator[Block]:
             layout = {"styles": styled(run.options["interventions"]), "columns": columns, "height": 150, "rules": rules}
             figures.append(_figure(run, "drift", metric, "intervention", series, x_label, caption, **layout))
     if figures:
-        yield from [Heading("Interventions as deployment drifts"), *figures]
+        yield Heading("Interventions as deployment drifts")
+        yield from figures
 
 
 def _figure(

@@ -115,7 +115,8 @@ def _rows(sheet: Sheet, marks: Sequence[Mark], labels: Mapping[str, str], step: 
     series_of: dict[str, dict[str, None]] = {}
     for mark in marks:
         series_of.setdefault(mark.row, {})[mark.series] = None
-    middles, places, tops, y = {}, {}, [], 0.0
+    places: dict[tuple[str, str], float] = {}
+    middles, tops, y = {}, [], 0.0
     for row, series in series_of.items():
         spread = step * (len(series) - 1)
         height = max(19 + spread + 4 * (step > 4), sheet.height(labels[row]) + 4)

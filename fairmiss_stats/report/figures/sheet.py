@@ -263,7 +263,7 @@ class Sheet:
     ) -> Line2D:
         """A line that NaN breaks, markers, or both. `marker` is True for the style's own."""
         shape, size = MARKERS[style.shape] if marker is True else marker or ("none", 0)
-        dashes = (0, [float(each) / POINT for each in style.dash.split()]) if style.dash else "solid"
+        dashes: Any = (0, [float(each) / POINT for each in style.dash.split()]) if style.dash else "solid"
         return Line2D(
             x,
             y,
