@@ -52,6 +52,11 @@ def test_ticks_are_distinct_and_on_the_axis(low, width, log):
     assert all(map(span.holds, ticks))
 
 
+def test_vast_and_tiny_ticks_stay_short():
+    assert Axis().labels([-1.5e12, 0, 1.5e12]) == ["−1.5e12", "0", "1.5e12"]
+    assert Axis().labels([0, 3 * 1e-17]) == ["0", "3e−17"]
+
+
 def test_a_mark_is_drawn_at_its_ticks():
     svg = ElementTree.fromstring(forest([Mark("a", 2.0, 1.0, 4.0)], Axis(include=[0, 5])).svg("title"))
     ticks = {text.text: text.get("x") for text in svg.findall(".//{*}text")}

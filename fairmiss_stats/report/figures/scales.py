@@ -37,6 +37,8 @@ class Axis:
     def labels(self, ticks: Sequence[float]) -> list[str]:
         if self.format:
             return [self.format(tick) for tick in ticks]
+        if not 1e-6 <= max(map(abs, ticks), default=1) < 1e9:
+            return list(map(_scientific, ticks))
         decimals = [_decimals(tick) for tick in ticks]
         if not self.log:
             decimals = [max(decimals, default=0)] * len(ticks)
@@ -80,6 +82,11 @@ class Span:
         step = next(step for each in (1, 2, 5, 10) if (step := each * 10.0 ** floor(log10(least))) >= least)
         steps = range(ceil(self.low / step - 1e-9), floor(self.high / step + 1e-9) + 1)
         return [index * step for index in steps if self.holds(index * step)]
+
+
+def _scientific(value: float) -> str:
+    digits, _, power = f"{value:.11e}".partition("e")
+    return f"{digits.rstrip('0').rstrip('.')}e{int(power)}".replace("-", "−") if value else "0"
 
 
 def _decimals(value: float) -> int:
