@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import venv
 from pathlib import Path
 
 import pytest
@@ -34,13 +35,19 @@ def shared_data():
 
 
 @pytest.fixture(scope="session")
-def rscript():
+def rscript(tmp_path_factory):
     """Runs R code with string arguments (`commandArgs(TRUE)`), and returns what it printed."""
     if shutil.which("Rscript") is None or importlib.util.find_spec("rpy2") is None:
         unavailable("R and rpy2 are not installed; `make test` provides them when micromamba, mamba or conda is found")
+    python = Path(sys.executable)
+    if Path(sys.prefix, "conda-meta").is_dir():
+        # reticulate would spend seconds of each session on activating conda. `fm_install` makes a venv too.
+        folder = tmp_path_factory.mktemp("venv")
+        venv.create(folder, system_site_packages=True, symlinks=True)
+        python = folder / "bin" / "python"
 
     def run(code, *args):
-        env = {**os.environ, "RETICULATE_PYTHON": sys.executable}
+        env = {**os.environ, "RETICULATE_PYTHON": str(python)}
         command = ["Rscript", "-e", 'source(file("stdin"))', *map(str, args)]
         done = subprocess.run(command, input=code, capture_output=True, text=True, env=env)
         if "there is no package called" in done.stderr:

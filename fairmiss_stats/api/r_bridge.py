@@ -3,7 +3,7 @@
 import json
 import threading
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -16,10 +16,13 @@ from tqdm import tqdm
 import fairmiss_stats as fm
 from fairmiss_stats.api.results import Result
 from fairmiss_stats.api.sources import open_data
+from fairmiss_stats.auditing.gap_covariance import gap_covariances
+from fairmiss_stats.auditing.level_order import in_level_order
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning, require_known
 from fairmiss_stats.base.files import write_text
 from fairmiss_stats.base.language import speaking
 from fairmiss_stats.base.run import Run
+from fairmiss_stats.base.threads import one_blas_thread
 from fairmiss_stats.data.labels import class_key
 from fairmiss_stats.data.names import as_list
 from fairmiss_stats.reading.from_r import converted_by_package
@@ -129,16 +132,29 @@ def _classes_with_probabilities(predicted: pd.DataFrame, probabilities: _Output,
     return names if len(names) > 1 and classes <= set(map(class_key, names)) else []
 
 
-def _audit(r_model: Mapping[str, Any] | None = None, planning: bool = False, **arguments: Any) -> Wire:
+def _audit(
+    factors: Sequence[Sequence[Any]] = (),
+    r_model: Mapping[str, Any] | None = None,
+    planning: bool = False,
+    **arguments: Any,
+) -> Wire:
+    """`factors` pairs the names of columns with their levels."""
     if r_model is not None:
         arguments["model"] = _wrapped(r_model["name"], r_model["score"], arguments)
     if planning:
         aim = {name: arguments.pop(name, None) for name in ("budget", "metric", "level")}
         return frame_to_r(fm.audit(**arguments).follow_up(**aim))
     try:
-        return _packed(fm.audit(**arguments))
+        audit, gate = fm.audit(**arguments), None
     except fm.GateError as error:
-        return _packed(error.audit) | {"gate": {"message": str(error), "failures": error.failures}}
+        audit, gate = error.audit, {"message": str(error), "failures": error.failures}
+    orders = {name: as_list(levels) for name, levels in factors}
+    shown = Result(in_level_order(audit.run, audit._analysis.roles.groups, orders))
+    with one_blas_thread():
+        covariances = list(map(vars, gap_covariances(audit._analysis)))
+    sets = [each.metrics for target in audit._analysis.targets for each in (target, target.scores) if each]
+    labels = {metric.name: metric.label for each in sets for metric in each.metrics}
+    return _packed(shown) | {"covariances": covariances, "labels": labels, "gate": gate}
 
 
 def _packed(result: Result) -> Wire:
@@ -175,8 +191,8 @@ def _report(record: str, tables: Any = None, path: str | None = None, form: str 
     return text
 
 
-def _rank(**arguments: Any) -> Wire:
-    result = fm.rank(**arguments)
+def _rank(scores: Any, **arguments: Any) -> Wire:
+    result = fm.rank(_unpacked(**scores) if isinstance(scores, Mapping) else scores, **arguments)
     facts = result.to_dict()
     tables = {"ranks": pd.DataFrame(facts["methods"]), "pairs": result.pairs, "intervals": result.intervals}
     for name, table in tables.items():

@@ -7,9 +7,12 @@ from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 import pandas as pd
 
+from fairmiss_stats.api.results import Result
 from fairmiss_stats.api.sources import open_data
+from fairmiss_stats.base.errors import FairmissError, listed, require_known
 from fairmiss_stats.base.files import write_text
 from fairmiss_stats.base.validation import Number, checked
 from fairmiss_stats.data.names import folded
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _INTERVALS = ["block", "method_a", "method_b", "difference", "conf_low", "conf_high"]
+_GAP = "equalized_odds"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +77,7 @@ def rank(
     block: Any = None,
     method: Any = None,
     score: Any = None,
-    higher_is_better: bool = True,
+    higher_is_better: bool | None = None,
     alpha: float = 0.05,
     *,
     fold: Any = None,
@@ -88,15 +92,16 @@ def rank(
 
     Parameters
     ----------
-    scores : DataFrame, str or Path
+    scores : DataFrame, ndarray, Comparison, str or Path
         Anything that `read` takes: long, with a column of methods and one of scores, or wide, with a column for each
-        method. Several scores of a method in one block are averaged first.
+        method. Several scores of a method in one block are averaged first. A matrix is wide, with a row for each block.
+        Of a comparison, the `standings` are ranked over its data sets.
     block, method : column or list of columns, optional
         What names a block, and in a long table a method.
     score : column, optional
-        In a long table, the scores.
-    higher_is_better : bool, default True
-        Which score ranks first.
+        In a long table, the scores. For a comparison, "equalized_odds" (the default), "f1" or "accuracy".
+    higher_is_better : bool, optional
+        Which score ranks first. By default the highest, but of a comparison's equalized odds the lowest.
     alpha : float, default 0.05
         The level of the tests.
     fold : column, optional
@@ -120,6 +125,15 @@ def rank(
     {'mice': 1.33, 'knn': 1.67}
     """
     alpha = checked(Annotated[float, Number(gt=0, lt=1, example="0.05")], alpha, "--alpha")
+    if isinstance(scores, Result):
+        if any(role is not None for role in (block, method, fold)):
+            raise FairmissError("A comparison is ranked by data set and method. Leave out --block, --method, --fold.")
+        score = _GAP if score is None else score
+        scores, block, method, where = _standings(scores, score, where), "dataset", "method", None
+        higher_is_better = score != _GAP if higher_is_better is None else higher_is_better
+    elif isinstance(scores, np.ndarray) and scores.ndim == 2:
+        scores, block = pd.DataFrame(scores).rename(columns=str).reset_index(names="block"), "block"
+    higher_is_better = True if higher_is_better is None else higher_is_better
     source = open_data(scores, db=db, where=where, encoding=encoding, skip=skip, names=names)
     # A method's column with a word among its scores would pass for a column of labels.
     labels = {folded(name) for role in (block, method, fold) for name in _names(role)}
@@ -141,6 +155,20 @@ def rank(
     ]
     ranking = replace(ranking, notes=(*source.notes, *notes, *ranking.notes))
     return RankResult(**vars(ranking), intervals=pd.DataFrame(intervals, columns=_INTERVALS), input_file=source.path)
+
+
+def _standings(result: Result, metric: str, where: str | None) -> pd.DataFrame:
+    """One score for each data set and method: a second scope would hold the same data sets again."""
+    if result.run.kind != "comparison":
+        raise FairmissError(f"This {result.run.kind} has no methods to rank. Give a comparison, or a table of scores.")
+    standings = result.table("standings").dropna(subset="dataset")
+    require_known("score of a comparison called", [metric], standings["metric"].unique().tolist())
+    standings = open_data(standings[standings["metric"] == metric], where=where).frame
+    if len(scopes := standings["scope"].unique()) > 1:
+        raise FairmissError(
+            f"The comparison has the scopes {listed(scopes)}. Keep one, as with --where \"scope = '{scopes[0]}'\"."
+        )
+    return standings[["dataset", "method", "value"]].rename(columns={"value": metric})
 
 
 def _names(columns: Any) -> list[Any]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fairmiss_stats.base.errors import FairmissError, listed
+from fairmiss_stats.base.language import caller
 from fairmiss_stats.data.names import folded
 
 
@@ -22,6 +23,8 @@ def level_text(value: object) -> str:
     """Whole numbers read the same whether or not holes turned their column into floats."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
+    if isinstance(value, bool | np.bool_) and caller() == "r":
+        return str(value).upper()
     return str(value).strip()
 
 

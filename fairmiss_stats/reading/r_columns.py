@@ -77,19 +77,17 @@ def column_to_r(column: pd.Series, like: pd.Series | None = None) -> Wire:
     if column.dtype == object and any(isinstance(cell, list | dict | np.ndarray) for cell in column):
         cells = [cell.tolist() if isinstance(cell, np.ndarray) else None if cell is pd.NA else cell for cell in column]
         return {"kind": "list", "values": cells}
-    categories = column.astype("category").cat
+    codes, values = pd.factorize(column)
     if like is not None and isinstance(like.dtype, pd.CategoricalDtype):
         # A row of R's column that holds each value: whatever that column's class, R can take rows of it.
         donors = like.dropna().drop_duplicates()
-        found = pd.Index(donors.to_numpy(object)).get_indexer(categories.remove_unused_categories().cat.categories)
+        found = pd.Index(donors.to_numpy(object)).get_indexer(values.to_numpy(object))
         if (found >= 0).all():
             rows = np.append(donors.index.to_numpy()[found] + 1, R_NA).astype(np.int32)
-            return {"kind": "rows", "values": rows[categories.remove_unused_categories().cat.codes]}
-    codes = np.where(categories.codes < 0, R_NA, categories.codes.to_numpy(np.int32) + 1)
-    kind = "text" if not isinstance(column.dtype, pd.CategoricalDtype) else "category"
-    return {
-        "kind": kind,
-        "values": codes,
-        "levels": list(map(str, categories.categories)),
-        "ordered": categories.ordered,
-    }
+            return {"kind": "rows", "values": rows[codes]}
+    wire: Wire = {"kind": "text"}
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, values = column.array.codes, column.dtype.categories
+        wire = {"kind": "category", "ordered": column.dtype.ordered}
+    numbered = np.where(codes < 0, R_NA, codes.astype(np.int32) + 1)
+    return wire | {"values": numbered, "levels": list(map(str, values.tolist()))}

@@ -27,18 +27,29 @@ fm_follow_up <- function(data, outcome = NULL, group = NULL, prediction = NULL, 
 
 run_audit <- function(arguments, outcome_call, caller) {
   force(caller)
-  data <- arguments$data
+  data <- arguments$data <- collected(arguments$data)
   model <- arguments$model
   if (inherits(data, "mids")) {
     if (!is.null(arguments$completions)) fail("`data` is a mids, which has its own `completions`. Leave those out.")
     arguments[c("data", "completions")] <- list(data$data, data)
   }
   if (!is.null(arguments$completions)) arguments$completions <- completed_tables(arguments$completions, arguments$data)
+  arguments$factors <- factor_levels(rows_in(arguments$data), arguments[c("group", "by")])
+  in_r <- !is.null(model) && !inherits(model, "python.builtin.object")
   if (inherits(model, "coxph")) check_cox(model, arguments)
+  if (in_r) arguments$model <- prepared(model, rows_in(arguments$data), caller)
   arguments <- with_surv(arguments, outcome_call)
   if (inherits(data, c("survey.design", "svyrep.design"))) arguments <- with_design(arguments)
-  in_r <- !is.null(model) && !inherits(model, "python.builtin.object")
-  if (in_r) audit_of_model(arguments, caller) else python_job("audit", arguments)
+  if (!in_r) return(python_job("audit", arguments))
+  job <- model_job(arguments, caller)
+  python_job("audit", job$arguments, as_is = job["r_model"])
+}
+
+# Results show groups and slices in their factors' order. Python finds a column whatever the case of its name.
+factor_levels <- function(data, roles) {
+  named <- names(data)[tolower(names(data)) %in% tolower(unlist(to_python(roles)))]
+  factors <- Filter(function(name) is.factor(data[[name]]), named)
+  lapply(factors, function(name) list(as_utf8(name), as.list(as_utf8(setdiff(levels(data[[name]]), NA)))))
 }
 
 completed_tables <- function(completions, data) {

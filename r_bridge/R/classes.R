@@ -1,6 +1,9 @@
 # Which of the outcome's classes a fitted model's output speaks of.
 
-is_binomial <- function(model) isTRUE(or_null(stats::family(model)$family) %in% c("binomial", "quasibinomial"))
+is_binomial <- function(model) {
+  family <- or_null(stats::family(if (is_glmnet(model)) glmnet_path(model) else model))
+  isTRUE((if (is.list(family)) family$family else unname(family)) %in% c("binomial", "quasibinomial"))
+}
 
 # As text, with TRUE and 1 alike, and a labelled value by its code.
 class_key <- function(x) {
@@ -30,6 +33,7 @@ recoded <- function(classes, recoding) {
 # The levels of the factor that a model of one probability was fitted to. The probability is the second's.
 fitted_levels <- function(model) {
   if (inherits(model, "nnet")) return(if (length(model$lev) == 2) model$lev)
+  if (is_glmnet(model)) return(if (is_binomial(model)) glmnet_path(model)$classnames)
   fitted_to <- if (is_binomial(model)) or_null(stats::model.frame(model)[[1]])
   if (!is.factor(fitted_to)) return(NULL)
   if (nlevels(fitted_to) != 2) fail("The model's response has ", nlevels(fitted_to), " levels. Fit it to two.")

@@ -5,6 +5,7 @@ named_arguments <- c("coefficients", "cuts", "group_probabilities", "na", "toler
 
 to_python <- function(x, name = "") {
   if (is.null(x) || inherits(x, "python.builtin.object")) return(x)
+  x <- collected(x)
   if (is.data.frame(x)) return(frame_to_python(x))
   if (inherits(x, "formula")) return(to_python(formula_columns(x, name), name))
   if (is.matrix(x)) return(lapply(seq_len(nrow(x)), function(row) as.list(unname(x[row, ]))))
@@ -24,6 +25,9 @@ to_python <- function(x, name = "") {
   if (!all(nzchar(keys))) fail("Name every element of `", name, "`, or none.")
   lapply(split(x, factor(keys, unique(keys))), to_python)
 }
+
+# A lazy table of dbplyr's is fetched once, since a database may give its rows in another order the next time.
+collected <- function(data) if (inherits(data, "tbl_lazy")) as.data.frame(data) else data
 
 # A formula may only list columns: anything that it computed or took away would be lost.
 formula_columns <- function(formula, name) {

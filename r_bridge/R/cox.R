@@ -50,7 +50,7 @@ refuse_cox <- function(what) {
 check_not_other_survival <- function(model, env) {
   if (is.function(model) || inherits(model, "coxph")) return()
   fitted_to_surv <- "Surv" %in% all.names(or_null(response_of(model, env))) || inherits(or_null(model[["y"]]), "Surv")
-  if (fitted_to_surv || inherits(model, "survreg")) {
+  if (fitted_to_surv || inherits(model, "survreg") || inherits(glmnet_path(model), "coxnet")) {
     fail(
       "Of survival models, only a coxph is scored as it is. For this ", class(model)[1], ", pass a function that ",
       "gives each row's risk by the horizon, and name its `features`."

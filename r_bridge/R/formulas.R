@@ -2,9 +2,9 @@
 
 or_null <- function(code) tryCatch(code, error = function(e) NULL)
 
-# ranger and tidymodels have no formula() method.
+# ranger, glmnet and tidymodels have no formula() method.
 model_formula <- function(model) {
-  if (is.function(model) || inherits(model, "ranger")) return(NULL)
+  if (is.function(model) || inherits(model, "ranger") || is_glmnet(model)) return(NULL)
   if (inherits(model, "model_fit")) return(model$preproc$terms %||% model_formula(model$fit))
   if (inherits(model, "workflow")) {
     blueprint <- model$pre$mold$blueprint
@@ -18,6 +18,7 @@ model_formula <- function(model) {
 # `env` is where the user called from.
 response_of <- function(model, env) {
   if (inherits(model, "ranger")) return(ranger_response(model, env))
+  if (is_glmnet(model)) return(model$call[["y"]])
   formula <- model_formula(model)
   if (inherits(model, "workflow")) formula <- model$fit$actions$model[["formula"]] %||% formula
   if (length(formula) == 3) formula[[2]]
@@ -60,7 +61,7 @@ outcome_step <- function(model, outcome) {
 # `read` are the features. predict() also asks for the `idle` columns, such as the id of y ~ . - id.
 model_columns <- function(model, data) {
   terms <- or_null(stats::delete.response(stats::terms(model_formula(model), data = data)))
-  if (is.null(terms)) return(list(read = columns_without_formula(model), idle = character()))
+  if (is.null(terms)) return(columns_without_formula(model, data))
   variables <- as.list(attr(terms, "variables"))[-1]
   factors <- attr(terms, "factors")
   used <- c(if (length(factors)) which(rowSums(factors) > 0), attr(terms, "offset"))
@@ -76,10 +77,27 @@ model_columns <- function(model, data) {
   list(read = Filter(Negate(constant), read), idle = Filter(Negate(constant), setdiff(named, read)))
 }
 
-columns_without_formula <- function(model) {
-  if (inherits(model, "ranger")) return(model$forest$independent.variable.names)
-  if (inherits(model, "workflow")) return(names(model$pre$mold$blueprint$ptypes$predictors))
-  if (inherits(model, "model_fit")) model$preproc$x_var
+columns_without_formula <- function(model, data) {
+  if (inherits(model, "workflow")) return(workflow_columns(model$pre$mold$blueprint, data))
+  read <- if (inherits(model, "ranger")) {
+    model$forest$independent.variable.names
+  } else if (is_glmnet(model)) {
+    unique(unlist(lapply(model$fairmiss_terms, function(term) lapply(term, `[[`, "column"))))
+  } else if (inherits(model, "model_fit")) {
+    model$preproc$x_var %||% model$preproc$x_names
+  }
+  list(read = read, idle = character())
+}
+
+# A recipe also asks for columns with another role, such as an id, and for those that its first steps remove.
+workflow_columns <- function(blueprint, data) {
+  steps <- blueprint$recipe$steps
+  removing <- vapply(steps, function(step) inherits(step, "step_rm") && !step$skip, logical(1))
+  removed <- unlist(lapply(steps[cumprod(removing) == 1], `[[`, "removals"))
+  asked <- c(names(blueprint$ptypes$predictors), unlist(lapply(unname(blueprint$extra_role_ptypes), names)))
+  # Only on a data frame can it be tried whether a step reads them.
+  idle <- if (is.data.frame(data)) setdiff(asked, setdiff(names(blueprint$ptypes$predictors), removed))
+  list(read = setdiff(asked, idle), idle = as.character(idle))
 }
 
 # Any value that predict() accepts, so that a hole in an idle column costs no row.
@@ -87,5 +105,9 @@ stand_in <- function(name, model, data) {
   levels <- or_null((if (inherits(model, "model_fit")) model$fit else model)$xlevels[[name]])
   if (length(levels)) return(factor(levels[1], levels))
   seen <- which(!is.na(data[[name]]))
-  if (length(seen)) data[[name]][seen[1]] else 0
+  if (length(seen)) return(data[[name]][seen[1]])
+  if (!inherits(model, "workflow")) return(0)
+  blueprint <- model$pre$mold$blueprint
+  types <- Find(function(types) name %in% names(types), c(blueprint$ptypes["predictors"], blueprint$extra_role_ptypes))
+  types[[name]][NA_integer_] %||% 0
 }

@@ -49,12 +49,26 @@ print.fm_summary <- function(x, digits = 3, ...) {
   invisible(x)
 }
 
-tidy.fm_result <- function(x, table = NULL, conf.int = TRUE, conf.level = NULL, ...) {
-  refuse_unused("tidy", ...)
+# data.frame() passes arguments of its own, so `...` cannot be refused.
+as.data.frame.fm_result <- function(x, row.names = NULL, optional = FALSE, table = NULL, ...) {
   main <- c(audit = "gaps", comparison = "scores", simulation = "performance", ranking = "ranks", mask = "rates")
   table <- table %||% main[[kind_of(x)]]
   require_choice("table", table, names(Filter(is.data.frame, unclass(x))))
-  table <- x[[table]]
+  as.data.frame(x[[table]], row.names = row.names)
+}
+
+nobs.fm_result <- function(object, ...) {
+  switch(kind_of(object),
+    audit = attr(object, "facts")$n_rows,
+    ranking = attr(object, "facts")$n_blocks,
+    mask = nrow(object$data),
+    fail("A ", kind_of(object), " has many samples, and no one number of observations. See glance().")
+  )
+}
+
+tidy.fm_result <- function(x, table = NULL, conf.int = TRUE, conf.level = NULL, ...) {
+  refuse_unused("tidy", ...)
+  table <- as.data.frame(x, table = table)
   if (!conf.int) table <- table[setdiff(names(table), c("conf_low", "conf_high"))]
   if (!is.null(conf.level) && "conf_low" %in% names(table)) require_level(x, conf.level)
   brooms <- names(table) %in% c("std_error", "conf_low", "conf_high", "p_value")
@@ -78,7 +92,7 @@ require_level <- function(x, level) {
 
 refuse_unused <- function(method, ...) {
   if (...length()) {
-    fail(method, "() does not use ", sub("^list", "", deparse1(substitute(list(...)))), ". See ?fm_result.")
+    fail(method, "() does not use ", sub("^list", "", deparse1(substitute(list(...)))), ". See its help page.")
   }
 }
 
@@ -94,7 +108,8 @@ glance.fm_audit <- function(x, ...) {
   facts <- attr(x, "facts")
   one_row(
     outcome = facts$outcome, group = toString(facts$group), reference = facts$reference, task = facts$task,
-    estimator = facts$headline, nobs = facts$n_rows, n_usable = (facts$targets$complete_data %||% facts$targets$deployed)$n_usable,
+    estimator = facts$headline, nobs = stats::nobs(x),
+    n_usable = (facts$targets$complete_data %||% facts$targets$deployed)$n_usable,
     n_groups = length(facts$levels), tolerance = facts[["tolerance"]] %||% NA_real_, conf.level = facts$conf_level,
     seed = facts$seed
   )
@@ -129,7 +144,7 @@ glance.fm_mask <- function(x, ...) {
   facts <- attr(x, "facts")
   overall <- function(unit) x$rates$n_removed[is.na(x$rates$level) & x$rates$unit == unit]
   one_row(
-    mechanism = facts$mechanism, rate = facts[["rate"]] %||% NA_real_, nobs = nrow(x$data),
+    mechanism = facts$mechanism, rate = facts[["rate"]] %||% NA_real_, nobs = stats::nobs(x),
     n_rows_hit = overall("row"), n_cells_removed = overall("cell"), seed = facts$seed
   )
 }

@@ -1,8 +1,8 @@
 # A fitted R model, which Python calls back to score rows: as they are, imputed, or with trial values in their holes.
 
-audit_of_model <- function(arguments, env) {
+# The audit's `arguments` without the model, and the `r_model` that takes its place.
+model_job <- function(arguments, env) {
   model <- arguments$model
-  check_not_other_survival(model, env)
   like <- if (is.data.frame(arguments$data)) arguments$data
   columns <- model_columns(model, like)
   if (is.null(arguments$features) && !length(columns$read)) {
@@ -14,7 +14,7 @@ audit_of_model <- function(arguments, env) {
     model <- arguments$model
   }
   idle <- lapply(stats::setNames(nm = columns$idle), stand_in, fitted, like)
-  arguments$features <- arguments$features %||% c(columns$read, if (heeds(model, columns, idle, like)) columns$idle)
+  arguments$features <- arguments$features %||% c(columns$read, heeded(model, columns, idle, like))
   meaning <- if (!is.function(model) && !is.null(arguments$outcome)) meaning_of(model, arguments, env)
   arguments$positive <- arguments$positive %||% meaning$event
   if (isTRUE(arguments$lower_is_positive) && (length(meaning$classes) || is_binomial(model))) {
@@ -26,7 +26,18 @@ audit_of_model <- function(arguments, env) {
   meaning$positive <- if (is.null(arguments$time)) arguments$positive else "1"
   arguments$model <- NULL
   r_model <- list(name = paste("R", class(fitted)[1]), score = scorer(model, like, idle, meaning))
-  python_job("audit", arguments, as_is = list(r_model = r_model))
+  list(arguments = arguments, r_model = r_model)
+}
+
+# A model from another package, checked and made ready to score.
+prepared <- function(model, data, env) {
+  # One that readRDS() restored has no predict() method until its package is loaded.
+  makers <- c(ranger = "ranger", glmnet = "glmnet", cv.glmnet = "glmnet", model_fit = "parsnip", workflow = "workflows")
+  for (name in makers[intersect(class(model), names(makers))]) need_package(name)
+  check_not_other_survival(model, env)
+  # These are found once, in the whole data: the rows that are scored later may lack a level.
+  if (is_glmnet(model)) model$fairmiss_terms <- glmnet_terms(model, data)
+  model
 }
 
 # How the model's output relates to the outcome. Nothing needs saying for a numeric outcome on its own scale.
@@ -74,13 +85,22 @@ check_scale <- function(model, response, outcome) {
   )
 }
 
-# Some packages fit to a column although the formula takes it away.
-heeds <- function(model, columns, idle, data) {
-  if (!length(idle) || is.null(data)) return(FALSE)
-  rows <- utils::head(data[stats::complete.cases(data[intersect(names(data), unlist(columns))]), , drop = FALSE], 1000)
-  output <- function(rows) or_null(suppressWarnings(keeping_random_state(scores(model, rows, FALSE))))
+# The idle columns that change the predictions: some packages fit to a column although the formula takes it away, and
+# a recipe's step may read one that is no predictor.
+heeded <- function(model, columns, idle, data) {
+  if (!length(idle) || is.null(data)) return(NULL)
+  rows <- utils::head(data[stats::complete.cases(data[intersect(names(data), unlist(columns))]), , drop = FALSE], 1e5)
+  rows <- with_idle(rows, idle[setdiff(names(idle), names(rows))])
+  # A change in the probabilities need not change a class.
+  output <- function(rows) {
+    tried <- function(probabilities) or_null(suppressWarnings(keeping_random_state(scores(model, rows, probabilities))))
+    tried(TRUE) %||% tried(FALSE)
+  }
   actual <- output(rows)
-  !is.null(actual) && !isTRUE(all.equal(actual, output(with_idle(rows, idle))))
+  changed_by <- function(names) !isTRUE(all.equal(actual, output(with_idle(rows, idle[names]))))
+  if (is.null(actual) || !changed_by(names(idle))) return(NULL)
+  alone <- Filter(changed_by, names(idle))
+  if (changed_by(setdiff(names(idle), alone))) names(idle) else alone
 }
 
 with_idle <- function(rows, idle) {
@@ -104,8 +124,9 @@ scorer <- function(model, like, idle, meaning) {
 scores <- function(model, newdata, probabilities) {
   # Some models break ties at random. The caller's random state is put back afterwards.
   set.seed(1, "Mersenne-Twister", "Inversion", "Rejection")
+  predict <- if (is_glmnet(model)) predict_glmnet else stats::predict
   predicted <- function(...) {
-    output <- if (is.function(model)) model(newdata) else stats::predict(model, newdata, ...)
+    output <- if (is.function(model)) model(newdata) else predict(model, newdata, ...)
     if (is.list(output) && !is.data.frame(output)) {
       output <- output$predictions %||% (if (probabilities) output$posterior) %||% output$class
     }

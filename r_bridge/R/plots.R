@@ -1,27 +1,85 @@
-simulation_keys <- c("experiment", "mechanism", "scoring", "distance", "ratio", "size", "metric", "level")
+# What each result's plot shows. A figure is described once, and drawing.R draws it with base graphics or ggplot2.
+
+plot.fm_audit <- function(x, metric = NULL, target = NULL, ..., estimator = NULL, level = NULL) {
+  draw_base(audit_figure(x, metric, target, estimator, level), ...)
+}
+
+plot.fm_comparison <- function(x, metric = NULL, ...) draw_base(comparison_figure(x, metric), ...)
+
+plot.fm_simulation <- function(x, measure = NULL, metric = NULL, experiment = NULL, ...) {
+  draw_base(simulation_figure(x, measure, metric, experiment), ...)
+}
+
+plot.fm_ranking <- function(x, ...) draw_base(ranking_figure(x), ...)
+
+plot.fm_mask <- function(x, ...) draw_base(mask_figure(x), ...)
+
+autoplot.fm_result <- function(object, ...) {
+  describe <- switch(kind_of(object),
+    audit = audit_figure, comparison = comparison_figure, simulation = simulation_figure, ranking = ranking_figure,
+    mask = mask_figure
+  )
+  draw_ggplot(describe(object, ...))
+}
+
+# Each panel has a line for each label, and on it a point for each series. Panels of one `scale` share their limits,
+# and `dotted` holds each panel's dotted lines. `rows` are those of the result's table.
+dot_figure <- function(rows, value, label, xlab, series = "", low = NA_real_, high = NA_real_, panel = "", scale = "",
+                       solid = NULL, dotted = list(NULL), sub = NULL) {
+  if (!any(is.finite(value))) fail("There is nothing to plot: every value is undefined. See the table's notes.")
+  in_order <- function(x) factor(x, unique(x))
+  points <- data.frame(
+    panel = in_order(panel), label = in_order(label), series = in_order(series), scale, value, low, high
+  )
+  list(rows = rows, points = points, solid = solid, dotted = dotted, xlab = xlab, sub = sub)
+}
 
 score_metrics <- c("auc", "brier", "observed_expected", "calibration_slope", "net_benefit")
 
-plot.fm_audit <- function(x, metric = NULL, target = "complete_data", ...) {
-  of_decisions <- setdiff(x$gaps$metric, score_metrics)
-  metric <- metric %||% if (length(of_decisions)) of_decisions else unique(x$gaps$metric)
-  require_choice("metric", metric, x$gaps$metric)
-  require_choice("target", target, x$gaps$target)
+# With more groups than these, a page has room for one row of panels; and for no more labels.
+many_levels <- 8
+most_levels <- 30
+
+audit_figure <- function(x, metric = NULL, target = NULL, estimator = NULL, level = NULL) {
   facts <- attr(x, "facts")
-  gaps <- rows_of(x$gaps, x$gaps$target == target[1] & x$gaps$metric %in% metric)
-  xlab <- sprintf("Gap from %s, with %g%% intervals", facts$reference, 100 * facts$conf_level)
-  titles <- list(xlab = xlab, sub = paste("Target:", target[1]))
-  draw <- function(rows, titles, ...) {
-    dot_plot(
-      rows$estimate, paste0(rows$metric, ", ", rows$level), rows$estimator, rows$conf_low, rows$conf_high,
-      solid = 0, dotted = c(-1, 1) * tolerance_of(rows$metric[1], facts), titles = titles, ...
-    )
+  gaps <- gaps_of(x, metric, estimator, target)
+  if (is.null(estimator)) gaps <- beside_complete_cases(gaps, facts$headline)
+  if (!is.null(level)) {
+    require_choice("level", as.character(level), gaps$level)
+    gaps <- rows_of(gaps, gaps$level %in% level)
   }
-  # Rates share an axis, as do errors in the outcome's units. Each other metric has a scale of its own.
-  scale <- ifelse(gaps$metric %in% c(score_metrics, "mse"), gaps$metric, "shared")
-  panels <- Filter(function(rows) any(is.finite(rows$estimate)), split(gaps, factor(scale, unique(scale))))
-  if (length(panels) > 1) stack_panels(panels, draw, titles, ...) else draw(c(panels, list(gaps))[[1]], titles, ...)
-  invisible(gaps)
+  n_levels <- length(unique(gaps$level))
+  if (is.null(metric)) {
+    narrowed <- function(gaps, keep) if (any(keep)) rows_of(gaps, keep) else gaps
+    gaps <- narrowed(gaps, !gaps$metric %in% score_metrics)
+    gaps <- narrowed(gaps, n_levels > many_levels & gaps$metric %in% c("selection_rate", "tpr", "fpr"))
+  }
+  gaps <- rows_of(gaps, gaps$metric %in% gaps$metric[is.finite(gaps$estimate)])
+  alone <- if (length(unique(gaps$estimator)) == 1) paste0(" by ", gaps$estimator[1])
+  sub <- paste0(100 * facts$conf_level, "% intervals", alone, " for the target ", gaps$target[1])
+  if (is.null(level) && n_levels > most_levels) {
+    # By the end of the interval that is nearer to 0, or the smallest groups would fill the plot.
+    clearest <- unique(gaps$level[order(-pmax(gaps$conf_low, -gaps$conf_high))])
+    gaps <- rows_of(gaps, gaps$level %in% utils::head(clearest, most_levels))
+    sub <- sprintf("%s. The %d clearest of %d groups", sub, most_levels, n_levels)
+  }
+  metrics <- unique(gaps$metric)
+  title <- function(name) sub("^(.)", "\\U\\1", attr(x, "labels")[[name]] %||% name, perl = TRUE)
+  dot_figure(
+    gaps, gaps$estimate, gaps$level, paste("Gap from", facts$reference), series = gaps$estimator,
+    low = gaps$conf_low, high = gaps$conf_high, panel = vapply(gaps$metric, title, "", USE.NAMES = FALSE),
+    # Rates share a scale, as do errors in the outcome's units. Each other metric has its own.
+    scale = ifelse(gaps$metric %in% c(score_metrics, "mse"), gaps$metric, "shared"),
+    solid = 0, dotted = lapply(metrics, function(name) c(-1, 1) * tolerance_of(name, facts)), sub = sub
+  )
+}
+
+# The headline, and the complete cases if they say something else.
+beside_complete_cases <- function(gaps, headline) {
+  estimates <- function(name) gaps$estimate[gaps$estimator == name]
+  if (!length(estimates(headline))) return(gaps)
+  differ <- !isTRUE(all.equal(estimates("complete_case"), estimates(headline)))
+  rows_of(gaps, gaps$estimator %in% c(headline, if (differ) "complete_case"))
 }
 
 # NULL where there is none on the metric's scale.
@@ -29,39 +87,25 @@ tolerance_of <- function(metric, facts) {
   if (metric %in% score_metrics) facts$scores$tolerances[[metric]] else if (metric != "mse") facts[["tolerance"]]
 }
 
-# One above the other, with one legend and one set of titles.
-stack_panels <- function(panels, draw, titles, ...) {
-  before <- graphics::par(c("mfrow", "cex", "mex", "mar", "oma"))
-  on.exit(graphics::par(before))
-  labels <- lapply(panels, function(rows) unique(paste0(rows$metric, ", ", rows$level)))
-  graphics::layout(matrix(seq_along(panels)), heights = lengths(labels) + 1.5)
-  graphics::par(mar = c(2.2, 4, 0.3, 1), oma = c(3, 0, 3.5, 0))
-  given <- list(...)
-  outer <- names(given) %in% c("main", "sub", "xlab")
-  for (at in seq_along(panels)) {
-    do.call(draw, c(list(panels[[at]], list(xlab = ""), legend = at == 1, widest = unlist(labels)), given[!outer]))
-  }
-  titles <- utils::modifyList(titles, given[outer])
-  graphics::title(main = titles$main, line = 2, outer = TRUE)
-  graphics::title(xlab = titles$xlab, line = 0.4, outer = TRUE)
-  graphics::title(sub = titles$sub, line = 1.6, outer = TRUE)
-}
-
-plot.fm_comparison <- function(x, metric = "equalized_odds", ...) {
+comparison_figure <- function(x, metric = NULL) {
+  metric <- metric[1] %||% "equalized_odds"
   require_choice("metric", metric, x$standings$metric)
-  shown <- rows_of(x$standings, is.na(x$standings$dataset) & x$standings$metric == metric[1])
+  shown <- rows_of(x$standings, is.na(x$standings$dataset) & x$standings$metric == metric)
   # The plainest method of each scope is what the others are compared with.
   difference <- replace(shown$difference, !duplicated(shown$scope), 0)
-  dot_plot(
-    difference, shown$method, shown$scope, shown$conf_low, shown$conf_high, solid = 0,
-    titles = list(xlab = paste0(metric[1], " less the plainest method's, with 95% intervals")), ...
+  dot_figure(
+    shown, difference, shown$method, paste(metric, "less the plainest method's, with 95% intervals"),
+    series = shown$scope, low = shown$conf_low, high = shown$conf_high, solid = 0
   )
-  invisible(shown)
 }
 
-plot.fm_simulation <- function(x, measure = "bias", metric = x$performance$metric[1],
-                               experiment = x$performance$experiment[1], ...) {
+simulation_keys <- c("experiment", "mechanism", "scoring", "distance", "ratio", "size", "metric", "level")
+
+simulation_figure <- function(x, measure = NULL, metric = NULL, experiment = NULL) {
   table <- x$performance
+  measure <- measure %||% "bias"
+  metric <- metric %||% table$metric[1]
+  experiment <- experiment %||% table$experiment[1]
   require_choice("measure", measure, sub("_mcse$", "", grep("_mcse$", names(table), value = TRUE)))
   require_choice("metric", metric, table$metric)
   require_choice("experiment", experiment, table$experiment)
@@ -70,60 +114,25 @@ plot.fm_simulation <- function(x, measure = "bias", metric = x$performance$metri
   settings <- do.call(paste, c(lapply(keys, function(key) paste(key, shown[[key]])), sep = ", "))
   value <- shown[[measure]]
   error <- shown[[paste0(measure, "_mcse")]]
-  xlab <- paste0(measure, " (", toString(metric), " gap), with one Monte Carlo standard error")
-  dot_plot(
-    value, settings, shown$estimator, value - error, value + error, solid = if (measure == "bias") 0,
-    titles = list(xlab = xlab), ...
+  dot_figure(
+    shown, value, settings, paste0(measure, " (", toString(metric), " gap), with one Monte Carlo standard error"),
+    series = shown$estimator, low = value - error, high = value + error, solid = if (measure == "bias") 0
   )
-  invisible(shown)
 }
 
-plot.fm_ranking <- function(x, ...) {
+ranking_figure <- function(x) {
   tested <- is.finite(x$critical_difference)
-  dot_plot(
-    x$ranks$mean_rank, x$ranks$method, dotted = if (tested) x$ranks$mean_rank[1] + x$critical_difference,
-    titles = list(xlab = "Mean rank (lower is better)", sub = if (tested) "Dotted: best plus critical difference"),
-    ...
+  dot_figure(
+    x$ranks, x$ranks$mean_rank, x$ranks$method, "Mean rank (lower is better)",
+    dotted = list(if (tested) x$ranks$mean_rank[1] + x$critical_difference),
+    sub = if (tested) "Dotted: best plus critical difference"
   )
-  invisible(x$ranks)
 }
 
-plot.fm_mask <- function(x, ...) {
+mask_figure <- function(x) {
   shown <- rows_of(x$rates, x$rates$unit == "column")
-  dot_plot(
-    shown$achieved, shown$column_name, ifelse(is.na(shown$level), "all rows", shown$level), solid = 0,
-    dotted = attr(x, "facts")[["rate"]], titles = list(xlab = "Share of values removed"), ...
+  dot_figure(
+    shown, shown$achieved, shown$column_name, "Share of values removed",
+    series = ifelse(is.na(shown$level), "all rows", shown$level), solid = 0, dotted = list(attr(x, "facts")[["rate"]])
   )
-  invisible(shown)
-}
-
-# One line per label, and on it one point per series. `...` overrides the titles and limits.
-dot_plot <- function(value, label, series = "", low = NA, high = NA, solid = NULL, dotted = NULL, titles, ...,
-                     legend = TRUE, widest = label) {
-  if (!any(is.finite(value))) fail("There is nothing to plot: every value is undefined. See the table's notes.")
-  labels <- unique(label)
-  kinds <- unique(series)
-  kind <- match(series, kinds)
-  y <- -match(label, labels) - 0.7 * (kind - (length(kinds) + 1) / 2) / length(kinds)
-  colours <- grDevices::palette.colors(9, "Okabe-Ito")[c(1, 6, 7, 4, 8, 2, 3, 9)]
-  colours <- rep_len(unname(colours), length(kinds))
-  shapes <- rep_len(c(16, 17, 15, 18, 1, 2, 0), length(kinds))
-  margin <- min(max(graphics::strwidth(widest, "inches")) + 0.3, graphics::par("fin")[1] / 2)
-  before <- graphics::par(mai = replace(graphics::par("mai"), 2, margin))
-  on.exit(graphics::par(before))
-  limits <- list(xlim = range(value, low, high, solid, dotted, finite = TRUE), ylim = -c(length(labels) + 0.5, 0.5))
-  frame <- utils::modifyList(c(limits, titles, ylab = "", yaxt = "n", type = "n"), list(...))
-  do.call(graphics::plot, c(list(NA), frame))
-  graphics::axis(2, -seq_along(labels), labels, las = 1, tick = FALSE, gap.axis = -1)
-  graphics::abline(h = -seq_along(labels)[-1] + 0.5, col = "grey92")
-  graphics::abline(v = solid, col = "grey50")
-  graphics::abline(v = dotted, lty = 3)
-  graphics::segments(low, y, high, y, col = colours[kind])
-  graphics::points(value, y, col = colours[kind], pch = shapes[kind])
-  if (legend && length(kinds) > 1) {
-    graphics::legend(
-      "bottom", kinds, col = colours, pch = shapes, inset = c(0, 1), horiz = TRUE, xpd = NA, bty = "n",
-      text.width = graphics::strwidth(paste0(kinds, "   "))
-    )
-  }
 }

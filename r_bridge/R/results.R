@@ -5,7 +5,8 @@ new_result <- function(parts, kind, ...) structure(parts, ..., class = c(paste0(
 as_result <- function(reply) {
   new_result(
     lapply(reply$tables, frame_from_python), reply$kind,
-    text = reply$text, facts = reply$facts, record = reply$record, run_id = reply$run_id
+    text = reply$text, facts = reply$facts, record = reply$record, run_id = reply$run_id,
+    covariances = reply$covariances, labels = reply$labels
   )
 }
 

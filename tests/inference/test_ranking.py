@@ -6,6 +6,8 @@ import pytest
 from scipy import stats
 
 import fairmiss_stats as fm
+from fairmiss_stats.api.results import Result
+from fairmiss_stats.base.run import Run
 
 
 def wide(n=12, k=4, decimals=8, seed=0):
@@ -123,3 +125,25 @@ def test_command(cli, tmp_path):
     cli("import", "scores.csv", "--name", "kept", "--db", "s.duckdb")
     assert cli("rank", "kept", "--lower-is-better", "--db", "s.duckdb").stdout == printed
     assert "&lt;b&gt;a &amp; b" in (tmp_path / "cd.svg").read_text()
+
+
+def test_a_matrix_has_a_row_for_each_block():
+    scores = np.random.default_rng(0).permuted(np.tile(np.arange(6)[:, None], 3), axis=0)
+    assert fm.rank(scores).statistic == pytest.approx(stats.friedmanchisquare(*scores.T).statistic)
+
+
+def test_a_comparison_is_ranked_over_its_data_sets_in_each_scores_own_direction():
+    scores = long().rename(columns={"f1": "value"}).assign(scope="group available")
+    standings = pd.concat([scores.assign(metric="f1"), scores.assign(metric="equalized_odds")])
+
+    def comparison(*parts):
+        overall = standings.head(4).assign(dataset=None)
+        return Result(Run("comparison", {}, {}, {"standings": pd.concat([*parts, overall])}, 0, None))
+
+    assert fm.rank(comparison(standings), score="f1").ranks.equals(fm.rank(long()).ranks)
+    lowest_first = fm.rank(long(), higher_is_better=False).ranks
+    assert fm.rank(comparison(standings)).ranks.equals(lowest_first)
+    both = comparison(standings, standings.assign(scope="group withheld", value=0.0))
+    with pytest.raises(fm.FairmissError, match="has the scopes"):
+        fm.rank(both)
+    assert fm.rank(both, where="scope = 'group available'").ranks.equals(lowest_first)

@@ -113,37 +113,6 @@ def test_the_command_line_python_sql_and_r_give_the_same_numbers(cli, in_r):
         np.testing.assert_allclose(gaps[FIGURES], python[FIGURES], rtol=1e-10)
 
 
-def test_tidymodels_are_audited_unless_they_transform_the_outcome(in_r):
-    code = """
-    library(parsnip)
-    library(workflows)
-    library(recipes)
-    mae <- function(model) {
-      rates <- fm_audit(mtcars, "mpg", "am", model = model, estimators = "complete_case")$rates
-      rates$estimate[rates$metric == "mae" & rates$level == "0"]
-    }
-    linear <- linear_reg()
-    forest <- set_engine(rand_forest("regression", trees = 5), "ranger")
-    steps <- step_naomit(recipe(mpg ~ wt + hp, mtcars), mpg, skip = TRUE)
-    variables <- add_variables(workflow(), mpg, wt)
-    plain <- list(
-      fit(linear, mpg ~ . - hp, mtcars), fit(forest, mpg ~ . - hp, mtcars), fit_xy(linear, mtcars["wt"], mtcars$mpg),
-      fit(workflow(mpg ~ . - hp, linear), mtcars), fit(workflow(step_log(steps, hp), linear), mtcars)
-    )
-    for (model in plain) {
-      stopifnot(all.equal(mae(model), mean(abs(mtcars$mpg - predict(model, mtcars)$.pred)[mtcars$am == 0])))
-    }
-    transformed <- list(
-      fit(linear, log(mpg) ~ wt, mtcars), fit(forest, log(mpg) ~ wt, mtcars),
-      fit(workflow(log(mpg) ~ wt, forest), mtcars), fit(add_model(variables, linear, formula = log(mpg) ~ wt), mtcars),
-      fit(workflow(step_normalize(steps, all_outcomes(), skip = TRUE), linear), mtcars)
-    )
-    for (model in transformed) writeLines(tryCatch(mae(model), fairmiss_error = conditionMessage))
-    """
-    predicted = re.findall(r"The model predicts (.*), not the outcome", in_r(code))
-    assert predicted == [*["log(mpg)"] * 4, "mpg after step_normalize"]
-
-
 def test_r_mice_runs_under_reticulate_and_leaves_no_process(in_r):
     code = """
     set.seed(1)

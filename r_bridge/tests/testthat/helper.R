@@ -43,3 +43,12 @@ every_type <- function(n = 60) {
   for (j in seq_along(data)) data[[j]][j + c(0, 20, 40)] <- NA
   data
 }
+
+# By the Mann-Whitney statistic.
+auc_by <- function(score, data) {
+  auc <- function(rows) {
+    pairs <- outer(score[rows & data$y %in% TRUE], score[rows & data$y %in% FALSE], "-")
+    mean((pairs > 0) + (pairs == 0) / 2)
+  }
+  c(f = auc(data$sex == "f"), m = auc(data$sex == "m"))
+}

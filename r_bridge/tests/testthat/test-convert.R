@@ -80,6 +80,30 @@ test_that("imputations are a mids whose columns keep their classes", {
   expect_identical(done, as.data.frame(data))
 })
 
+test_that("mice's verbs take our mids", {
+  needs_python("mice")
+  imp <- fm_impute(airquality[1:40, 1:3], m = 2, iterations = 1)
+  theirs <- mice::mice(airquality[1:40, c(1, 4)], m = 2, maxit = 1, printFlag = FALSE)
+  second <- function(x) unname(as.list(mice::complete(x, 2)))
+  expect_identical(second(mice::cbind(imp, day = 1:40)), c(second(imp), list(1:40)))
+  expect_identical(second(mice::cbind(imp, theirs)), c(second(imp), second(theirs)))
+  expect_identical(second(mice::cbind(theirs, imp)), c(second(theirs), second(imp)))
+  expect_equal(mice::ibind(imp, imp)$m, 4)
+  expect_identical(nrow(mice::complete(mice::filter(imp, Wind > 10))), sum(imp$data$Wind > 10))
+})
+
+test_that("a lazy table is read as its rows", {
+  needs_python("dbplyr", "dplyr", "duckdb")
+  con <- DBI::dbConnect(duckdb::duckdb())
+  on.exit(DBI::dbDisconnect(con, shutdown = TRUE))
+  data <- people(200)[c("sex", "age", "y", "guess")]
+  lazy <- dplyr::filter(dplyr::copy_to(con, data), age > 30)
+  data <- data[data$age > 30, ]
+  expect_equal(rates_of(quick_audit(lazy, prediction = "guess"), "accuracy"), means_by(data$y == data$guess, data$sex))
+  expect_identical(fm_read(lazy)$y, data$y)
+  expect_identical(fm_ampute(lazy, "mcar", 0.5, columns = "age")$data$sex, data$sex)
+})
+
 test_that("each imputed value lands in its own row, and mice pools the result", {
   needs_python("mice")
   data <- data.frame(x = 1:200, row.names = paste0("r", 200:1))

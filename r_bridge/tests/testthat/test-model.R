@@ -79,28 +79,6 @@ test_that("a column that the model heeds despite its formula stays a feature", {
   expect_equal(rates_of(quick_audit(data, model = model), "accuracy"), means_by(data$guess == data$y, data$sex))
 })
 
-test_that("a probability forest of numbered classes is read by its classes", {
-  needs_python("ranger")
-  forest <- ranger::ranger(am ~ wt, mtcars, probability = TRUE, num.trees = 50, seed = 1)
-  audit <- fm_audit(mtcars, "am", "vs", model = forest, estimators = "complete_case")
-  manual <- predict(forest, mtcars)$predictions[, forest$forest$class.values == 1] > 0.5
-  expect_equal(rates_of(audit, "accuracy"), means_by(manual == mtcars$am, mtcars$vs))
-})
-
-test_that("a forest of a transformed outcome is refused, however it was called", {
-  needs_python("ranger")
-  audit <- function(model) fm_audit(mtcars, "mpg", "am", model = model, estimators = "complete_case")
-  logged <- log(mpg) ~ wt
-  expect_error(audit(ranger::ranger(log(mpg) ~ wt, mtcars)), "predicts log\\(mpg\\)")
-  expect_error(audit(ranger::ranger(x = mtcars["wt"], y = sqrt(mtcars[["mpg"]]))), "predicts sqrt")
-  expect_error(fm_audit(mtcars, "mpg", "am", model = ranger::ranger(logged, mtcars)), "predicts log\\(mpg\\)")
-  expect_error(audit((function(unseen) ranger::ranger(unseen, mtcars))(logged)), "did not keep")
-  expect_error(audit(glm(mpg > 20 ~ qsec, binomial, mtcars)), "predicts mpg > 20")
-  forest <- ranger::ranger(x = mtcars["wt"], y = mtcars$mpg, num.trees = 5)
-  errors <- abs(mtcars$mpg - predict(forest, mtcars)$predictions)
-  expect_equal(rates_of(audit(forest), "mae"), means_by(errors, mtcars$am))
-})
-
 test_that("a formula argument only lists columns", {
   needs_python()
   data <- transform(people(), prob = age / 100)

@@ -8,6 +8,23 @@ test_that("slices keep the order of their dates, and a date can label the run", 
   expect_match(fm_report(audit), "(2026-01-31)</h1>", fixed = TRUE)
 })
 
+test_that("groups and slices keep their factors' order, with the same numbers", {
+  needs_python()
+  data <- people(300)[c("sex", "age", "y", "guess")]
+  data$site <- factor(rep(c("north", "east"), 150), c("north", "east"))
+  data$old <- data$age > 40
+  audit <- function(data) quick_audit(data, prediction = "guess", group = c("sex", "old"), by = "site")
+  ours <- audit(data)
+  expect_identical(unique(ours$rates$level), c("m & FALSE", "m & TRUE", "f & FALSE", "f & TRUE"))
+  expect_identical(unique(ours$slices$slice), c("north", "east"))
+  ordered <- audit(transform(data, sex = as.ordered(sex), site = as.ordered(site)))
+  # An ordered factor also changes which level a note gives as its example, and which one is a covariate's indicator.
+  tables <- function(x) lapply(unclass(x)[names(x)], function(table) table[setdiff(names(table), c("note", "difference"))])
+  expect_equal(tables(ours), tables(ordered))
+  expect_identical(attr(ours, "text"), attr(ordered, "text"))
+  expect_equal(vcov(ours), vcov(ordered))
+})
+
 test_that("a failed gate is an error that carries the audit", {
   needs_python()
   gated <- function(...) quick_audit(people(), prediction = "guess", criterion = "equal_opportunity", ...)

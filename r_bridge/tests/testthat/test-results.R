@@ -5,6 +5,7 @@ expect_presented <- function(x, table) {
   expect_output(print(x), "Elements: \\$")
   expect_output(print(summary(x)), "overview")
   expect_identical(dim(tidy(x)), dim(x[[table]]))
+  expect_identical(data.frame(x), x[[table]])
   expect_identical(nrow(glance(x)), 1L)
   expect_false(anyNA(glance(x)))
   grDevices::pdf(NULL)
@@ -12,6 +13,10 @@ expect_presented <- function(x, table) {
   margins <- graphics::par("mai")
   expect_gt(nrow(plot(x, main = "Title")), 0)
   expect_identical(graphics::par("mai"), margins)
+  if (requireNamespace("ggplot2", quietly = TRUE)) {
+    expect_no_condition(points <- ggplot2::layer_data(ggplot2::autoplot(x), 5))
+    expect_identical(nrow(points), nrow(plot(x)))
+  }
 }
 
 test_that("an audit is presented, stored and reported after saveRDS", {
@@ -23,8 +28,11 @@ test_that("an audit is presented, stored and reported after saveRDS", {
   db <- tempfile(fileext = ".duckdb")
   id <- fm_save(restored(audit), db)
   whole <- setdiff(names(audit), "suspects")
-  expect_identical(fm_load_run(id, db)[whole], audit[whole])
-  expect_identical(fm_load_run(id, db)$suspects$value, NA_character_)
+  loaded <- fm_load_run(id, db)
+  expect_identical(loaded[whole], audit[whole])
+  expect_identical(loaded$suspects$value, NA_character_)
+  expect_identical(confint(loaded), confint(audit))
+  expect_error(vcov(loaded), "no covariances", class = "fairmiss_error")
   expect_match(fm_report(fm_load_run(id, db, min_cell = 10000), format = "text"), "too few people")
   expect_identical(fm_query("SELECT * EXCLUDE (run_id) FROM gaps", db), audit$gaps)
   page <- fm_report(restored(audit), tempfile(fileext = ".html"))
@@ -51,6 +59,12 @@ test_that("a ranking is Friedman's", {
   ranking <- fm_rank(OrchardSprays, "rowpos", "treatment", "decrease")
   expect_equal(ranking$statistic, friedman.test(decrease ~ treatment | rowpos, OrchardSprays)$statistic[[1]])
   expect_presented(ranking, "ranks")
+  scores <- unclass(xtabs(decrease ~ rowpos + treatment, OrchardSprays))
+  expect_equal(fm_rank(scores)$ranks, ranking$ranks)
+  rownames(scores) <- rep("same", 8)
+  expect_equal(fm_rank(scores)$statistic, ranking$statistic)
+  expect_equal(fm_rank(unname(scores))$statistic, ranking$statistic)
+  expect_identical(nobs(ranking), 8L)
   expect_match(readLines(fm_report(restored(ranking), tempfile(fileext = ".svg"))), "<svg", all = FALSE)
 })
 
@@ -64,6 +78,9 @@ test_that("masks, comparisons and simulations are presented", {
   ))
   expect_identical(nrow(comparison$failures), 0L)
   expect_presented(comparison, "scores")
+  expect_error(coef(comparison), "Only an audit", class = "fairmiss_error")
+  own <- subset(comparison$standings, !is.na(dataset) & metric == "equalized_odds")
+  expect_identical(fm_rank(comparison)$ranks$method, own$method[order(own$value)])
   expect_match(fm_report(restored(comparison), format = "md"), "reweight")
   simulation <- fm_simulate(quiet = TRUE, list(
     data = na.omit(people()), outcome = "y", group = "sex", prediction = "guess", sizes = c(200, 300), replicates = 3,

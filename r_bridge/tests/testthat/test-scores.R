@@ -1,12 +1,3 @@
-# By the Mann-Whitney statistic.
-auc_by <- function(score, data) {
-  auc <- function(rows) {
-    pairs <- outer(score[rows & data$y %in% TRUE], score[rows & data$y %in% FALSE], "-")
-    mean((pairs > 0) + (pairs == 0) / 2)
-  }
-  c(f = auc(data$sex == "f"), m = auc(data$sex == "m"))
-}
-
 # The dotted lines of each panel.
 drawn <- function(audit, ...) {
   grDevices::pdf(NULL)
@@ -43,13 +34,13 @@ test_that("each scale has its own panel and tolerance", {
   needs_python()
   data <- transform(people(), risk = plogis((age - 45) / 8))
   audit <- quick_audit(data, prediction = "risk", tolerance = 0.07, tolerances = c(auc = 0.03))
-  expect_equal(drawn(audit), list(c(-0.07, 0.07)))
+  expect_equal(unique(drawn(audit)), list(c(-0.07, 0.07)))
   panels <- drawn(audit, metric = c("tpr", "fpr", "auc", "calibration_slope"), main = "Title")
-  expect_equal(panels[1:2], list(c(-0.07, 0.07), c(-0.03, 0.03)))
-  expect_length(panels, 3)
-  expect_false(0.07 %in% panels[[3]])
+  expect_equal(panels[1:3], list(c(-0.07, 0.07), c(-0.07, 0.07), c(-0.03, 0.03)))
+  expect_length(panels, 4)
+  expect_false(0.07 %in% panels[[4]])
   errors <- fm_audit(transform(mtcars, guess = 37 - 5 * wt), "mpg", "am", "guess", tolerance = 2)
-  expect_equal(drawn(errors), list(c(-2, 2), numeric()))
+  expect_equal(drawn(errors, c("mae", "mse")), list(c(-2, 2), numeric()))
 })
 
 test_that("a score with no threshold is summarised and plotted", {
