@@ -4,7 +4,7 @@ CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 # reticulate needs libpython, which conda-forge does not build for 3.15 yet.
 R_PACKAGES = r-base r-mice r-reticulate r-duckdb r-survey r-missforest r-pmcmrplus r-testthat \
 	r-haven r-tibble r-generics r-rpart r-bit64 r-nnet r-ranger r-parsnip r-workflows r-recipes r-survival r-proc r-riskregression \
-	r-dbplyr r-ggplot2 r-glmnet
+	r-dbplyr r-ggplot2 r-glmnet r-litedown qpdf
 IN_TEST_ENV = PATH="$(CURDIR)/.venv-test/bin:$$PATH"
 
 .PHONY: report test lint bench

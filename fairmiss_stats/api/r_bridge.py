@@ -30,7 +30,7 @@ from fairmiss_stats.reading.r_columns import Wire, column_to_r, frame_from_r, fr
 from fairmiss_stats.store.runs import as_json
 
 _READING = ("db", "where", "query", "na", "encoding", "skip", "names")
-_FORMATS = {"html": "html", "htm": "html", "md": "md", "json": "json", "txt": "text", "text": "text"}
+_FORMATS = {name: name for name in ("html", "docx", "tex", "md", "json", "text")} | {"htm": "html", "txt": "text"}
 
 # R exits without shutting Python down, so tqdm's own lock would be reported as a leaked semaphore.
 tqdm.set_lock(threading.RLock())
@@ -178,17 +178,27 @@ def _unpacked(record: str, tables: Mapping[str, pd.DataFrame]) -> Result:
     return Result(Run(tables=typed, **parts))
 
 
-def _report(record: str, tables: Any = None, path: str | None = None, form: str | None = None) -> str:
+def _report(
+    record: str, tables: Any, path: str | None = None, form: str | None = None, table: str | None = None
+) -> str | None:
     if form is None:
         form = "html" if path is None else Path(path).suffix.lower().lstrip(".")
     require_known("report format", [form], _FORMATS)
-    from fairmiss_stats.report.render import render
+    if table is not None and form != "tex":
+        raise FairmissError("`table` chooses a table for LaTeX. End the file's name in .tex, or leave out `table`.")
+    result = _unpacked(record, tables)
+    if form == "tex":
+        return result.to_latex(table, path)
+    if form != "docx":
+        return result._render(_FORMATS[form], path)
+    if path is None:
+        raise FairmissError("A Word report is a file. Give its `path`.")
+    result.to_docx(path)
+    return None
 
-    run = _unpacked(record, tables).run
-    text = render(run, _FORMATS[form])
-    if path is not None:
-        write_text(path, text, inputs=run.facts.get("input_files", ()))
-    return text
+
+def _figures(record: str, tables: Any, folder: str, form: Any) -> list[str]:
+    return list(map(str, _unpacked(record, tables).save_figures(folder, form)))
 
 
 def _rank(scores: Any, **arguments: Any) -> Wire:
@@ -245,6 +255,7 @@ _JOBS: dict[str, Callable[..., Any]] = {
     "impute": _impute,
     "rank": _rank,
     "report": _report,
+    "figures": _figures,
     "compare": lambda **arguments: _packed(fm.compare(**arguments)),
     "simulate": lambda **arguments: _packed(fm.simulate(**arguments)),
     "load_run": lambda **arguments: _packed(fm.load_run(**arguments)),

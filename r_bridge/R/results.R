@@ -25,16 +25,27 @@ as_run <- function(x) {
   list(record = attr(x, "record"), tables = Filter(is.data.frame, unclass(x)[names(x)]))
 }
 
-fm_report <- function(x, path = NULL, format = NULL, db = NULL) {
+fm_report <- function(x, path = NULL, format = NULL, db = NULL, figures = NULL, figure_format = "pdf", table = NULL) {
   if (is.numeric(x)) x <- fm_load_run(x, db)
+  if (is.null(figures) && !missing(figure_format)) fail("`figure_format` is for files. Name their folder in `figures`.")
   if (inherits(x, "fm_ranking")) {
-    format <- format %||% if (is.null(path)) "svg" else sub("txt", "text", tolower(tools::file_ext(path)))
-    text <- attr(x, "documents")[[format]] %||% fail("A ranking's report is 'svg', 'json' or 'text'.")
-    if (!is.null(path)) python_job("write", list(path = path, text = text, inputs = as.list(attr(x, "inputs"))))
+    if (!is.null(c(figures, table))) fail("A ranking's report is its one figure. Leave out `figures` and `table`.")
+    text <- ranking_report(x, path, format)
   } else {
-    text <- python_job("report", c(as_run(x), list(path = path, form = format)))
+    run <- as_run(x)
+    only_figures <- !is.null(figures) && is.null(c(path, format, table))
+    if (!only_figures) text <- python_job("report", c(run, list(path = path, form = format, table = table)))
+    if (!is.null(figures)) files <- python_job("figures", c(run, list(folder = figures, form = figure_format)))
+    if (only_figures) return(invisible(as.character(files)))
   }
   if (is.null(path)) text else invisible(path)
+}
+
+ranking_report <- function(x, path, format) {
+  format <- format %||% if (is.null(path)) "svg" else sub("txt", "text", tolower(tools::file_ext(path)))
+  text <- attr(x, "documents")[[format]] %||% fail("A ranking's report is 'svg', 'json' or 'text'.")
+  if (!is.null(path)) python_job("write", list(path = path, text = text, inputs = as.list(attr(x, "inputs"))))
+  text
 }
 
 fm_save <- function(x, db = "fairmiss.duckdb") python_job("save", c(as_run(x), list(db = db)))

@@ -27,11 +27,12 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
          replicate_scale = NULL, replicate_mse = NULL, replicate_df = NULL)
 }
 \arguments{
-\item{data}{A data frame, file or stored name (see \link{fairmiss}); a design from \code{survey::svydesign}; or a
-  \code{mids}, which gives both the data and \code{completions}.}
+\item{data}{A data frame, lazy \code{tbl}, file or stored name (see \link{fairmiss}); a design from the survey package; or
+  a \code{mids}, which gives both the data and \code{completions}.}
 \item{outcome}{The name of the outcome column, or a \code{Surv}: see Censored outcomes. Without it, the decisions
   alone are audited.}
-\item{group}{The name of the sensitive column, or several names for their intersections.}
+\item{group}{The name of the sensitive column, or several names for their intersections. Results keep the order of a
+  factor's levels.}
 \item{prediction}{The name of a column of predicted classes, scores or values.}
 \item{threshold}{The score at or above which the positive class is predicted; 0.5 for probabilities. With
   \code{"median"}, the scores above the median are positive.}
@@ -48,8 +49,8 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
   model, whose event or second level it then is.}
 \item{reference}{The group that the others are compared with; by default the largest.}
 \item{cuts}{Cut points for numeric group columns, as in \code{list(age = c(30, 50))}.}
-\item{estimators}{Any of \code{"complete_case"}, \code{"ipw"}, \code{"aipw"} and \code{"mi"}. By default the first
-  three, and also \code{"mi"} if there are \code{completions}.}
+\item{estimators}{Any of \code{"complete_case"}, \code{"ipw"}, \code{"aipw"} and \code{"mi"}: see Estimators. By default the
+  first three, and also \code{"mi"} if there are \code{completions}.}
 \item{propensity}{The model of a row's being usable (\code{"logistic"}, \code{"forest"}, \code{"svm"} or
   \code{"xgboost"}), or known probabilities as a column's name or a vector.}
 \item{imputations, engine}{For \code{"mi"}: how many completions to draw, and with \code{"mice"} or \code{"r-mice"}.}
@@ -65,11 +66,13 @@ told from the weights, and refused where it cannot be.}
 \item{tolerance}{The largest gap that counts as fair; 0.05 for classification, and none for regression.}
 \item{conf_level}{The confidence level of the intervals.}
 \item{outcome_range}{The least and greatest possible value of a numeric outcome, for the worst-case bounds.}
-\item{pseudo_dimension, total_variation}{Terms of the \code{uniform} error bound.}
+\item{pseudo_dimension, total_variation}{For the \code{uniform} bound on a gap's error, which holds for a whole class of
+  models: the class's pseudo-dimension, and the total variation distance that you allow between the weighted complete
+  rows and all rows.}
 \item{rehearse}{Test the estimators by putting holes like the real ones in the complete rows: \code{TRUE}, or a
   number of replicates. Adds the table \code{rehearsal}.}
 \item{seed}{The seed of every random step.}
-\item{where}{An SQL condition that rows must meet.}
+\item{where}{An SQL condition that rows must meet, such as \code{"age >= 18"}.}
 \item{query}{An SQL \code{SELECT} from the table \code{data}, to derive columns.}
 \item{na}{Codes that mean missing: a vector for all columns, or a list named by column.}
 \item{db}{The store in which to look for a stored name. To save the result, use \code{\link{fm_save}}.}
@@ -104,6 +107,24 @@ told from the weights, and refused where it cannot be.}
   estimator \code{follow_up} then leads.}
 \item{id, cost}{For a follow-up plan: the names of the columns that identify a row, and give the cost of chasing it.}
 }
+\section{Estimators}{
+\describe{
+\item{\code{complete_case}}{Drops every incomplete row.}
+\item{\code{ipw}}{Weights each usable row by the inverse of its chance of being usable, given the covariates.}
+\item{\code{aipw}}{Adds a model of the missing values, and is right if either model is. The report leads with it.}
+\item{\code{mi}}{Imputes several times, and pools by Rubin's rules.}
+}
+The last three assume that values are missing at random, given the covariates. Gaps are never adjusted for those.
+}
+\section{Metrics and verdicts}{
+Predicted classes have \code{accuracy}, \code{selection_rate} (the share predicted positive), \code{tpr}, \code{fpr} and
+\code{fnr} (the true positive, false positive and false negative rates), \code{ppv} and \code{npv} (the predictive
+values) and \code{f1}. A score adds \code{auc}, and a probability also \code{brier}, \code{observed_expected},
+\code{calibration_slope} and \code{net_benefit}. A numeric outcome has errors such as \code{mae} and \code{mse}.
+
+A gap's verdict is \code{within} if its whole interval is within the tolerance, \code{outside} if the interval is beyond
+it, and otherwise \code{undetermined}. Its \code{note} says when the data are too thin for a verdict.
+}
 \section{Models}{
 The model is called on rows of \code{data}, with their R classes, and also on imputed rows and on trial values of the
 missing features. Models with a link function are scored on the scale of the response. A model of a
@@ -114,6 +135,11 @@ data frame and returns one of those, and name its \code{features}.
 A single probability is that of the second level for a binomial model or \code{nnet}, and that of the event for a
 response such as \code{I(y == 2)}. Where the model does not show which class its score stands for, it is refused until
 you give \code{lower_is_positive}. A function's score is taken to be for the positive class.
+
+ranger forests, parsnip fits and workflows name their own features. So do glmnet fits, whose matrix is made again from
+its column names: each must be a column of \code{data}, a level's indicator or a product of those, as
+\code{model.matrix} names them. A \code{cv.glmnet} is scored at \code{lambda.1se}, and a \code{glmnet} must have one
+\code{lambda}. Scaling that was done before the fit cannot be seen, so do the same to \code{data}.
 
 A model is audited on the rows that you give it. If it was fitted to them, its error rates are optimistic.
 }
@@ -139,7 +165,8 @@ another variance is refused, with a remedy: one with a finite population correct
 phases or replicate weights.
 }
 \value{
-An \code{fm_audit}: a list of data frames, with the \link[=fm_result]{usual methods}. The main ones are:
+An \code{fm_audit}: a list of data frames, with the \link[=fm_result]{usual methods},
+\link[=coef.fm_result]{those of a model} and \link[=plot.fm_audit]{plots}. The main tables are:
 \item{rates}{Each metric in each group, by estimator, with its interval.}
 \item{gaps}{Each group's rate minus the reference group's, with a verdict against the tolerance.}
 \item{parity}{The largest gap under each fairness criterion, with simultaneous intervals.}
@@ -147,12 +174,14 @@ An \code{fm_audit}: a list of data frames, with the \link[=fm_result]{usual meth
 \item{impact}{Each group's selection rate over the highest, for each group column and their intersection, with its
   range over every assignment of the people of unknown group.}
 \item{bounds, sensitivity, tipping}{What the gaps could be if values are not missing at random.}
+\item{calibration, thresholds}{For a score: its calibration curves, and the rates at other thresholds.}
 \item{ledger}{Every row, counted as usable or by the reason that it is not.}
 \item{diagnostics}{Tests, effective sample sizes and the terms of the bounds.}
 The column \code{target} is \code{complete_data} (had nothing been missing) or \code{deployed} (the model as it runs,
 holes and all).
 }
 \examples{
+\donttest{
 if (fm_available()) {
   adult <- fm_read("adult")
   fit <- glm(income ~ age + education_num + workclass, binomial,
@@ -163,5 +192,6 @@ if (fm_available()) {
   print(audit)
   print(subset(audit$gaps, metric == "tpr"))
   plot(audit)
+}
 }
 }

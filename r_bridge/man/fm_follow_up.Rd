@@ -21,6 +21,7 @@ A data frame. With a budget it has one line for each incomplete row: \code{row} 
 the interval to expect for each of several, and the chance that the verdict would be settled.
 }
 \examples{
+\donttest{
 if (fm_available()) {
   set.seed(1)
   full <- data.frame(sex = sample(c("F", "M"), 2000, TRUE), ill = rbinom(2000, 1, 0.4))
@@ -30,5 +31,6 @@ if (fm_available()) {
   chased <- plan$row[plan$chosen] + 1
   known$ill[chased] <- full$ill[chased]
   fm_audit(known, "ill", "sex", "flagged", follow_up = plan)
+}
 }
 }

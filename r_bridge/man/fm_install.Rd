@@ -27,5 +27,7 @@ says whether it has fairmiss-stats in this package's version.
 \dontrun{
 fm_install("~/fairmiss-stats")
 }
+\donttest{
 fm_available()
+}
 }

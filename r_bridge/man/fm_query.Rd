@@ -27,11 +27,13 @@ is therefore refused, and the run goes to a spare store that the error names. Cl
 dates and times are \code{POSIXct} in UTC.
 }
 \examples{
+\donttest{
 if (fm_available()) {
   db <- tempfile(fileext = ".duckdb")
   cars <- transform(mtcars, guess = 37 - 5 * wt)
   id <- fm_save(fm_audit(cars, "mpg", "am", "guess"), db)
   print(fm_query("SELECT metric, estimate FROM gaps WHERE estimator = 'aipw'", db))
   print(glance(fm_load_run(id, db)))
+}
 }
 }

@@ -38,7 +38,12 @@ test_that("an audit is presented, stored and reported after saveRDS", {
   page <- fm_report(restored(audit), tempfile(fileext = ".html"))
   expect_match(readLines(page, 1), "<!doctype html>", ignore.case = TRUE)
   expect_identical(fm_report(audit, format = "text"), attr(audit, "text"))
-  expect_error(fm_report(audit, "audit.docx"), "format 'docx'", class = "fairmiss_error")
+  folder <- tempfile()
+  word <- fm_report(audit, tempfile(fileext = ".docx"), figures = folder, figure_format = "svg")
+  expect_true("word/document.xml" %in% utils::unzip(word, list = TRUE)$Name)
+  expect_true("gaps.svg" %in% list.files(folder))
+  expect_match(readLines(fm_report(audit, tempfile(fileext = ".tex"), table = "summary")), "toprule", all = FALSE)
+  expect_error(fm_report(audit, "audit.pptx"), "format 'pptx'", class = "fairmiss_error")
   expect_error(tidy(audit, "gap"), "Choose from rates", class = "fairmiss_error")
   audit$gaps <- NULL
   expect_error(fm_report(audit), "'gaps' was removed", class = "fairmiss_error")
