@@ -63,19 +63,24 @@ def store(tmp_path_factory):
 def test_r_cmd_check_is_clean_and_skips_no_test(rscript, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     code = """
-    for (package in c("generics", "haven", "mice", "nnet", "ranger", "rpart", "survey", "testthat", "tibble")) {
-      find.package(package)
-    }
-    # An empty repository, so that the check asks nothing of the network.
+    suggested <- strsplit(read.dcf(file.path(commandArgs(TRUE), "DESCRIPTION"), "Suggests"), ",")[[1]]
+    for (package in sub(" .*", "", trimws(suggested))) find.package(package)
+    # Empty repositories and no remote checks, so that nothing is asked of the network.
     dir.create("repo/src/contrib", recursive = TRUE)
     file.create("repo/src/contrib/PACKAGES")
-    writeLines(deparse(bquote(options(repos = c(CRAN = .(paste0("file://", getwd(), "/repo")))))), "profile")
-    Sys.setenv(R_PROFILE_USER = normalizePath("profile"), CI = "true", `_R_CHECK_TESTS_NLINES_` = "0")
+    repos <- setNames(rep(paste0("file://", getwd(), "/repo"), 4), c("CRAN", "BioCsoft", "BioCann", "BioCexp"))
+    writeLines(deparse(bquote(options(repos = .(repos)))), "profile")
+    Sys.setenv(
+      R_PROFILE_USER = normalizePath("profile"), CI = "true", `_R_CHECK_TESTS_NLINES_` = "0",
+      `_R_CHECK_CRAN_INCOMING_REMOTE_` = "false", `_R_CHECK_SYSTEM_CLOCK_` = "false"
+    )
+    # The build knits the vignette, so the check need not.
     tools::Rcmd(c("build", shQuote(commandArgs(TRUE))))
-    tools::Rcmd(c("check", "--no-manual", Sys.glob("fairmiss_*.tar.gz")))
+    tools::Rcmd(c("check", "--as-cran", "--no-manual", "--no-vignettes", Sys.glob("fairmiss_*.tar.gz")))
     """
     log = rscript(code, ROOT / "r_bridge")
-    assert re.search(r"^Status: (OK|\d+ NOTEs?)$", log, re.MULTILINE), log
+    assert re.search(r"^Status: OK$", log, re.MULTILINE), log
+    assert "complete_case" in (tmp_path / "fairmiss.Rcheck/fairmiss/doc/fairmiss.html").read_text().split("<table")[1]
     tests = (tmp_path / "fairmiss.Rcheck" / "tests" / "testthat.Rout").read_text()
     assert re.search(r"FAIL 0 \| WARN 0 \| SKIP 0 \| PASS [1-9]", tests), tests
 
