@@ -10,7 +10,7 @@ diagonal is then the square of the table's standard errors.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple, cast
 
@@ -24,7 +24,7 @@ from fairmiss_stats.auditing.proxy_target import ProxyTarget
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.inference.contrasts import Difference
 from fairmiss_stats.inference.estimate import Estimate
-from fairmiss_stats.inference.influence import Contributions, Influence, totals_covariance
+from fairmiss_stats.inference.influence import Contributions, Influence, nonresponse_covariance, totals_covariance
 
 MOST_JOINT_GAPS = 1_000
 """Past this the matrix would outgrow the audit's tables many times, and each metric gets its own."""
@@ -98,7 +98,7 @@ def _joinable(columns: Sequence[_Column], n_levels: int) -> list[list[_Column]]:
     for place, column in enumerate(columns):
         influence = column.draws[0].influence[column.at]
         alone = influence is None or len(columns) * n_levels > MOST_JOINT_GAPS
-        sets.setdefault(place if alone else id(cast(Influence, influence).design), []).append(column)
+        sets.setdefault(place if alone else id(cast(Influence, influence).design.second_phase), []).append(column)
     return list(sets.values())
 
 
@@ -148,4 +148,16 @@ def _side_by_side(influences: Sequence[Influence]) -> np.ndarray:
     places, entries = pd.factorize(np.concatenate(keys))
     own_places = np.split(places, np.cumsum([len(each) for each in keys])[:-1])
     values = np.column_stack([np.bincount(*each, len(entries)) for each in zip(own_places, columns, strict=True)])
-    return totals_covariance(design, Contributions(*np.divmod(entries, n_groups), values), n_groups)
+    rows, groups = np.divmod(entries, n_groups)
+    if design.replicates is None:
+        covariance = totals_covariance(replace(design, chances=None), Contributions(rows, groups, values), n_groups)
+    else:
+        changes = np.stack([cast(np.ndarray, each.replicated) for each in influences], axis=-1)
+        covariance = design.replicates.covariance(changes.reshape(len(changes), -1)).reshape(2 * changes.shape[1:])
+    chances = [each.design.chances for each in influences]
+    if all(each is None for each in chances):
+        return covariance
+    # Each metric has its own chances of being seen, so their factor sqrt(1 - pi) goes into its values here.
+    unseen = np.clip(np.column_stack([0 * rows if each is None else 1 - each[rows] for each in chances]), 0, 1)
+    never_seen = replace(design, chances=np.zeros(len(design.weights)))
+    return covariance + nonresponse_covariance(never_seen, Contributions(rows, groups, values * unseen**0.5), n_groups)

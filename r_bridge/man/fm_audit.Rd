@@ -57,12 +57,16 @@ fm_audit(data, outcome = NULL, group = NULL, prediction = NULL,
 \item{completions}{For \code{"mi"}: a \code{mids} or a list of completed data frames, to use instead of new draws.}
 \item{weights, strata, cluster}{The names of the survey design's columns.}
 \item{subcluster, fpc}{The columns of later stages' units, and of each stage's population size or sampling fraction.}
-\item{lonely_psu}{The rule for a stratum with one unit: \code{"fail"}, \code{"remove"}, \code{"certainty"},
-\code{"adjust"} or \code{"average"}. For a survey design the default is \code{getOption("survey.lonely.psu")}.}
+\item{lonely_psu}{The rule for a stratum with one unit. \code{"fail"} is an error, \code{"adjust"} measures it from the
+  overall mean, \code{"average"} gives it the other strata's mean variance, and \code{"certainty"} and \code{"remove"}
+  add nothing for it. The default is \code{"fail"}, or for a survey design \code{getOption("survey.lonely.psu")}.}
 \item{replicate_weights}{The columns of replicate weights, or one regular expression for their names.}
-\item{replicate_type, fay_rho, replicate_scale, replicate_mse, replicate_df}{As \code{type}, \code{rho},
-\code{scale} times \code{rscales}, \code{mse} and \code{degf} in \code{survey::svrepdesign}. By default the type is
-told from the weights, and refused where it cannot be.}
+\item{replicate_type, fay_rho}{\code{"JK1"}, \code{"JKn"}, \code{"JK2"}, \code{"BRR"}, \code{"Fay"} (with its factor in
+  \code{fay_rho}), \code{"ACS"}, \code{"successive-difference"} or \code{"bootstrap"}. By default the type is told from
+  the weights, and asked for where it cannot be.}
+\item{replicate_scale, replicate_mse, replicate_df}{The multiplier of each replicate's squared deviation (survey's
+  \code{scale} times \code{rscales}); whether deviations are from the full sample's estimate, not the replicates' mean;
+  and the degrees of freedom. By default the first two follow from the type, and the last is the weights' rank less 1.}
 \item{tolerance}{The largest gap that counts as fair; 0.05 for classification, and none for regression.}
 \item{conf_level}{The confidence level of the intervals.}
 \item{outcome_range}{The least and greatest possible value of a numeric outcome, for the worst-case bounds.}
@@ -159,10 +163,10 @@ its data to be where they were, or \code{model = TRUE}. For any other survival m
 risk. A classifier is taken to predict the event by the horizon.
 }
 \section{Survey designs}{
-Weights, strata and first-stage clusters are taken from the design, and complete-case standard errors are those of
-\code{survey::svyby}, also for a subpopulation chosen by \code{subset} or \code{where}. A design for which survey uses
-another variance is refused, with a remedy: one with a finite population correction, calibration, PPS sampling, two
-phases or replicate weights.
+A design from \code{svydesign} or \code{svrepdesign} gives the weights, stages, finite-population corrections, replicate
+weights and any calibration. Complete-case standard errors are those of \code{survey::svyby}, also for a subpopulation
+chosen by \code{subset} or \code{where}. Two-phase, PPS and database-backed designs are refused, as is a calibration
+within clusters.
 }
 \value{
 An \code{fm_audit}: a list of data frames, with the \link[=fm_result]{usual methods},

@@ -33,7 +33,16 @@ def followed_up():
     return audit(frame, estimators=["ipw"], follow_up=plan)
 
 
+def replicated():
+    frame, units = holes(lost=("y",)), np.arange(400) % 10
+    weights = {f"w{at}": (units != at) * 10 / 9 for at in range(10)}
+    frame = frame.assign(w=1.0, yhat=expit(2 * frame.yhat - 1 + frame.x), **weights)
+    return audit(frame, weights="w", replicate_weights=list(weights), replicate_type="JK1", estimators=["ipw"])
+
+
 AUDITS = {
+    "replicates": replicated,
+    "half a population": lambda: audit(holes(lost=("y", "sex")).assign(n=800), fpc="n", estimators=["ipw", "aipw"]),
     "scores": scored,
     "counts": counted,
     "follow-up": followed_up,
