@@ -128,7 +128,7 @@ def _pooled(columns: Sequence[_Column]) -> np.ndarray:
     """Groups x metrics x groups x metrics."""
     m = len(columns[0].draws)
     influences = ([cast(Influence, each.draws[draw].influence[each.at]) for each in columns] for draw in range(m))
-    within = np.sum([_side_by_side(each) for each in influences], axis=0) / m
+    within = np.sum([_within(each) for each in influences], axis=0) / m
     if m == 1:
         return within
     values = np.stack([[draw.values[:, each.at] for draw in each.draws] for each in columns], axis=-1)
@@ -136,19 +136,28 @@ def _pooled(columns: Sequence[_Column]) -> np.ndarray:
     return within + (1 + 1 / m) * np.einsum("igm,ihn->gmhn", deviations, deviations) / (m - 1)
 
 
-def _side_by_side(influences: Sequence[Influence]) -> np.ndarray:
-    """Metrics with different needs have different entries, so these are matched by row and group."""
-    design, n_groups = influences[0].design, len(influences[0].slopes)
-    made = lru_cache(maxsize=2)(lambda contributions: contributions())
-    keys, columns = [], []
+def _side_by_side(influences: Sequence[Influence]) -> Contributions:
+    """A column for each metric. Those with different needs have different entries, which are matched here."""
+    n_groups, made = len(influences[0].slopes), lru_cache(maxsize=2)(lambda contributions: contributions())
+    keys: list[np.ndarray] = []
+    columns = []
     for each in influences:
         rows, groups, values = made(each.contributions)
-        keys.append(rows.astype(np.int64) * n_groups + groups)
-        columns.append(np.einsum("et,et->e", values, each.slopes[groups]))
+        own = rows.astype(np.int64) * n_groups + groups
+        at = next((at for at, other in enumerate(keys) if np.array_equal(own, other)), len(keys))
+        if at == len(keys):
+            keys.append(own)
+        columns.append((at, np.einsum("et,et->e", values, each.slopes[groups])))
     places, entries = pd.factorize(np.concatenate(keys))
     own_places = np.split(places, np.cumsum([len(each) for each in keys])[:-1])
-    values = np.column_stack([np.bincount(*each, len(entries)) for each in zip(own_places, columns, strict=True)])
-    rows, groups = np.divmod(entries, n_groups)
+    summed = np.array([np.bincount(own_places[at], column, len(entries)) for at, column in columns])
+    return Contributions(entries // n_groups, entries % n_groups, summed.T)
+
+
+def _within(influences: Sequence[Influence]) -> np.ndarray:
+    """As `Influence.covariance`, for several metrics."""
+    design, n_groups = influences[0].design, len(influences[0].slopes)
+    rows, groups, values = _side_by_side(influences)
     if design.replicates is None:
         covariance = totals_covariance(replace(design, chances=None), Contributions(rows, groups, values), n_groups)
     else:
