@@ -7,13 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
 import fairmiss_stats as fm
+from fairmiss_stats.api.auditing import Audit
 from fairmiss_stats.api.results import Result
 from fairmiss_stats.api.sources import open_data
 from fairmiss_stats.auditing.gap_covariance import gap_covariances
@@ -147,7 +148,7 @@ def _audit(
     try:
         audit, gate = fm.audit(**arguments), None
     except fm.GateError as error:
-        audit, gate = error.audit, {"message": str(error), "failures": error.failures}
+        audit, gate = cast(Audit, error.audit), {"message": str(error), "failures": error.failures}
     orders = {name: as_list(levels) for name, levels in factors}
     shown = Result(in_level_order(audit.run, audit._analysis.roles.groups, orders))
     with one_blas_thread():

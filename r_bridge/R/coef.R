@@ -28,8 +28,8 @@ vcov.fm_result <- function(object, metric = NULL, estimator = NULL, target = NUL
   if (is.null(block)) {
     sets <- vapply(blocks, function(block) deparse1(as.character(block$metrics)), "")
     fail(
-      "For ", gaps$estimator[1], " in this audit, not all metrics have a covariance with each other: see ?coef.fm_result. ",
-      "Give `metric` from one of these sets: ", paste(sets, collapse = "; "), "."
+      "For ", gaps$estimator[1], " in this audit, not all metrics have a covariance with each other: see ",
+      "?coef.fm_result. Give `metric` from one of these sets: ", paste(sets, collapse = "; "), "."
     )
   }
   at <- (match(gaps$metric, block$metrics) - 1) * length(block$levels) + match(gaps$level, block$levels)

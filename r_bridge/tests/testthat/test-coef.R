@@ -5,7 +5,8 @@ test_that("vcov is survey's covariance of the gaps, across groups and metrics", 
   design <- survey::svydesign(~psu, strata = ~sex, weights = ~w, nest = TRUE, data = data)
   audit <- unserialize(serialize(quick_audit(design, prediction = "guess", group = "work", reference = "NA"), NULL))
 
-  cells <- with(data, model.matrix(~ 0 + work)[, rep(1:3, 4)] * cbind(guess * y, y, guess == y, 1)[, rep(1:4, each = 3)])
+  terms <- with(data, cbind(guess * y, y, guess == y, 1))
+  cells <- model.matrix(~ 0 + work, data)[, rep(1:3, 4)] * terms[, rep(1:4, each = 3)]
   colnames(cells) <- paste0(rep(c("hit", "ill", "right", "all"), each = 3), 1:3)
   theirs <- survey::svycontrast(survey::svytotal(cells, design), list(
     quote(hit1 / ill1 - hit2 / ill2), quote(hit3 / ill3 - hit2 / ill2),

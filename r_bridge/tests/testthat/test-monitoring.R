@@ -19,7 +19,7 @@ test_that("groups and slices keep their factors' order, with the same numbers", 
   expect_identical(unique(ours$slices$slice), c("north", "east"))
   ordered <- audit(transform(data, sex = as.ordered(sex), site = as.ordered(site)))
   # An ordered factor also changes which level a note gives as its example, and which one is a covariate's indicator.
-  tables <- function(x) lapply(unclass(x)[names(x)], function(table) table[setdiff(names(table), c("note", "difference"))])
+  tables <- function(x) lapply(x[names(x)], function(table) table[setdiff(names(table), c("note", "difference"))])
   expect_equal(tables(ours), tables(ordered))
   expect_identical(attr(ours, "text"), attr(ordered, "text"))
   expect_equal(vcov(ours), vcov(ordered))

@@ -85,13 +85,15 @@ test_that("a glmnet's matrix is made again from its column names", {
 
 test_that("a glmnet that is not one model of the data's columns is refused", {
   needs_python("glmnet", "survival")
-  refused <- function(model, why) expect_error(fm_audit(mtcars, "mpg", "am", model = model), why, class = "fairmiss_error")
+  refused <- function(model, why) {
+    expect_error(fm_audit(mtcars, "mpg", "am", model = model), why, class = "fairmiss_error")
+  }
   cars <- as.matrix(mtcars[c("wt", "hp")])
   refused(glmnet::glmnet(cars, mtcars$mpg), "a path of")
   refused(glmnet::glmnet(cars, mtcars$mpg, lambda = 100), "no coefficients")
   refused(glmnet::glmnet(cars, log(mtcars$mpg), lambda = 0), "predicts log")
   refused(glmnet::glmnet(cars, mtcars$mpg, lambda = 0, offset = mtcars$vs), "offset")
-  refused(glmnet::glmnet(model.matrix(~ log(wt) + hp, mtcars), mtcars$mpg, lambda = 0), "'log\\(wt\\)' is not one column")
+  refused(glmnet::glmnet(model.matrix(~ log(wt) + hp, mtcars), mtcars$mpg, lambda = 0), "'log\\(wt\\)' is not one")
   times <- survival::Surv(mtcars$mpg, mtcars$vs)
   refused(suppressWarnings(glmnet::glmnet(cars, times, family = "cox", lambda = 0)), "only a coxph")
 })
