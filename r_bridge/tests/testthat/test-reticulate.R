@@ -3,7 +3,7 @@
 holey <- function() {
   data <- people()
   data$guess[1:30] <- NA
-  data$region <- factor(data$work)
+  data$region <- factor(data$work, c("caf\u00e9", "farm", "NA"))
   data$zone <- addNA(factor(data$sex))
   data$zone[31:60] <- NA
   data
