@@ -1,5 +1,6 @@
 """A document as one HTML file, or as a notebook's output. Neither has a script or asks anything of the network."""
 
+import re
 from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from itertools import count
@@ -16,6 +17,8 @@ _HEAD = Markup(
     "<style>body { margin: 0; background: #fff } @page { margin: 16mm 14mm }</style>\n"
 )
 _TAGS = {"strong": "strong", "code": "code"}
+_LONG_WORD = re.compile(r"\S{20}")
+_FLAG = re.compile(r"(?<!\S)(--[a-z]+(?:-[a-z]+)*)")
 
 
 def as_html(document: doc.Document) -> str:
@@ -86,20 +89,26 @@ def _block(block: doc.Block, figures: Iterator[int]) -> Markup:
 
 
 def _table(table: doc.Table) -> Markup:
-    classes = ["right" if right else None for right in table.is_right]
+    def cell(tag: str, text: doc.Text, right: bool) -> Markup:
+        long = any(_LONG_WORD.search(span.text) for span in doc.spans(text))
+        return element(tag, *_inline(text), class_=" ".join(["right"] * right + ["long"] * long) or None)
 
     def row(tag: str, cells: Iterable[doc.Text]) -> Markup:
-        return element("tr", *(element(tag, *_inline(cell), class_=c) for cell, c in zip(cells, classes, strict=True)))
+        return element("tr", *(cell(tag, text, right) for text, right in zip(cells, table.is_right, strict=True)))
 
     body = element("tbody", *(row("td", cells) for cells in table.rows))
-    caption = element("caption", *_inline(table.caption)) if table.caption else None
-    return element("div", element("table", caption, element("thead", row("th", table.header)), body), class_="scroll")
+    box = element("div", element("table", element("thead", row("th", table.header)), body), class_="scroll")
+    # Outside the box, a caption keeps to the width of a phone however wide its table is.
+    return box + (element("p", *_inline(table.caption), class_="caption") if table.caption else "")
 
 
 def _inline(text: doc.Text) -> list[str]:
-    return [
-        printable(span.text)
-        if span.style == "plain"
-        else element(_TAGS.get(span.style, "span"), printable(span.text), class_=span.style)
-        for span in doc.spans(text)
-    ]
+    parts: list[str] = []
+    for span in doc.spans(text):
+        words = printable(span.text)
+        if span.style == "plain":
+            # As code, a flag does not break after its dashes.
+            parts += [element("code", piece) if at % 2 else piece for at, piece in enumerate(_FLAG.split(words))]
+        else:
+            parts.append(element(_TAGS.get(span.style, "span"), words, class_=span.style))
+    return parts

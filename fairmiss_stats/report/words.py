@@ -38,6 +38,10 @@ def percent(share: float | None, decimals: int = 1) -> str:
     return f"{number(100 * share, decimals)}%"
 
 
+def with_interval(estimate: str, interval: str) -> str:
+    return f"{estimate} ({'no interval' if interval == UNDEFINED else interval})"
+
+
 def p_value(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {number(value, 3 if value < 0.1 else 2)}"
 
@@ -56,4 +60,13 @@ def joined(names: Iterable[object], most: int = 12, last: str = "and") -> str:
 
 def sentence(text: str) -> str:
     """Only for text that starts with a word of ours: a user's name keeps its case."""
-    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
+    return capital(text) + ("" if text.endswith((".", "?")) else ".")
+
+
+def capital(words: str) -> str:
+    return words[:1].upper() + words[1:]
+
+
+def shortened(name: str, most: int) -> str:
+    """Cut in the middle, because long names often differ only at one end."""
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[-(most // 2) :]}"

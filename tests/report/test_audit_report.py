@@ -12,9 +12,13 @@ from sklearn.linear_model import LogisticRegression
 
 import fairmiss_stats as fm
 from fairmiss_stats.base.language import speaking
+from fairmiss_stats.report.as_text import as_text
+from fairmiss_stats.report.document import Details, Figure, Table
+from fairmiss_stats.report.render import document_of
 
 INPUTS = Path(__file__).parents[1] / "inputs"
 ROLES = {"outcome": "y", "group": "sex", "prediction": "yhat"}
+JARGON = r"ipw|influence|MAR|at random|gamma|estimand|estimator|covariate|[Oo]verlap|effective sample|pointwise|fold"
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairmiss_stats.base.errors.FairmissWarning")
 
@@ -42,16 +46,16 @@ def test_the_answer_quotes_the_tables(audit):
     gap, plain = (-100 * gaps.loc[name, ["estimate", "conf_high", "conf_low"]] for name in ("aipw", "complete_case"))
     gamma = audit.tipping.query("metric == 'accuracy' and changes == 'verdict'").gamma.item()
     text = summary(audit)
-    assert f"accuracy is {gap.estimate:.1f} percentage points lower for Women than for Men" in text
+    assert f"accuracy is {gap.estimate:.1f} percentage points lower for sex = Women than for sex = Men" in text
     assert f"95% confidence interval {gap.conf_high:.1f} to {gap.conf_low:.1f}" in text
     assert "This gap is outside the tolerance" in text
     assert f"gives {plain.estimate:.1f} points lower, a gap {gap.estimate - plain.estimate:.1f} smaller than" in text
     assert float(re.search(r"factor of ([\d.]+) or more", text)[1]) == pytest.approx(gamma, rel=0.05)
-    assert f"covariate, x, amounts to {audit.gamma_scale.gamma[0]:.1f}" in text
+    assert f"column, x, changes them by {audit.gamma_scale.gamma[0]:.1f}" in text
 
 
 def test_the_direction_follows_the_reference():
-    assert "higher for Men than for Women" in summary(fm.audit(table(), **ROLES, reference="Women"))
+    assert "higher for sex = Men than for sex = Women" in summary(fm.audit(table(), **ROLES, reference="Women"))
 
 
 def test_every_rung_has_its_kind():
@@ -82,18 +86,40 @@ def test_noise_among_many_groups_is_not_announced_as_a_finding():
 def test_complete_data_has_no_empty_sections():
     text = fm.audit(table().dropna(), **ROLES).to_markdown()
     assert "Nothing that the audit needs is missing" in text
-    assert not re.search("ipw|Complete case|## Weights|## Missing data|Γ", text)
+    assert not re.search("ipw|Complete case|bound|## Weights|## Missing data|Γ", text)
 
 
 def test_complete_cases_make_no_claim_about_the_population():
     text = summary(fm.audit(table(), **ROLES, estimators="complete_case"))
     assert "Among complete cases" in text
-    assert "whole population" not in text
+    assert "Across all" not in text
+
+
+def test_only_survey_weights_claim_a_population(audit):
+    assert "Across all 3,000 rows, incomplete ones included" in summary(audit)
+    assert "population" not in audit.to_markdown()
+    weighted = fm.audit(table(300).dropna().assign(w=lambda rows: 1 + rows.index % 3), **ROLES, weights="w")
+    assert "In the population that the survey weights stand for" in summary(weighted)
+
+
+def test_groups_are_named_with_their_columns():
+    frame = table(300).dropna().assign(sex=lambda rows: rows.sex == "Men", old=lambda rows: 1 * (rows.x > 1.2))
+    text = fm.audit(frame, **ROLES | {"group": ["sex", "old"]}).to_markdown().replace("\\", "")
+    assert "than for sex = True & old = 0" in text and "sex = False & old = 1 has an effective sample size" in text
+
+
+def test_the_bounds_are_of_a_gap_that_the_holes_bear_on():
+    frame = table(1500).assign(yhat=lambda rows: rows.yhat * ((rows.sex == "Men") | (rows.index % 3 == 0)))
+    frame["y"] = frame.yhat.mask(frame.index % 10 == 0, 1 - frame.yhat).mask(frame.index % 7 == 0)
+    text = fm.audit(frame, **ROLES, estimators="ipw").to_markdown()
+    assert "the model’s selection rate is" in text and "The leading gap needs none of the missing values" in text
+    low, high = re.search(r"Worst case\*\* \| Identification bound \| (\S+) to (\S+)", text).groups()
+    assert low != high and "Uniform" not in text
 
 
 def test_a_group_with_no_usable_rows_leads_with_the_worst_case():
     text = summary(fm.audit(INPUTS / "group_never_complete.csv", **ROLES, reference="M"))
-    assert text.index("worst-case bound, not a confidence interval") < text.index("F has no usable rows")
+    assert text.index("worst-case bound, not a confidence interval") < text.index("No row of sex = F is complete")
 
 
 def test_a_disagreement_is_explained():
@@ -108,7 +134,7 @@ def test_a_disagreement_with_mi_is_on_the_first_screen():
     frame = table()
     careless = [frame.fillna({"y": frame.yhat}), frame.fillna({"y": frame.yhat})]
     audit = fm.audit(frame, **ROLES, completions=careless)
-    assert "Multiple imputation disagrees with aipw" in summary(audit)
+    assert "Multiple imputation disagrees with these figures" in summary(audit)
     assert "mi rests on its imputation model" in audit.to_markdown()
 
 
@@ -133,7 +159,7 @@ def test_a_covariate_that_decides_who_is_seen_is_no_ground_for_confidence():
     frame = pd.DataFrame({"sex": sex, "yhat": flagged, "y": np.where(flagged | (rng.random(n) < 0.03), y, np.nan)})
     audit = fm.audit(frame.assign(x=rng.normal(size=n)), **ROLES)
     assert audit.gamma_scale.set_index("covariate").gamma.to_dict() == pytest.approx({"yhat": 1000, "x": 1}, abs=0.3)
-    assert "yhat, all but decides" in summary(audit) and "Only strong" not in summary(audit)
+    assert "yhat, all but decides" in summary(audit) and "Only a strong" not in summary(audit)
 
 
 def test_a_mask_shows_errors_and_imputations(cli):
@@ -146,6 +172,17 @@ def test_a_mask_shows_errors_and_imputations(cli):
     for part in ("Errors against the full data", "Fraction of missing information", "Mean of the imputed values"):
         assert part in text
     assert "## The model as deployed" in text
+
+
+def tables_in(blocks):
+    for block in blocks:
+        match block:
+            case Table():
+                yield block
+            case Figure(numbers=Table() as numbers):
+                yield numbers
+            case Details():
+                yield from tables_in(block.blocks)
 
 
 def awkward_audits():
@@ -168,11 +205,15 @@ def awkward_audits():
 
 
 @pytest.mark.parametrize(("frame", "options"), [pytest.param(*case, id=name) for name, *case in awkward_audits()])
-def test_undefined_values_are_never_printed_raw(frame, options):
+def test_no_report_has_raw_values_empty_columns_or_a_first_screen_of_jargon(frame, options):
     audit = fm.audit(frame, **ROLES, **options)
     for text in (audit.to_html(), audit.to_markdown(), repr(audit), audit._repr_html_()):
         assert not re.findall(r".{0,60}\b(?:nan|NaN|None|inf)\b.{0,20}", text)
     assert json.loads(audit.to_json(), parse_constant=pytest.fail)["kind"] == "audit"
+    document = document_of(audit.run)
+    for each in tables_in([*document.summary, *document.body]):
+        assert each.rows and all(set(map(str, cells)) != {"–"} for cells in zip(*each.rows, strict=True)), each.header
+    assert not re.findall(JARGON, as_text(document))
 
 
 def test_json_holds_every_table_and_no_input_path(monkeypatch):

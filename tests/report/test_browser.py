@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
@@ -63,3 +64,45 @@ def test_markup_and_long_names_stay_text(opened, form):
     assert name in page.text_content(".fairmiss")
     assert page.evaluate(LABELS_OUTSIDE_THEIR_FIGURE) == []
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+@pytest.fixture(scope="module")
+def crowded():
+    """It has a baseline, slices that differ, a miscalibrated score, holes, a thin group and a long name."""
+    rng, n = np.random.default_rng(0), 3000
+    race = rng.choice(["White", "Black", "Asian", "Hispanic", "W" * 60], n, p=[0.4, 0.3, 0.15, 0.143, 0.007])
+    x, site = rng.normal(size=n), rng.choice(["North", "South"], n)
+    risk = 1 / (1 + np.exp(-x + (race == "Black") * np.where(site == "North", 2, 0)))
+    y = np.where(rng.random(n) < 0.2, np.nan, rng.logistic(size=n) < x)
+    frame = pd.DataFrame({"race": race, "site": site, "y": y, "risk": risk, "old": 1 / (1 + np.exp(-x))})
+    return fm.audit(
+        frame, "y", "race", "risk", baseline="old", by="site", estimators="ipw", covariates=["old"]
+    ).to_html()
+
+
+def test_a_crowded_answer_still_fits_one_screen_and_loses_nothing(opened, crowded):
+    page = opened(crowded)
+    page.set_viewport_size({"width": 1280, "height": 800})
+    box = page.locator(".summary").bounding_box()
+    assert box["y"] + box["height"] <= 800
+    assert "miscalibrated for Black" in page.inner_text(".summary")
+    assert "where 1 is right" not in page.inner_text(".summary")
+    assert "where 1 is right" in page.inner_text("#behind-the-answer + ul")
+
+
+def test_on_a_phone_only_boxes_scroll_and_the_verdicts_show(opened, crowded):
+    page = opened(crowded)
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator(".summary .scroll").evaluate("box => box.scrollWidth <= box.clientWidth")
+
+
+def test_in_print_the_details_show_and_nothing_is_cut_off(opened, crowded):
+    page = opened(crowded)
+    numbers = page.locator("details table").first
+    assert not numbers.is_visible()
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 688, "height": 1000})  # A4, less its margins
+    assert numbers.evaluate("table => table.checkVisibility()")
+    assert page.evaluate("document.documentElement.scrollWidth") == 688

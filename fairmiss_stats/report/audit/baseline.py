@@ -7,11 +7,11 @@ from fairmiss_stats.inference.changes import LARGER, SMALLER
 from fairmiss_stats.metrics.scores import SCORES
 from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.audit.small_cells import HIDDEN
-from fairmiss_stats.report.audit.vocabulary import capital, gap_axis
-from fairmiss_stats.report.document import Block, Bullets, Details, Figure, Paragraph, Span, Table, Text
+from fairmiss_stats.report.audit.vocabulary import gap_axis, minus_reference
+from fairmiss_stats.report.document import Block, Details, Figure, Paragraph, Span, Table, Text
 from fairmiss_stats.report.figures.rows import Mark, forest
 from fairmiss_stats.report.figures.scales import Axis
-from fairmiss_stats.report.words import UNDEFINED, joined, number
+from fairmiss_stats.report.words import UNDEFINED, capital, joined, number, with_interval
 
 _DRAWN_GROUPS, _NAMED_GAPS = 9, 3
 _OF_SCORES = {metric.name: metric.label for metric in SCORES.metrics} | {"auc": "AUC"}
@@ -25,39 +25,32 @@ def _rows(found: Findings, name: str) -> list[Row]:
     return list(table[(table["target"] == found.target) & (table["estimator"] == found.headline)].itertuples())
 
 
-def with_point(found: Findings, summary: list[Block]) -> list[Block]:
-    """It follows the first of the summary's points, which is the verdict."""
+def point(found: Findings) -> Text:
     if not (changes := _rows(found, "changes")):
-        return summary
-    point = _point(found, changes)
-    for at, block in enumerate(summary):
-        if isinstance(block, Bullets):
-            points = Bullets([*block.items[:1], point, *block.items[1:]])
-            return [*summary[:at], points, *summary[at + 1 :]]
-    return [*summary, Paragraph(point)]
-
-
-def _point(found: Findings, changes: Sequence[Row]) -> Text:
+        return ""
     name = found.run.options["baseline"]
     if found.facts.baseline_slips:
         return [Span("No verdict on the change from the baseline. "), " ".join(found.facts.baseline_slips)]
     leading = (row for gap in found.ranked[:1] for row in changes if (row.metric, row.level) == (gap.metric, gap.level))
     lead = next(leading, None) or max(changes, key=lambda row: (row.metric == "auc", abs(row.gap)))
     grown = [_gap_name(found, row) for row in changes if row.size == LARGER and row is not lead]
-    others = f" Clearly larger than before: the gap in {joined(grown, _NAMED_GAPS)}." if grown else ""
+    others: list[str | Span] = (
+        [Span(f" Clearly larger than before: the gap in {joined(grown, _NAMED_GAPS)}.")] if grown else []
+    )
     if {row.metric for row in changes} == {"auc"} and not found.of_scores:
-        others += " Only the AUC is compared, as the baseline is a score on another scale, with no threshold."
+        others.append(" Only the AUC is compared, as the baseline is a score on another scale, with no threshold.")
     if isnan(lead.estimate):
         why = "is hidden" if lead.status == HIDDEN else "cannot be estimated"
-        return [Span(f"The change from the baseline, {name}, {why} "), f"for {_gap_name(found, lead)}.{others}"]
+        return [Span(f"The change from the baseline, {name}, {why} "), f"for {_gap_name(found, lead)}.", *others]
     before, now = (_value(found, each, lead.metric) for each in (lead.baseline_gap, lead.gap))
     unit = "" if lead.metric in _OF_SCORES else found.points
     ends = _range(found, lead)
-    interval = "" if ends == UNDEFINED else f" ({found.confidence} CI {ends})"
+    interval = "" if ends == UNDEFINED else f" ({found.confidence} confidence interval {ends})"
     return [
         Span(f"Against the baseline, {name}, {_finding(found, lead)}. "),
         f"The gap in {_gap_name(found, lead)} went from {before} to {now}{unit}, a change of "
-        f"{_value(found, lead.estimate, lead.metric)}{interval}.{others}",
+        f"{_value(found, lead.estimate, lead.metric)}{interval}.",
+        *others,
     ]
 
 
@@ -134,8 +127,7 @@ def _gap_table(found: Findings, changes: Sequence[Row]) -> Table:
         ]
         for row in changes
     ]
-    who = "Group" if several else found.name(changes[0].level)
-    caption = f"{who} minus {found.name(found.reference)}. {_units(found, changes)}"
+    caption = f"{minus_reference(found)}. {_units(found, changes)}"
     if judged:
         header.append("Tolerance")
         caption += " The last column sets the change against the tolerance, whether it is for better or worse."
@@ -192,4 +184,4 @@ def _range(found: Findings, row: Row) -> str:
 def _estimate(found: Findings, row: Row) -> str:
     if isnan(row.estimate):
         return HIDDEN if row.status == HIDDEN else "undefined"
-    return f"{_value(found, row.estimate, row.metric)} ({_range(found, row)})"
+    return with_interval(_value(found, row.estimate, row.metric), _range(found, row))

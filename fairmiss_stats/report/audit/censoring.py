@@ -2,7 +2,7 @@
 
 from fairmiss_stats.auditing.follow_up_columns import WRITTEN_LATER
 from fairmiss_stats.inference.estimate import Status
-from fairmiss_stats.report.audit.findings import Findings, Row
+from fairmiss_stats.report.audit.findings import Findings
 from fairmiss_stats.report.document import Span, Text
 from fairmiss_stats.report.words import counted, joined
 
@@ -30,7 +30,13 @@ def is_only_censored(found: Findings) -> bool:
     return {row.reason for row in found.rows("ledger")} - {"usable", "zero weight"} == {"censored"}
 
 
-def censoring_point(found: Findings, _gap: Row) -> Text:
+def horizon_is_too_far(found: Findings) -> bool:
+    """Whether some kinds of row may be unable to reach it."""
+    statuses = map(found.status, found.rows("rates", estimator=found.headline))
+    return _is_censored(found) and any(status in _NO_OVERLAP for status in statuses)
+
+
+def censoring_point(found: Findings) -> Text:
     if (facts := found.facts.horizon) is None:
         return ""
     sentences = []
@@ -38,11 +44,6 @@ def censoring_point(found: Findings, _gap: Row) -> Text:
         sentences.append(f"Follow-up ended before the horizon, with no event, in {counted(n_censored, 'row')}.")
         if found.corrected:
             sentences.append("The correction uses how long each was followed.")
-        if any(found.status(rate) in _NO_OVERLAP for rate in found.rows("rates", estimator=found.headline)):
-            sentences.append(
-                "If some kinds of row cannot reach the horizon, as late entrants cannot, give a shorter --horizon. "
-                "Or, if the time of entry has no bearing on the outcome, name --covariates without it."
-            )
     if facts.competing:
         sentences.append(f"A competing event ({joined(facts.competing, 3)}) counts as a negative outcome.")
         sentences.append("If that only ended the follow-up, recode it as 0 with --query.")

@@ -8,12 +8,12 @@ from typing import Any, Self
 
 from fairmiss_stats.auditing.facts import AuditFacts
 from fairmiss_stats.base.run import Run
+from fairmiss_stats.data.groups import JOIN, UNKNOWN
 from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.metrics import FAMILIES, Metric
 from fairmiss_stats.metrics.scores import SCORES
 from fairmiss_stats.report.audit.small_cells import HIDDEN
-from fairmiss_stats.report.figures.drawing import shortened
-from fairmiss_stats.report.words import UNDEFINED, decimals_for, number
+from fairmiss_stats.report.words import UNDEFINED, counted, decimals_for, number, shortened, with_interval
 
 Row = Any
 """A named tuple of a table's columns. Absent text is empty, and an absent number is NaN."""
@@ -21,6 +21,7 @@ Row = Any
 MISCALIBRATION = {"observed_expected": 0.1, "calibration_slope": 0.2}
 """How far from 1 a value must be to matter in practice."""
 _LONGEST_NAME = 70
+_VAGUE_LEVELS = {"true", "false", "yes", "no", "none", "low", "medium", "high", "pre", "post"}
 _SHORT_LABELS = {"auc": "AUC", "observed_expected": "ratio of observed to expected"}
 
 
@@ -45,6 +46,9 @@ class Findings:
         # Where there is nothing to adjust, all estimators agree, and one stands for them.
         self.estimators = facts.estimators if self.adjusted else [self.headline]
         self.corrected = self.adjusted and self.headline != "complete_case"
+        # After a follow-up, the estimate does not take values to be missing at random.
+        self.at_random = self.corrected and not facts.follow_up
+        self.has_classes = facts.scores is None or facts.scores.has_classes
         self._indexes: dict[tuple[str, ...], dict[tuple[str, ...], list[Row]]] = {}
 
     def rows(self, table: str, **keys: str) -> list[Row]:
@@ -97,6 +101,27 @@ class Findings:
     def all_found(self) -> bool:
         """Whether a follow-up left nothing to assume."""
         return self.facts.follow_up is not None and not self.facts.follow_up.n_not_found
+
+    @property
+    def has_sensitivity(self) -> bool:
+        """Whether the estimate rests on an assumption that Γ can loosen."""
+        return self.corrected and not self.all_found
+
+    @property
+    def size(self) -> str:
+        n_rows = self.facts.n_rows
+        size = counted(n_rows, "person", "people") if "count" in self.run.options else counted(n_rows, "row")
+        return f"{size} counted" if self.run.facts["hidden"]["uncounted"] else size
+
+    @property
+    def scope(self) -> str:
+        """Whom an estimate is about. Only survey weights say anything of people who are not in the table."""
+        if self.adjusted and not self.corrected:
+            return "among complete cases"
+        if self.facts.design.weights:
+            return "in the population that the survey weights stand for"
+        incomplete = "incomplete records" if "count" in self.run.options else "incomplete ones"
+        return f"across all {self.size}" + (f", {incomplete} included" if self.n_unusable else "")
 
     @property
     def being_seen(self) -> str:
@@ -217,10 +242,37 @@ class Findings:
             "shown; the JSON report and the store have them all."
         )
 
+    @property
+    def group_title(self) -> str:
+        """For the head of a column of groups."""
+        return JOIN.join(self.facts.group) or "Group"
+
+    @staticmethod
+    def bare_name(level: str) -> str:
+        """For a cell under that head."""
+        return shortened(level, _LONGEST_NAME)
+
+    def full_name(self, level: str, attribute: str = "") -> str:
+        """With its columns, as in `sex = Female & race = Black`."""
+        columns = attribute.split(JOIN) if attribute else self.facts.group
+        parts = level.split(JOIN) if len(columns) > 1 else [level]
+        if level == UNKNOWN or len(parts) != len(columns):
+            return self.bare_name(level)
+        return JOIN.join(
+            shortened(f"{column} = {part}", _LONGEST_NAME) for column, part in zip(columns, parts, strict=True)
+        )
+
     def name(self, level: str, attribute: str = "") -> str:
-        """A bare code such as 2 or F means nothing in a sentence without its column."""
-        bare = sum(map(str.isalpha, level)) < 2 and (attribute in self.facts.group or len(self.facts.group) == 1)
-        return shortened(f"{attribute or self.facts.group[0]} = {level}" if bare else level, _LONGEST_NAME)
+        """With its columns only where it means nothing without them, as 2, F or true do."""
+        vague = (sum(map(str.isalpha, part)) < 2 or part.lower() in _VAGUE_LEVELS for part in level.split(JOIN))
+        return self.full_name(level, attribute) if any(vague) or level.lower() == "other" else self.bare_name(level)
+
+    def note(self, row: Row) -> str:
+        """Its note, with the groups that it quotes named as the report names them."""
+        note = row.note
+        for level in {getattr(row, side, row.level) for side in ("level", "reference", "comparator")}:
+            note = note.replace(repr(level), self.name(level, getattr(row, "attribute", "")))
+        return note
 
     @cached_property
     def _decimals(self) -> dict[str, int]:
@@ -238,6 +290,10 @@ class Findings:
         """In percentage points, or in the outcome's units."""
         return number(self.factor * value, self._decimals[metric], signed=signed)
 
+    def sided(self, value: float, metric: str, unit: str = "") -> str:
+        """A gap in words, as in `3.5 points lower`."""
+        return f"{self.value(abs(value), metric)}{unit} {'lower' if value < 0 else 'higher'}"
+
     def range(self, low: float, high: float, metric: str, signed: bool = True) -> str:
         if isnan(low) or isnan(high):
             return UNDEFINED
@@ -247,7 +303,7 @@ class Findings:
         if isnan(row.estimate):
             return HIDDEN if row.status == HIDDEN else "undefined"
         interval = self.range(row.conf_low, row.conf_high, row.metric, signed)
-        return f"{self.value(row.estimate, row.metric, signed)} ({interval})"
+        return with_interval(self.value(row.estimate, row.metric, signed), interval)
 
     @property
     def in_percent(self) -> bool:
@@ -302,9 +358,8 @@ class ScoreFindings(Findings):
         """Whether its interval does, once stretched by the ratio of Bonferroni's normal quantile to the plain one."""
         tail, quantile = (1 - self.facts.conf_level) / 2, NormalDist().inv_cdf
         reach = row.conf_high - row.estimate if row.estimate < value else row.estimate - row.conf_low
-        return self.is_sound(row) and abs(row.estimate - value) > reach * quantile(tail / n_comparisons) / quantile(
-            tail
-        )
+        stretch = quantile(tail / n_comparisons) / quantile(tail)
+        return self.is_sound(row) and abs(row.estimate - value) > reach * stretch
 
     def is_clear(self, gap: Row) -> bool:
         """Whether it differs from 0, allowing for all pairs of groups."""

@@ -29,7 +29,7 @@ def follow_up_point(found: Findings, gap: Row, counts: FollowUpFacts) -> Text:
     for own, usual in (pair for pair in disagreements(found) if pair[1].estimator == "aipw"):
         text += (
             f" For {gap_name(found, own)}, the follow-up gives {found.estimate(own)}{found.points}, whereas "
-            f"taking values to be missing at random gives {found.value(usual.estimate, usual.metric, signed=True)}."
+            f"a correction without it gives {found.value(usual.estimate, usual.metric, signed=True)}."
         )
     return [label, text]
 

@@ -13,13 +13,15 @@ from fairmiss_stats.report.audit.vocabulary import (
     gap_axis,
     gap_label,
     metric_title,
+    minus_reference,
 )
 from fairmiss_stats.report.document import Block, Details, Figure, Heading, Paragraph, Span, Table, Text
 from fairmiss_stats.report.figures.drawing import BLUE, PURPLE, Style
 from fairmiss_stats.report.figures.rows import Mark, forest
-from fairmiss_stats.report.words import number
+from fairmiss_stats.report.words import joined, number
 
 _DRAWN_GROUPS = 9
+_OPENING_GROUPS = 6
 _LISTED_GROUPS = 20
 _GROUPS_AS_COLUMNS = 4
 _TARGET_STYLES = {"Nothing missing": Style(BLUE, "square"), "As deployed": Style(PURPLE, "wedge")}
@@ -63,8 +65,7 @@ def _forest(
         for name, gap in gaps
         if gap.status != HIDDEN
     ]
-    who = found.name(gaps[0][1].level) if len(levels) == 2 else "Group"
-    label = f"{who} minus {found.name(found.reference)} ({found.units})"
+    label = f"{minus_reference(found)} ({found.units})"
     # A regression's metrics have different units, so one tolerance cannot be drawn across them.
     drawing = forest(
         marks, gap_axis(found, label, tolerance=not found.regression), styles=styles, share=not found.regression
@@ -87,37 +88,42 @@ def _forest(
 
 def rates(found: Findings) -> list[Block]:
     levels = found.shown_levels(_LISTED_GROUPS)
-    unit = "In percent" if found.in_percent else f"In {found.units}"
-    unit += f", by {found.headline}" * found.adjusted
-    meanings = "; ".join(f"{metric.label}, {metric.meaning}" for metric in map(found.metric, found.metrics))
-    glossary = Details("What the metrics mean", [Paragraph(f"Within a group: {meanings}.", "note")])
     cells = {(metric, level): found.rate(metric, level) for metric in found.metrics for level in levels}
+    metrics = [*dict.fromkeys(rate.metric for rate in cells.values() if found.estimate(rate) != "undefined")]
+    if not metrics:
+        return []
+    how = ("In percent" if found.in_percent else f"In {found.units}") + f", by {found.headline}" * found.adjusted
+    rest = ""
+    if absent := joined(found.label(metric) for metric in found.metrics if metric not in metrics):
+        rest = f" No group has an estimate of the {absent}."
+    meanings = "; ".join(f"{metric.label}, {metric.meaning}" for metric in map(found.metric, found.metrics))
+    heading = Heading("Each group’s values", 3)
+    glossary = Details("What the metrics mean", [Paragraph(f"Within a group: {meanings}.", "note")])
+    with_intervals = f"{how}, with {found.confidence} confidence intervals.{rest}"
     if len(levels) <= _GROUPS_AS_COLUMNS:
-        header = ["Metric", *map(found.name, levels)]
         rows: list[list[Text]] = [
             [metric_title(found, metric), *(found.estimate(cells[metric, level], signed=False) for level in levels)]
-            for metric in found.metrics
+            for metric in metrics
         ]
-        table = Table(header, rows, f"{unit}, with {found.confidence} confidence intervals.")
-        return [Heading("Each group’s values", 3), table, glossary]
+        return [heading, Table(["Metric", *map(found.name, levels)], rows, with_intervals), glossary]
+    alone = len(metrics) == 1
     rows = [
         [
-            [found.name(level), Span(" (reference)" * (level == found.reference), "muted")],
+            [found.bare_name(level), Span(" (reference)" * (level == found.reference), "muted")],
             number(found.diagnostic("n_usable", level), 0),
-            *(_rate(found, cells[metric, level]) for metric in found.metrics),
+            *(_rate(found, cells[metric, level], alone) for metric in metrics),
         ]
         for level in levels
     ]
-    table = Table(
-        ["Group", "Usable rows", *(metric_title(found, metric) for metric in found.metrics)],
-        rows,
-        f"{unit}.{found.capped(_LISTED_GROUPS)}",
-    )
+    header = [found.group_title, "Usable rows", *(metric_title(found, metric) for metric in metrics)]
+    table = Table(header, rows, (with_intervals if alone else f"{how}.{rest}") + found.capped(_LISTED_GROUPS))
+    if alone:
+        return [heading, table, glossary]
     intervals = Table(
         ["Metric and group", f"Estimate ({found.confidence} CI)"],
-        [[gap_label(found, rate), found.estimate(rate, signed=False)] for rate in cells.values()],
+        [[gap_label(found, rate), found.estimate(rate, False)] for rate in cells.values() if rate.metric in metrics],
     )
-    return [Heading("Each group’s values", 3), table, Details("With confidence intervals", [intervals]), glossary]
+    return [heading, table, Details("With confidence intervals", [intervals]), glossary]
 
 
 def score_values(found: Findings) -> Table:
@@ -126,21 +132,29 @@ def score_values(found: Findings) -> Table:
     alone = len(metrics) == 1
 
     def cells(level: str) -> list[Text]:
-        row: list[Text] = [found.name(level), *(found.estimate(found.rate(each, level), False) for each in metrics)]
+        values = (found.estimate(found.rate(metric, level), signed=False) for metric in metrics)
+        row: list[Text] = [found.bare_name(level), *values]
         if not alone:
             return row
         gap = next((gap for gap in found.judged if gap.level == level), None)
         return [*row, found.estimate(gap), badge(gap.verdict)] if gap else [*row, Span("reference", "muted"), ""]
 
-    header = ["Group", *(metric_title(found, metric) for metric in metrics), *(["Gap", "Verdict"] if alone else [])]
-    caption = f"With pointwise {found.confidence} confidence intervals"
-    caption += f", by {found.headline}." if found.corrected else "."
-    rows = [cells(level) for level in found.shown_levels(_DRAWN_GROUPS)]
-    return Table(header, rows, caption + found.capped(_DRAWN_GROUPS), "lrrl" if alone else "lr")
+    header = [
+        found.group_title,
+        *(metric_title(found, metric) for metric in metrics),
+        *(["Gap", "Verdict"] if alone else []),
+    ]
+    caption = f"With {found.confidence} confidence intervals."
+    if not alone:
+        caption += " The last two are 1 where the probabilities are right."
+    rows = [cells(level) for level in found.shown_levels(_OPENING_GROUPS)]
+    return Table(header, rows, caption + found.capped(_OPENING_GROUPS), "lrrl" if alone else "lr")
 
 
-def _rate(found: Findings, rate: Row) -> str:
-    return HIDDEN if rate.status == HIDDEN else found.value(rate.estimate, rate.metric)
+def _rate(found: Findings, rate: Row, with_interval: bool) -> str:
+    if with_interval or rate.status == HIDDEN:
+        return found.estimate(rate, signed=False)
+    return found.value(rate.estimate, rate.metric)
 
 
 def by_target(found: Findings, other: Findings) -> list[Block]:

@@ -5,15 +5,25 @@ from math import isnan
 
 from fairmiss_stats.data.groups import UNKNOWN
 from fairmiss_stats.report.audit.findings import Findings
-from fairmiss_stats.report.audit.vocabulary import capital
 from fairmiss_stats.report.document import Block, Figure, Paragraph, Span, Table, Text
 from fairmiss_stats.report.figures.rows import Mark, forest
 from fairmiss_stats.report.figures.scales import Axis
-from fairmiss_stats.report.words import counted, joined, number, p_value, percent
+from fairmiss_stats.report.words import capital, counted, joined, number, p_value, percent
 
 _LISTED_GROUPS = 12
 _DRAWN_GROUPS = 4
 _MOST_COLUMNS = 15
+
+
+def section(found: Findings) -> list[Block]:
+    if not found.n_unusable:
+        return []
+    needed = "outcome, group and prediction" if found.has_outcome else "group and decision"
+    if found.facts.features and not found.as_deployed:
+        needed += ", and all of the model’s features,"
+    less = " A metric that needs less uses more rows." if found.has_outcome and not found.of_scores else ""
+    usable = Paragraph(f"A row is usable if its {needed} are known.{less}")
+    return [usable, ledger(found), *_difference_test(found), *_columns(found), *_patterns(found)]
 
 
 def ledger(found: Findings) -> Table:
@@ -27,9 +37,10 @@ def ledger(found: Findings) -> Table:
         share = percent(counts["usable"] / counts.total() if counts.total() else None)
         return [name, f"{counts.total():,}", *(f"{counts[reason]:,}" for reason in reasons), share]
 
-    rows = [cells(found.name(level), level) for level in _levels(found, _LISTED_GROUPS)]
-    caption = "Every row is counted once, under the first reason that applies." + found.capped(_LISTED_GROUPS)
-    return Table(["Group", "Rows", *map(capital, reasons), "Share usable"], [*rows, cells(Span("All"), None)], caption)
+    rows = [cells(found.bare_name(level), level) for level in _levels(found, _LISTED_GROUPS)]
+    caption = "Every row is counted once, under the first reason that applies." + _few_unknown(found)
+    header = [found.group_title, "Rows", *map(capital, reasons), "Share usable"]
+    return Table(header, [*rows, cells(Span("All"), None)], caption + found.capped(_LISTED_GROUPS))
 
 
 def _levels(found: Findings, most: int) -> list[str]:
@@ -41,7 +52,7 @@ def _few_unknown(found: Findings) -> str:
     return " What else the few rows of unknown group lack is hidden." * bool(hidden)
 
 
-def difference_test(found: Findings) -> list[Block]:
+def _difference_test(found: Findings) -> list[Block]:
     tests = [row for row in found.rows("diagnostics", name="difference_p_value") if not isnan(row.value)]
     if not tests:
         return []
@@ -62,14 +73,19 @@ def difference_test(found: Findings) -> list[Block]:
     return [Paragraph([Span(finding), f"{test} {meaning}{many}"])]
 
 
-def columns(found: Findings) -> list[Block]:
+def _columns(found: Findings) -> list[Block]:
     totals: Counter[tuple[str, str]] = Counter()
     for row in found.rows("missingness"):
         totals[row.column, row.role] += row.n_missing
-    ordered = sorted(totals, key=lambda key: (key[1] == "other", -totals[key]))
+    # A known group has no holes in the group's own columns, so there is nothing to draw of those.
+    unknown = joined(f"{column} in {counted(n, 'row')}" for (column, role), n in totals.items() if role == "group")
+    groups: list[Block] = (
+        [Paragraph(f"Of the columns that define the groups, these are missing: {unknown}.")] if unknown else []
+    )
+    ordered = sorted((key for key in totals if key[1] != "group"), key=lambda key: (key[1] == "other", -totals[key]))
     shown, levels = ordered[:_MOST_COLUMNS], found.counted_levels(_DRAWN_GROUPS)
     if not shown:
-        return []
+        return groups
     shares = {(row.column, row.level): row.share for row in found.rows("missingness")}
     marks = [
         Mark(
@@ -89,16 +105,15 @@ def columns(found: Findings) -> list[Block]:
             [column, role, f"{totals[column, role]:,}", *(percent(shares.get((column, level))) for level in levels)]
             for column, role in shown
         ],
-        found.capped(_DRAWN_GROUPS) + _few_unknown(found),
+        found.capped(_DRAWN_GROUPS),
         "llr",
     )
     drawing = forest(marks, Axis("Share of the group’s rows (%)", rules=[0]))
-    return [
-        Figure("missing", drawing, "Missing values by column and group", caption + found.capped(_DRAWN_GROUPS), numbers)
-    ]
+    caption += found.capped(_DRAWN_GROUPS)
+    return [*groups, Figure("missing", drawing, "Missing values by column and group", caption, numbers)]
 
 
-def patterns(found: Findings) -> list[Block]:
+def _patterns(found: Findings) -> list[Block]:
     names = list(dict.fromkeys(row.pattern for row in found.rows("patterns")))
     if len(names) <= 2:
         return []
@@ -112,8 +127,7 @@ def patterns(found: Findings) -> list[Block]:
         + [percent(count(pattern=name, level=level) / max(count(level=level), 1)) for level in levels]
         for name in sorted(names, key=lambda name: (name == "(other patterns)", -count(pattern=name)))
     ]
-    caption = "The commonest patterns, and their share of each group’s rows." + _few_unknown(found)
-    caption += found.capped(_DRAWN_GROUPS)
+    caption = "The commonest patterns, and their share of each group’s rows." + found.capped(_DRAWN_GROUPS)
     return [Table(["Missing together", "Rows", *map(found.name, levels)], rows, caption)]
 
 

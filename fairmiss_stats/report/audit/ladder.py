@@ -3,14 +3,23 @@
 from dataclasses import dataclass, replace
 from math import isfinite, isnan, nan
 
+from fairmiss_stats.bounds.sensitivity import LARGEST_GAMMA
 from fairmiss_stats.report.audit.findings import Findings, Row
-from fairmiss_stats.report.audit.vocabulary import ESTIMATOR_NAMES, capital, gamma_text, gap_axis, gap_label, gap_name
+from fairmiss_stats.report.audit.small_cells import HIDDEN
+from fairmiss_stats.report.audit.vocabulary import (
+    ESTIMATOR_NAMES,
+    gamma_text,
+    gap_axis,
+    gap_label,
+    gap_name,
+    without_empty_columns,
+)
 from fairmiss_stats.report.document import Block, Details, Figure, Heading, Paragraph, Span, Table
 from fairmiss_stats.report.figures.curves import Series, chart
 from fairmiss_stats.report.figures.drawing import BLUE, INK, ORANGE, Style
 from fairmiss_stats.report.figures.rows import Mark, Shape, forest
 from fairmiss_stats.report.figures.scales import Axis
-from fairmiss_stats.report.words import UNDEFINED, joined, number, significant
+from fairmiss_stats.report.words import UNDEFINED, capital, joined, number, significant
 
 _INTERVAL, _ERROR, _IDENTIFICATION = "Confidence interval", "Error bound", "Identification bound"
 _SHAPES: dict[str, Shape] = {_INTERVAL: "line", _ERROR: "outline", _IDENTIFICATION: "solid"}
@@ -41,22 +50,31 @@ class _Rung:
     informative: bool = True
 
 
-def _has_curve(found: Findings) -> bool:
-    return found.corrected and not found.all_found
+def open_gap(found: Findings) -> Row | None:
+    """The first gap in rank that the missing values bear on."""
+    return next((gap for gap in found.ranked if gap.status != HIDDEN and not found.is_exact(gap)), None)
+
+
+def _applies(found: Findings, bound: Row) -> bool:
+    """An error bound that says nothing is of interest only to someone who gave its terms."""
+    asked = "pseudo_dimension" in found.run.options
+    return not isnan(bound.low + bound.high) and (bound.informative or asked)
 
 
 def _rungs(found: Findings, gap: Row) -> list[_Rung]:
     def bounds(kind: str, *methods: str) -> list[_Rung]:
         rows = filter(None, (found.about(gap, "bounds", method=method) for method in methods))
-        return [_Rung(kind, _BOUNDS[row.method], row.low, row.high, assumes(row), nan, row.informative) for row in rows]
+        return [
+            _Rung(kind, _BOUNDS[row.method], row.low, row.high, assumes(row), nan, row.informative)
+            for row in rows
+            if kind != _ERROR or _applies(found, row)
+        ]
 
     def assumes(row: Row) -> str:
-        if isnan(row.low + row.high):
-            return row.note
         return f"{row.assumes} {row.note} {_RECONSTRUCTED * (row.method == 'uniform')}".strip()
 
     if not found.adjusted:
-        name, assumption = "Estimate", "The rows are a sample of the population."
+        name, assumption = "Estimate", "The rows are a random sample."
     elif found.facts.follow_up:
         name, assumption = ESTIMATOR_NAMES[found.headline], "The chased rows are a random sample."
         if not found.all_found:
@@ -66,11 +84,9 @@ def _rungs(found: Findings, gap: Row) -> list[_Rung]:
     else:
         name = ESTIMATOR_NAMES[found.headline]
         assumption = "Missing at random (Γ = 1): given what is observed, being usable does not depend on what is not."
-    if isnan(gap.conf_low):
-        assumption = gap.note
     rungs = [_Rung(_INTERVAL, name, gap.conf_low, gap.conf_high, assumption, gap.estimate)]
     rungs += bounds(_ERROR, "fixed_model", *(["uniform"] if found.has_outcome else []))
-    for row in found.rows("sensitivity", metric=gap.metric, level=gap.level) if _has_curve(found) else ():
+    for row in found.rows("sensitivity", metric=gap.metric, level=gap.level) if found.has_sensitivity else ():
         if row.gamma in _RUNG_GAMMAS and not isnan(row.low):
             assumption = f"Unseen values change the odds of being usable by a factor of at most {row.gamma:g}."
             rungs.append(
@@ -80,11 +96,11 @@ def _rungs(found: Findings, gap: Row) -> list[_Rung]:
 
 
 def ladder(found: Findings, gap: Row) -> list[Block]:
-    rungs = _rungs(found, gap)
+    rungs = [rung for rung in _rungs(found, gap) if not isnan(rung.low + rung.high)]
+    if len(rungs) < 2:
+        return []
 
     def ends(rung: _Rung) -> str:
-        if isnan(rung.low + rung.high):
-            return "not available"
         return found.range(rung.low, rung.high, gap.metric) if rung.informative else "says nothing"
 
     marks = [
@@ -98,19 +114,15 @@ def ladder(found: Findings, gap: Row) -> list[Block]:
             shape=_SHAPES[rung.kind],
         )
         for rung in rungs
-        if not isnan(rung.low + rung.high)
     ]
-    meanings = f"The confidence interval ({found.confidence}) allows for sampling error in large samples."
-    if not found.of_scores and not found.facts.follow_up:
-        meanings += (
-            f" An error bound does so at any sample size, with probability {found.confidence} or more, if the weights "
-            "are right."
-        )
-    if found.n_unusable:
-        meanings += (
-            " An identification bound is the range of gaps that the missing values leave possible, and makes no "
-            f"allowance for sampling error{' unless it says so' if found.facts.follow_up else ''}."
-        )
+    meaning = {
+        _INTERVAL: f"The confidence interval ({found.confidence}) allows for sampling error in large samples.",
+        _ERROR: f"An error bound allows for sampling error at any sample size, with probability {found.confidence} or "
+        "more, if the weights are right.",
+        _IDENTIFICATION: "An identification bound is the range of gaps that the missing values leave possible, and "
+        f"makes no allowance for sampling error{' unless it says so' if found.facts.follow_up else ''}.",
+    }
+    meanings = " ".join(dict.fromkeys(meaning[rung.kind] for rung in rungs))
     table = Table(
         ["Rung", "Kind", "Gap", "Assumes"],
         [[Span(rung.name), rung.kind, ends(rung), rung.assumes] for rung in rungs],
@@ -124,9 +136,16 @@ def ladder(found: Findings, gap: Row) -> list[Block]:
     return [Figure("bounds", drawing, "From the estimate to the worst case", caption), table]
 
 
+def no_worst_case(found: Findings, gap: Row) -> list[Block]:
+    worst = found.worst_case(gap)
+    if worst is None or not isnan(worst.low + worst.high):
+        return []
+    return [Paragraph(f"No worst case is given. {worst.note}", "note")]
+
+
 def sensitivity(found: Findings, gap: Row) -> list[Block]:
     rows = [row for row in found.rows("sensitivity", metric=gap.metric, level=gap.level) if not isnan(row.low)]
-    if not (rows and _has_curve(found)) or found.is_exact(gap):
+    if not (rows and found.has_sensitivity):
         return []
     gammas, scale = [row.gamma for row in rows], found.gamma_scale
 
@@ -175,10 +194,15 @@ def sensitivity(found: Findings, gap: Row) -> list[Block]:
     return blocks
 
 
-def tipping_text(point: Row | None) -> str:
-    if point is None or point.status == "undefined":
+def tipping_text(found: Findings, gap: Row, changes: str, table: str = "tipping") -> str:
+    point = found.about(gap, table, changes=changes) if found.has_sensitivity and found.is_sound(gap) else None
+    if point is None or point.status == "undefined" or found.is_exact(gap):
         return UNDEFINED
-    return {"never": "over 1,000", "already": "already"}.get(point.status) or gamma_text(point.gamma)
+    return (
+        "already"
+        if point.status == "already"
+        else gamma_text(LARGEST_GAMMA if point.status == "never" else point.gamma)
+    )
 
 
 def worst_text(found: Findings, gap: Row) -> str:
@@ -190,46 +214,52 @@ def worst_text(found: Findings, gap: Row) -> str:
 
 def every_gap(found: Findings) -> list[Block]:
     levels = found.shown_levels(_LISTED_GROUPS)
-    changes = {"sign": "Γ for sign", "significance": "Γ for significance", "verdict": "Γ for verdict"}
-    if found.tolerance is None:
-        del changes["verdict"]
-    if not (_has_curve(found) and found.is_sound(found.lead)):
-        changes = {}
-
-    def tipping(gap: Row, change: str) -> str:
-        return tipping_text(found.about(gap, "tipping", changes=change) if found.is_sound(gap) else None)
-
+    listed = [gap for gap in found.rows("gaps", estimator=found.headline) if gap.level in levels]
+    changes = ("sign", "significance", *(() if found.tolerance is None else ("verdict",)))
     rows = [
         [gap_label(found, gap), found.value(gap.estimate, gap.metric, True), worst_text(found, gap)]
-        + [tipping(gap, change) for change in changes]
-        for gap in found.rows("gaps", estimator=found.headline)
-        if gap.level in levels
+        + [tipping_text(found, gap, change) for change in changes]
+        for gap in listed
+        # What selective labels only bound has a section of its own.
+        if not found.is_exact(gap) and (found.own.selective is None or found.is_sound(gap))
     ]
-    caption = f"Gaps from {found.name(found.reference)}, in {found.units}. The worst case is an identification bound."
-    if changes:
+    table = without_empty_columns(Table(["Gap", "Estimate", "Worst case", *(f"Γ for {c}" for c in changes)], rows))
+    bounded, tips = "Worst case" in table.header, any(name.startswith("Γ") for name in table.header)
+    if not (tips or bounded):
+        return []
+    caption = f"Gaps from {found.full_name(found.reference)}, in {found.units}."
+    if len(rows) < len(listed):
+        caption += " Those that need none of the missing values"
+        caption += ", or have only bounds, are left out." if found.own.selective else " are left out."
+    if bounded:
+        caption += " The worst case is an identification bound."
+    if tips:
         caption += (
             " A tipping point is the least Γ at which the bound reaches 0 (sign), its confidence limits do "
             "(significance), or they cross the tolerance (verdict); “already” means that it needs no hidden dependence."
         )
-    table = Table(["Gap", "Estimate", "Worst case", *changes.values()], rows, caption + found.capped(_LISTED_GROUPS))
-    title = "Worst cases and tipping points of every gap" if changes else "Worst cases of every gap"
+    table = replace(table, caption=caption + found.capped(_LISTED_GROUPS))
+    title = capital(joined(["worst cases"] * bounded + ["tipping points"] * tips)) + " of every gap"
     return [Heading(title, 3), table] if len(levels) <= 3 else [Details(title, [table])]
 
 
 def error_terms(found: Findings) -> list[Block]:
-    if not found.has_outcome or found.of_scores:
+    """Only where there is a uniform bound, which these terms make up."""
+    uniform = {row.level: row for row in found.rows("bounds", method="uniform") if _applies(found, row)}
+    if not (uniform and found.has_outcome):
         return []
     levels = found.shown_levels(_LISTED_GROUPS)
     weighting = found.rows("diagnostics", name="largest_weight")[0].estimator
     first = found.metrics[0]
-    uniform = {row.level: row for row in found.rows("bounds", method="uniform")}
 
     def cells(level: str) -> list[str]:
         def term(name: str) -> float:
             return found.diagnostic(name, level, weighting)
 
         bound = uniform.get(level)
-        ends = found.range(bound.low, bound.high, first) if bound else UNDEFINED
+        ends = UNDEFINED
+        if bound:
+            ends = found.range(bound.low, bound.high, first) if bound.informative else "says nothing"
         return [
             found.name(level),
             number(found.diagnostic("n_usable", level), 0),
@@ -237,20 +267,17 @@ def error_terms(found: Findings) -> list[Block]:
             number(term("weight_second_moment"), 2),
             number(term("pseudo_dimension"), 0),
             f"{term('total_variation'):g}",
-            "says nothing" if bound and ends != UNDEFINED and not bound.informative else ends,
+            ends,
             significant(found.factor * term("error_floor"), 2),
         ]
 
-    lacking = " ".join(dict.fromkeys(row.note for row in uniform.values() if isnan(row.low)))
-    absent = f", and a dash means that there is none. {lacking}" if lacking else "."
     caption = (
         "With weights of mean 1, B is the largest and D their mean square. d is the pseudo-dimension of the model’s "
         "class, and TV the assumed total variation between a group’s weighted usable rows and its population. The "
         f"last two columns are for the gap in {found.label(first)}, in "
-        f"{found.units}. The uniform bound is an error bound{absent} {_RECONSTRUCTED} The error floor "
+        f"{found.units}. The uniform bound is an error bound. {_RECONSTRUCTED} The error floor "
         "(their Theorem 2) is a size that the estimate’s error is unlikely to fall below; it is no interval."
     )
     header = ["Group", "Usable rows", "B", "D", "d", "TV", "Uniform bound", "Error floor"]
     table = Table(header, [cells(level) for level in levels], caption + found.capped(_LISTED_GROUPS))
-    title = "Terms of the error bounds"
-    return [Heading(title, 3), table] if found.n_unusable else [Details(title, [table])]
+    return [Details("Terms of the error bounds", [without_empty_columns(table)])]

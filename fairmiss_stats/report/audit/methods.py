@@ -13,7 +13,7 @@ from fairmiss_stats.report.audit.disagreement import scores_again
 from fairmiss_stats.report.audit.findings import Findings
 from fairmiss_stats.report.audit.selective import assumption
 from fairmiss_stats.report.audit.vocabulary import positive_scores, selected_means, tolerance_words
-from fairmiss_stats.report.document import Bullets, Paragraph, Span, Text
+from fairmiss_stats.report.document import Block, Bullets, Paragraph, Span, Text
 from fairmiss_stats.report.words import counted, joined, percent
 
 _MOST_NAMES = 40
@@ -30,11 +30,10 @@ def assumptions(found: Findings) -> Bullets:
     design, prediction = found.facts.design, found.facts.prediction
     units = f"Clusters ({design.cluster})" if design.cluster else "Rows"
     sampling = f"{units} are sampled independently" + f" within strata ({design.strata})" * bool(design.strata)
-    weighted = f", weighted by {design.weights}," if design.weights else ""
-    items = {
-        "Sampling": f"{sampling}, and the table{weighted} represents the population. "
-        "Rows absent from it are not corrected for."
-    }
+    whom = "The intervals speak for whatever these rows are a sample of, and for nobody else"
+    if design.weights:
+        whom = f"Weighted by {design.weights}, they represent the survey’s population"
+    items = {"Sampling": f"{sampling}. {whom}. People absent from the table are not corrected for."}
     if found.facts.follow_up:
         items |= follow_up.assumptions(found.facts.follow_up)
     elif found.corrected:
@@ -106,7 +105,7 @@ def _subject(found: Findings) -> str:
         f"We assessed the fairness of {subject} across {len(facts.levels):,} groups defined by "
         f"{joined(facts.group)}, in {counted(facts.n_rows, 'record')}. Gaps in "
         f"{joined(found.label(metric) for metric in found.metrics)} are differences from the reference group, "
-        f"{found.name(found.reference)}."
+        f"{found.full_name(found.reference)}."
     )
 
 
@@ -215,12 +214,15 @@ def _estimator(found: Findings, name: str) -> str:
     }[name]
 
 
-def _inference(found: Findings) -> str:
+def design_words(found: Findings) -> str:
     design = found.facts.design
-    used = [f"{role} ({getattr(design, key)})" for key, role in _DESIGN.items() if getattr(design, key)]
+    return joined(f"{role} ({getattr(design, key)})" for key, role in _DESIGN.items() if getattr(design, key))
+
+
+def _inference(found: Findings) -> str:
     text = "Variances came from influence functions"
-    if used:
-        text += f", allowing for the {joined(used)}, on {design.degrees_of_freedom:,} design degrees of freedom"
+    if used := design_words(found):
+        text += f", allowing for the {used}, on {found.facts.design.degrees_of_freedom:,} design degrees of freedom"
     if found.of_scores:
         return f"{text}."
     own = "t intervals corrected for skewness" if found.regression else "Wilson intervals on the effective sample size"
@@ -268,7 +270,7 @@ def _scores(found: Findings) -> str:
 def _bounds(found: Findings) -> str:
     worst = found.n_unusable and any(row.informative for row in found.rows("bounds", method="worst_case"))
     parts = ["over all ways to fill the missing values"] * bool(worst)
-    if found.corrected and not found.all_found and (not found.of_scores or found.rows("sensitivity")):
+    if found.has_sensitivity and (not found.of_scores or found.rows("sensitivity")):
         parts.append(
             "over departures from missingness at random by a factor Γ in the odds of a record being usable (Dorn and "
             "Guo 2023; Dorn, Guo and Kallus 2025)"
@@ -291,7 +293,7 @@ def _ratios(found: Findings) -> str:
     return text
 
 
-def notes(found: Findings) -> Bullets:
+def notes(found: Findings) -> list[Block]:
     facts, threshold = found.facts, found.facts.prediction.threshold
     items: list[Text] = []
     if not found.has_outcome:
@@ -314,7 +316,7 @@ def notes(found: Findings) -> Bullets:
     )
     if facts.credit:
         items.append([Span("Data: "), facts.credit])
-    return Bullets(items)
+    return [Bullets(items)] if items else []
 
 
 def _listing(title: str, used: list[str], left_out: Mapping[str, str]) -> list[Text]:

@@ -4,6 +4,7 @@ import shlex
 
 from fairmiss_stats.auditing.facts import OutlookFacts
 from fairmiss_stats.inference.contrasts import OUTSIDE, UNDETERMINED, WITHIN
+from fairmiss_stats.report.audit.censoring import horizon_is_too_far
 from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.audit.small_cells import HIDDEN
 from fairmiss_stats.report.audit.vocabulary import gap_name
@@ -52,6 +53,11 @@ def advice(found: Findings) -> Text:
         return "check the roles against the warning above, and run the audit again."
     if gap.status == HIDDEN and found.lowest_ratio is None:
         return "audit more people, or merge the smallest groups."
+    if horizon_is_too_far(found):
+        return (
+            "give a shorter --horizon, if some kinds of row cannot reach this one, as late entrants cannot. Or, if the "
+            "time of entry has no bearing on the outcome, name --covariates without it."
+        )
     if found.tolerance is None:
         return ["decide what gap would matter, and give it as ", Span("--tolerance", "code"), "."]
     if found.facts.follow_up and found.facts.follow_up.n_not_found and verdict != UNDETERMINED and open_question(found):
@@ -63,6 +69,8 @@ def advice(found: Findings) -> Text:
         return _more_data(found, gap)
     if verdict == OUTSIDE:
         return _remedy(found)
+    if found.of_scores and found.has_classes:
+        return "give the --threshold at which the score is acted on, to audit whom it flags."
     return ["repeat the audit as new data come in. ", Span("--fail-on", "code"), " makes it a gate."]
 
 
@@ -93,9 +101,7 @@ def _more_data(found: Findings, gap: Row) -> Text:
             "more data is needed, not more follow-up, if the estimate is about right: with every row complete, "
             f"{_which(found, gap)} would probably stay undetermined."
         )
-        return (
-            text if found.facts.follow_up else f"{text} If values may not be missing at random, chase a sample anyway."
-        )
+        return f"{text} If incomplete rows may be unlike the rest, chase a sample anyway." if found.at_random else text
     if not found.n_unusable or found.is_exact(gap):
         return f"more data is needed to settle {_which(found, gap)}."
     if found.facts.horizon:
@@ -104,7 +110,7 @@ def _more_data(found: Findings, gap: Row) -> Text:
 
 
 def _remedy(found: Findings) -> Text:
-    if Findings(found.run, found.target).rows("threshold_gaps") and not found.of_scores:
+    if not found.of_scores and found.rows("threshold_gaps"):
         return "look at the thresholds. “Moving the threshold” in the report shows what another would cost and gain."
     if any(row.role == "feature" for row in found.rows("missingness")):
         compare = Span("fairmiss-stats compare", "code")

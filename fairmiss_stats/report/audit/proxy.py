@@ -6,7 +6,14 @@ from fairmiss_stats.auditing.proxy_tables import ASSUMPTIONS, METHOD
 from fairmiss_stats.inference.proxy import LINEAR, PROXY_ESTIMATORS, WEIGHTED
 from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.audit.small_cells import HIDDEN
-from fairmiss_stats.report.audit.vocabulary import badge, gap_axis, gap_label, metric_title
+from fairmiss_stats.report.audit.vocabulary import (
+    badge,
+    gap_axis,
+    gap_label,
+    metric_title,
+    minus_reference,
+    without_empty_columns,
+)
 from fairmiss_stats.report.document import Block, Bullets, Figure, Paragraph, Span, Table, Text
 from fairmiss_stats.report.figures.drawing import BLUE, GREEN, GREY, VERMILION, Style
 from fairmiss_stats.report.figures.rows import Mark, forest
@@ -51,9 +58,7 @@ def gaps_table(found: Findings) -> Table:
 
 
 def _gap_words(found: Findings) -> str:
-    others = [level for level in found.facts.levels if level != found.reference]
-    who = found.name(others[0]) if len(others) == 1 else "Group"
-    return f"{who} minus {found.name(found.reference)} ({found.units})"
+    return f"{minus_reference(found)} ({found.units})"
 
 
 def gaps_figure(found: Findings) -> list[Block]:
@@ -79,13 +84,16 @@ def gaps_figure(found: Findings) -> list[Block]:
     return [Figure("proxy", drawing, "Bounds and estimates from the probabilities", caption)]
 
 
-def calibration_finding(found: Findings) -> list[Block]:
-    """For the first screen of an audit in which some groups are known."""
-    if "proxy_calibration" not in found.run.tables:
-        return []
+def calibration_warning(found: Findings) -> list[Block]:
+    """For the first screen of an audit in which some groups are known. A test that passed is told in the section."""
+    finding = [_calibration_finding(found)] if "proxy_calibration" in found.run.tables else []
+    return [paragraph for paragraph in finding if paragraph.style == "warning"]
+
+
+def _calibration_finding(found: Findings) -> Paragraph:
     if not (tests := [row for row in _tests(found) if not isnan(row.p_value)]):
         untested = "Too few rows have both a known group and a probability for a test to be shown."
-        return [Paragraph([Span("The calibration of the group probabilities is open. "), untested], "warning")]
+        return Paragraph([Span("The calibration of the group probabilities is open. "), untested], "warning")
     worst = min(tests, key=lambda row: (row.p_value, -abs(row.share - row.mean_probability)))
     fails = worst.p_value < (1 - found.facts.conf_level) / len(tests)
     label = "The group probabilities are not calibrated. " if fails else "No clear miscalibration was found. "
@@ -99,7 +107,7 @@ def calibration_finding(found: Findings) -> list[Block]:
         f" ({p_value(worst.p_value)}). No figure here takes the probabilities as given: each refits them on those "
         "rows, which may be unlike the rest."
     )
-    return [Paragraph([Span(label), text], "warning" if fails else "plain")]
+    return Paragraph([Span(label), text], "warning" if fails else "plain")
 
 
 def _tests(found: Findings) -> list[Row]:
@@ -119,7 +127,8 @@ def section(found: Findings) -> list[Block]:
         "than the headline’s interval, as they learn from the known rows how many are in each group, but not who. They "
         "assume that whether the group is known depends only on the probability and on what is audited."
     )
-    return [*_calibration_table(found), introduction, *gaps_figure(found), gaps_table(found), assumptions()]
+    passed = [] if calibration_warning(found) else [_calibration_finding(found)]
+    return [*passed, *_calibration_table(found), introduction, *gaps_figure(found), gaps_table(found), assumptions()]
 
 
 def _calibration_table(found: Findings) -> list[Block]:
@@ -143,4 +152,4 @@ def _calibration_table(found: Findings) -> list[Block]:
         f"{found.confidence}."
     )
     header = ["Group", "Mean probability", "True share", "Intercept", "Slope", "Test"]
-    return [Table(header, rows, caption)] if rows else []
+    return [without_empty_columns(Table(header, rows, caption))] if rows else []

@@ -7,7 +7,7 @@ from fairmiss_stats.report.words import joined
 _MOST_NAMES = 3
 
 
-def score_point(found: Findings, _gap: Row) -> Text:
+def score_point(found: Findings) -> Text:
     """Where the score leads the first screen, the gap in AUC has been given already."""
     scores = found.scores
     if scores is None or scores.withheld:

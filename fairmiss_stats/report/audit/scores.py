@@ -1,5 +1,6 @@
 """The metrics of a score, their gaps, and each group's calibration curve."""
 
+from dataclasses import replace
 from math import isnan
 
 from fairmiss_stats.report.audit import gaps
@@ -7,12 +8,18 @@ from fairmiss_stats.report.audit.disagreement import explanation
 from fairmiss_stats.report.audit.findings import MISCALIBRATION, Row, ScoreFindings
 from fairmiss_stats.report.audit.ladder import tipping_text, worst_text
 from fairmiss_stats.report.audit.small_cells import HIDDEN
-from fairmiss_stats.report.audit.vocabulary import ESTIMATOR_NAMES, badge, capital, gap_label
+from fairmiss_stats.report.audit.vocabulary import (
+    ESTIMATOR_NAMES,
+    badge,
+    gap_label,
+    minus_reference,
+    without_empty_columns,
+)
 from fairmiss_stats.report.document import Block, Details, Figure, Heading, Paragraph, Table, Text
 from fairmiss_stats.report.figures.curves import Series, chart
 from fairmiss_stats.report.figures.drawing import BLUE, GREY, Style
 from fairmiss_stats.report.figures.scales import Axis
-from fairmiss_stats.report.words import UNDEFINED, joined, number, percent
+from fairmiss_stats.report.words import UNDEFINED, capital, joined, number, percent
 
 _LISTED_GROUPS = 9
 _DRAWN_GROUPS = 6
@@ -38,8 +45,6 @@ def _gaps(found: ScoreFindings) -> list[Block]:
     levels = found.shown_levels(_LISTED_GROUPS)
     listed = [gap for gap in found.rows("gaps", estimator=found.headline) if gap.level in levels]
     others = [name for name in found.estimators if name != found.headline]
-    bounded = bool(found.n_unusable) and any(map(found.worst_case, listed))
-    tips = found.corrected and any(found.about(gap, "tipping", changes="sign") for gap in listed)
 
     def cells(gap: Row) -> list[Text]:
         verdict = badge(gap.verdict) if gap.metric in found.tolerances else UNDEFINED
@@ -47,16 +52,12 @@ def _gaps(found: ScoreFindings) -> list[Block]:
         same = found.rows("gaps", metric=gap.metric, level=gap.level)
         by_estimator = {each.estimator: each.estimate for each in same}
         row += [found.value(by_estimator[name], gap.metric, signed=True) for name in others]
-        if bounded:
-            row.append(worst_text(found, gap))
-        if tips:
-            row.append(tipping_text(found.about(gap, "tipping", changes="sign") if found.is_sound(gap) else None))
-        return row
+        return [*row, worst_text(found, gap) if found.n_unusable else UNDEFINED, tipping_text(found, gap, "sign")]
 
     header = ["Gap", f"Estimate ({found.confidence} CI)", "Verdict", *(ESTIMATOR_NAMES[name] for name in others)]
-    header += ["Worst case"] * bounded + ["Γ for sign"] * tips
-    who = found.name(listed[0].level) if len(found.facts.levels) == 2 else "Each group"
-    caption = f"{who} minus {found.name(found.reference)}{f', by {found.headline}' if found.adjusted else ''}."
+    table = without_empty_columns(Table([*header, "Worst case", "Γ for sign"], [*map(cells, listed)], align="lrlr"))
+    bounded, tips = "Worst case" in table.header, "Γ for sign" in table.header
+    caption = f"{minus_reference(found)}{f', by {found.headline}' if found.adjusted else ''}."
     if tolerances := [f"{size:g} for the {found.label(metric)}" for metric, size in found.tolerances.items()]:
         caption += f" The tolerance is {joined(tolerances)}."
     if found.tolerances.keys() < set(found.metrics):
@@ -67,23 +68,23 @@ def _gaps(found: ScoreFindings) -> list[Block]:
         caption += " The worst case is an identification bound: the range in these rows, whatever is missing."
     if tips:
         caption += " Γ for sign is the least hidden dependence at which the gap could be 0."
-    table = Table(header, [cells(gap) for gap in listed], caption + found.capped(_LISTED_GROUPS), "lrlr")
-    blocks: list[Block] = [table, *_notes(found, listed)]
+    table = replace(table, caption=caption + found.capped(_LISTED_GROUPS))
+    blocks: list[Block] = [table, *_notes(found, listed, tips)]
     if len(listed) > 3 * len(found.metrics) and len(found.metrics) > 1:
         return [Details("Every gap of the score", blocks)]
     return [Heading("Their gaps", 3), *blocks]
 
 
-def _notes(found: ScoreFindings, listed: list[Row]) -> list[Block]:
+def _notes(found: ScoreFindings, listed: list[Row], tips: bool) -> list[Block]:
     """Why a value is not sound, or has no bound, after the metrics that each reason holds for."""
     rows = [rate for level in found.shown_levels(_LISTED_GROUPS) for rate in found.lacking.get(level, [])][:_MOST_THIN]
     bounds = [found.worst_case(gap) for gap in listed if gap.status != HIDDEN and found.n_unusable]
     rows += [bound for bound in bounds if bound and isnan(bound.low + bound.high)]
-    points = [found.about(gap, "tipping", changes="sign") for gap in listed if found.corrected and found.is_sound(gap)]
+    points = [found.about(gap, "tipping", changes="sign") for gap in listed if tips and found.is_sound(gap)]
     rows += [point for point in points if point and point.status == "undefined"]
     labels: dict[str, dict[str, None]] = {}
     for row in rows:
-        labels.setdefault(row.note, {})[found.label(row.metric)] = None
+        labels.setdefault(found.note(row), {})[found.label(row.metric)] = None
     notes = [
         note if len(own) == len(found.metrics) else f"{capital(joined(own))}. {note}" for note, own in labels.items()
     ]
@@ -126,10 +127,10 @@ def _calibration(found: ScoreFindings) -> list[Block]:
         caption += " Bins that the usable rows cannot speak for are left out."
     caption += found.capped(_DRAWN_GROUPS)
     numbers = Table(
-        ["Group", "Usable rows", "Predicted", "Observed", f"{found.confidence} CI"],
+        [found.group_title, "Usable rows", "Predicted", "Observed", f"{found.confidence} CI"],
         [
             [
-                found.name(each.level),
+                found.bare_name(each.level),
                 number(each.n_rows, 0),
                 percent(each.score),
                 percent(each.observed),
@@ -143,7 +144,7 @@ def _calibration(found: ScoreFindings) -> list[Block]:
     reading = "Above the diagonal the model predicts too little, and below it too much."
     figure = Figure("calibration", drawing, "Calibration curves", f"{reading} {caption}", numbers)
     rule = (
-        "The first screen calls a group miscalibrated if its ratio of observed to expected is off 1 by over "
+        "A group is called miscalibrated if its ratio of observed to expected is off 1 by over "
         f"{MISCALIBRATION['observed_expected']:g}, or its slope by over {MISCALIBRATION['calibration_slope']:g}, and "
         "the interval excludes 1 even when widened for both checks in every group (Bonferroni). A curve can bend in "
         "ways that neither shows."

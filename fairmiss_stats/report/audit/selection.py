@@ -1,47 +1,61 @@
 """What the first screen says of the impact ratios. With no outcome, that is all of its answer."""
 
+from collections.abc import Sequence
 from math import isnan
 
 from fairmiss_stats.inference.estimate import Status
-from fairmiss_stats.report.audit.cautions import left_out, suspect_codes, unadjusted
+from fairmiss_stats.inference.overlap import FEWEST_EFFECTIVE_ROWS
+from fairmiss_stats.report.audit.cautions import as_read, left_out, unadjusted
 from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.audit.follow_up import follow_up_point
-from fairmiss_stats.report.audit.impact import has_unknowns, impact_tables, ratio_range
-from fairmiss_stats.report.audit.vocabulary import gamma_text, selected_means, tally
+from fairmiss_stats.report.audit.impact import NO_FINDING, has_unknowns, impact_table, impact_tables, ratio_range
+from fairmiss_stats.report.audit.vocabulary import selected_means, tally, would_take
 from fairmiss_stats.report.document import Block, Bullets, Paragraph, Span, Text
-from fairmiss_stats.report.words import counted, number, percent
+from fairmiss_stats.report.words import capital, counted, joined, number, percent
+
+_MOST_CATEGORIES = 8
+_MOST_NAMES = 2
 
 
-def decisions_answer(found: Findings, row: Row) -> list[Block]:
-    points = [_verdict(found, row), _unknown_people(found, row), _hidden_dependence(found, row)]
-    if found.facts.follow_up:
-        points.insert(2, follow_up_point(found, found.lead, found.facts.follow_up))
-    points += [left_out(found, row), unadjusted(found, row)]
-    opening = [Paragraph(ratio_lead(found, row), "lead")]
-    if found.facts.slips:
-        slips = Paragraph([Span("No verdict can be given. "), " ".join(found.facts.slips)], "lead")
-        opening = [slips, Paragraph(ratio_lead(found, row))]
+def decisions_answer(found: Findings, row: Row, comparisons: Sequence[Text], brief: bool) -> list[Block]:
+    """A page opens with the table of the leading ratio. A terminal has nothing below, and gets every table."""
+    points = [
+        _verdict(found, row),
+        *comparisons,
+        _unknown_people(found, row),
+        follow_up_point(found, found.lead, found.facts.follow_up) if found.facts.follow_up else "",
+        _hidden_dependence(found, row),
+        left_out(found),
+        unadjusted(found),
+    ]
     others = found.facts.prediction.negative
     meaning = f"Selected means {selected_means(found)}" + (f", and not {others}." if others else ".")
-    closing = " ".join(filter(None, [meaning, _choice(found, row), suspect_codes(found)]))
+    ratio = "An impact ratio is a group’s selection rate over the highest."
+    closing = [meaning, as_read(found)] if brief else [ratio, meaning, as_read(found), NO_FINDING]
     return [
-        *opening,
+        *withheld_lead(found),
+        Paragraph(ratio_lead(found, row), "plain" if found.withheld else "lead"),
         Bullets([point for point in points if point]),
-        *(Paragraph(text, "warning") for text in (*found.facts.unknown_levels, *found.own.doubts)),
-        *impact_tables(found),
-        Paragraph(closing, "note"),
+        *(Paragraph(text, "warning") for text in found.own.doubts),
+        *(impact_tables(found) if brief else [impact_table(found, row.attribute, _MOST_CATEGORIES, short=True)]),
+        Paragraph(" ".join(filter(None, closing)), "note"),
     ]
+
+
+def withheld_lead(found: Findings) -> list[Block]:
+    slips = " ".join(found.facts.slips)
+    return [Paragraph([Span("No verdict can be given. "), slips], "lead")] if found.withheld else []
 
 
 def ratio_lead(found: Findings, row: Row) -> Text:
     if isnan(row.ratio):
-        return [Span("No impact ratio can be given. "), row.note]
+        return [Span("No impact ratio can be given. "), found.note(row)]
     (highest,) = found.rows("impact", attribute=row.attribute, level=row.comparator)
-    level, comparator = (found.name(each, row.attribute) for each in (row.level, row.comparator))
+    level, comparator = (found.full_name(each, row.attribute) for each in (row.level, row.comparator))
     if row.level == row.comparator and row.estimate < 1:
         claim = Span(f"impact ratio for {level} is an estimated {number(row.estimate)}")
         return [
-            "In the whole population, the ",
+            f"{capital(found.scope)}, the ",
             claim,
             f", though as counted its rate of {percent(row.rate)} is the highest.",
         ]
@@ -54,7 +68,7 @@ def ratio_lead(found: Findings, row: Row) -> Text:
     return [f"{scope} ", Span(f"impact ratio for {level} is {number(row.ratio)}"), text]
 
 
-def ratio_point(found: Findings, _gap: Row) -> Text:
+def ratio_point(found: Findings) -> Text:
     """For an audit with an outcome, where the ratio has something to add to the gaps."""
     row = found.lowest_ratio
     if row is None or not found.ratio_fails or found.facts.slips:
@@ -73,12 +87,13 @@ def _judged(found: Findings, row: Row) -> tuple[Span, str]:
     if found.status(row) is Status.WORST_CASE:
         reason = "Even the worst case’s confidence interval says so."
     elif not found.is_sound(row):
-        return Span("The impact ratio has no verdict. "), row.note
-    elif abs(row.estimate - row.ratio) > 1e-9:
-        reason = (
-            f"In the whole population it is an estimated {number(row.estimate)} ({found.confidence} confidence "
-            f"interval {ends})."
+        too_few = f"That takes the equivalent of {FEWEST_EFFECTIVE_ROWS} people in each of the groups compared."
+        return Span("The impact ratio has no verdict. "), too_few if found.status(row) is Status.THIN else found.note(
+            row
         )
+    elif abs(row.estimate - row.ratio) > 1e-9:
+        scope = "Corrected for missing values" if found.corrected else capital(found.scope)
+        reason = f"{scope}, it is {number(row.estimate)} ({found.confidence} confidence interval {ends})."
     else:
         reason = f"Its {found.confidence} confidence interval is {ends}."
     label = {
@@ -94,7 +109,12 @@ def _verdict(found: Findings, row: Row) -> Text:
         return ""
     compared = [each.verdict for each in found.rows("impact") if each.level != each.comparator or each.estimate < 1]
     lacks = found.is_sound(row) and row.verdict == "undetermined" and row.note
-    return [*_judged(found, row), f" {row.note}" if lacks else "", tally(compared, "ratios to a higher rate")]
+    text = f" {found.note(row)}" if lacks else ""
+    text += tally(compared, "ratios to a higher rate")
+    outside = [each for each in found.rows("impact", verdict="outside") if each.attribute != row.attribute]
+    if names := joined((found.full_name(each.level, each.attribute) for each in outside), _MOST_NAMES):
+        text += f" Outside in another table: {names}."
+    return [*_judged(found, row), text]
 
 
 def _unknown_people(found: Findings, row: Row) -> Text:
@@ -115,8 +135,8 @@ def _unknown_people(found: Findings, row: Row) -> Text:
         text += f", so {'always' if row.worst_high < least else 'never'} under {least:g}."
     else:
         text += f", so they could put it on either side of {least:g}."
-    if found.corrected and not found.facts.follow_up:
-        text += " The estimate takes those values to be missing at random."
+    if found.at_random:
+        text += " The verdict takes them to be like similar people who are known."
     return [label, text]
 
 
@@ -130,17 +150,16 @@ def _hidden_dependence(found: Findings, row: Row) -> Text:
     if not points or points[0].status != "ok":
         return ""
     return [
-        Span("What it would take to change this. "),
-        f"To unsettle the verdict on these two groups, the odds that {found.being_seen} would have to depend on its "
-        f"unseen values by a factor of {gamma_text(points[0].gamma)} or more.",
+        Span("This rests on an assumption about the missing values. "),
+        f"To unsettle the verdict on these two groups, {would_take(found, points[0])}.",
     ]
 
 
-def _choice(found: Findings, row: Row) -> str:
+def why_ratio_leads(found: Findings, row: Row) -> str:
     rows = found.rows("impact")
     if len(rows) <= 2:
         return ""
     if not any(each.ratio < row.ratio for each in rows):
-        return "The lowest ratio leads."
+        return "It is the lowest ratio."
     by_verdict = row.verdict == "outside" or (row.verdict != "within" and found.is_sound(row))
-    return f"This ratio leads as the lowest {'with that verdict' if by_verdict else 'with enough data'}."
+    return f"It is the lowest ratio {'with that verdict' if by_verdict else 'with enough data'}."

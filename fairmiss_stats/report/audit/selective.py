@@ -7,13 +7,12 @@ from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.audit.small_cells import HIDDEN
-from fairmiss_stats.report.audit.vocabulary import badge, gap_label, gap_name
+from fairmiss_stats.report.audit.vocabulary import badge, gap_label, gap_name, without_empty_columns
 from fairmiss_stats.report.document import Block, Paragraph, Span, Table, Text
 from fairmiss_stats.report.words import UNDEFINED, joined
 
 _Standing = Literal["known", "estimated", "bounded"]
 _LISTED_GROUPS = 9
-_MOST_SETTLED = 2
 _NO_OVERLAP = (Status.POOR_OVERLAP, Status.AMBIGUOUS, Status.NEVER_SEEN)
 
 
@@ -36,7 +35,9 @@ def explains(found: Findings, rate: Row) -> bool:
 
 
 def why_undefined(found: Findings, rate: Row) -> str:
-    return f"{_who(found)}What needs the others’ outcomes has only bounds." if explains(found, rate) else rate.note
+    return (
+        f"{_who(found)}What needs the others’ outcomes has only bounds." if explains(found, rate) else found.note(rate)
+    )
 
 
 def _standing(found: Findings, gap: Row) -> _Standing:
@@ -60,12 +61,12 @@ def _who(found: Findings) -> str:
     only = "only" if labels.never else "almost only"
     if labels.column is not None:
         return f"Outcomes are seen {only} for people with one value of the column {labels.column}. "
-    if found.facts.scores and not found.facts.scores.has_classes:
+    if not found.has_classes:
         return f"Outcomes are seen {only} for people at one end of the score. "
     return f"Outcomes are seen {only} for people predicted {'negative' if labels.unseen_class else 'positive'}. "
 
 
-def selective_point(found: Findings, _gap: Row) -> Text:
+def selective_point(found: Findings) -> Text:
     if found.own.selective is None:
         return ""
     by_metric: dict[str, set[_Standing]] = {}
@@ -109,7 +110,7 @@ def _hint(found: Findings) -> list[str | Span]:
     ]
 
 
-def assumed_point(found: Findings, _gap: Row) -> Text:
+def assumed_point(found: Findings) -> Text:
     """What the assumption settles, among the gaps that the criteria use and that the unseen outcomes bear on."""
     if not found.rows("one_sided"):
         return ""
@@ -145,8 +146,8 @@ def _settled(found: Findings, rows: list[Row]) -> str:
     if len(found.facts.levels) == 2:
         signed = [row for row in rows if row not in judged and (row.conf_low > 0 or row.conf_high < 0)]
         claims += [claim(row, f"is {'above' if row.conf_low > 0 else 'below'} 0") for row in signed]
-    if len(claims) > _MOST_SETTLED + 1:
-        claims[_MOST_SETTLED:] = [f"the report settles {len(claims) - _MOST_SETTLED:,} more"]
+    if len(claims) > 1:
+        claims[1:] = [f"the report settles {len(claims) - 1:,} more"]
     narrowest = min(rows, key=lambda row: row.conf_high - row.conf_low)
     return (
         "; ".join(claims) or f"no verdict follows. Even {claim(narrowest, 'which has the closest limits, stays open')}"
@@ -160,8 +161,8 @@ def section(found: Findings) -> list[Block]:
     levels = found.shown_levels(_LISTED_GROUPS)
     header = ["Gap", "Known or bounded", "Worst case"]
     caption = (
-        f"Gaps from {found.name(found.reference)}, in {found.units}. A known gap needs none of the missing values, "
-        "and has only sampling error. The worst case is its range in these rows, whatever those values are."
+        f"Gaps from {found.full_name(found.reference)}, in {found.units}. A known gap needs none of the missing "
+        "values, and has only sampling error. The worst case is its range in these rows, whatever those values are."
     )
     gaps = [gap for gap in found.rows("gaps", estimator=found.headline) if gap.level in levels]
     rows = [_cells(found, gap) for gap in gaps]
@@ -185,7 +186,7 @@ def section(found: Findings) -> list[Block]:
             f" {note}" for note in dict.fromkeys(row.note for row in assumed if row.level in levels) if note
         )
         blocks.append(Paragraph([Span("Assumed. "), f"{assumed[0].assumes} Positive means {_positive(found)}."]))
-    return [*blocks, Table(header, rows, caption + found.capped(_LISTED_GROUPS), "llr")]
+    return [*blocks, without_empty_columns(Table(header, rows, caption + found.capped(_LISTED_GROUPS), "llr"))]
 
 
 def _cells(found: Findings, gap: Row) -> list[Text]:

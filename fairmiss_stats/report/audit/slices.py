@@ -5,11 +5,11 @@ from math import isnan
 from fairmiss_stats.data.groups import UNKNOWN
 from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.audit.small_cells import HIDDEN
-from fairmiss_stats.report.audit.vocabulary import badge, capital, gap_axis, gap_label, gap_name
-from fairmiss_stats.report.document import Block, Bullets, Details, Figure, Paragraph, Span, Table, Text
+from fairmiss_stats.report.audit.vocabulary import badge, gap_axis, gap_label, gap_name, without_empty_columns
+from fairmiss_stats.report.document import Block, Details, Figure, Paragraph, Span, Table, Text
 from fairmiss_stats.report.figures.drawing import BLUE, GREY, VERMILION, Style
 from fairmiss_stats.report.figures.rows import Mark, forest
-from fairmiss_stats.report.words import UNDEFINED, counted, number, p_value
+from fairmiss_stats.report.words import UNDEFINED, capital, counted, number, p_value
 
 _MOST_TESTS, _MOST_FIGURES = 40, 3
 _WHOLE, _SOUND, _UNSOUND = "Whole sample", "Slice", "Too little for a verdict"
@@ -37,19 +37,11 @@ def _gaps(view: Findings, test: Row) -> list[Row]:
     return view.rows("slices", metric=test.metric, level=test.level, estimator=view.headline)
 
 
-def with_point(found: Findings, summary: list[Block]) -> list[Block]:
-    """It follows the first of the summary's points, which is the verdict."""
+def point(found: Findings) -> Text:
     tests = _tests(found)
     if not tests or not tests[0][1].differs:
-        return summary
-    point = _point(*tests[0])
-    for at, block in enumerate(summary):
-        if isinstance(block, Bullets):
-            return [*summary[:at], Bullets([*block.items[:1], point, *block.items[1:]]), *summary[at + 1 :]]
-    return [*summary, Paragraph(point)]
-
-
-def _point(view: Findings, test: Row) -> Text:
+        return ""
+    view, test = tests[0]
     column = view.run.options["by"]
     shown = [gap for gap in _gaps(view, test) if view.is_sound(gap) and gap.slice != UNKNOWN]
     text = f"The gap in {gap_name(view, test)}, is not the same throughout"
@@ -65,7 +57,7 @@ def _point(view: Findings, test: Row) -> Text:
 
 
 def _slice_name(gap: Row, column: str) -> str:
-    return f"{column} {gap.slice}" if len(gap.slice) < 3 or gap.slice.isdigit() else gap.slice
+    return f"{column} = {gap.slice}" if len(gap.slice) < 3 or gap.slice.isdigit() else gap.slice
 
 
 def section(found: Findings) -> dict[str, list[Block]]:
@@ -124,8 +116,11 @@ def _figure(view: Findings, test: Row, column: str) -> Figure:
             f" A slice is hidden where it is about fewer than {view.facts.min_cell:,} people, or would give such "
             "figures back by subtraction from the whole."
         )
-    rows: list[list[Text]] = [[name, view.estimate(gap), badge(gap.verdict), gap.note] for name, gap in named]
-    numbers = Table([str(column), f"Gap ({view.confidence} CI)", "Verdict", "Note"], rows, align="lrl")
+    rows: list[list[Text]] = [
+        [name, view.estimate(gap), badge(gap.verdict), view.note(gap) or UNDEFINED] for name, gap in named
+    ]
+    header = [str(column), f"Gap ({view.confidence} CI)", "Verdict", "Note"]
+    numbers = without_empty_columns(Table(header, rows, align="lrl"))
     drawing = forest(marks, gap_axis(view, label, tolerance=has_tolerance), styles=_STYLES, dodge=False)
     return Figure("slices", drawing, f"{gap_label(view, test)} by {column}", caption, numbers)
 
@@ -151,4 +146,5 @@ def _table(tests: list[_Test], confidence: str) -> Table:
     )
     if len(tests) > _MOST_TESTS:
         caption += f" Of {len(tests):,} tests, the first {_MOST_TESTS} are shown; the JSON report has them all."
-    return Table(["Gap", "Slices", "Chi-squared", "df", "p", "Adjusted p", "Differs"], rows, caption, "lrrrrrl")
+    header = ["Gap", "Slices", "Chi-squared", "df", "p", "Adjusted p", "Differs"]
+    return without_empty_columns(Table(header, rows, caption, "lrrrrrl"))

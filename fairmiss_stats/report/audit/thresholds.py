@@ -6,7 +6,7 @@ from math import isnan, nan
 from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.audit.scores import curve_source
 from fairmiss_stats.report.audit.small_cells import HIDDEN
-from fairmiss_stats.report.audit.vocabulary import gap_axis, metric_title
+from fairmiss_stats.report.audit.vocabulary import gap_axis, metric_title, minus_reference
 from fairmiss_stats.report.document import Block, Figure, Heading, Table
 from fairmiss_stats.report.figures.curves import Series, chart
 from fairmiss_stats.report.figures.drawing import styled
@@ -44,9 +44,8 @@ def section(found: Findings) -> list[Block]:
     blocks: list[Block] = []
     panels: _Panels = {metric_title(found, metric): (found, metric) for metric in _GAPS}
     if series := _series("threshold_gaps", panels, others, values):
-        who = found.name(others[0]) if len(found.facts.levels) == 2 else "Each group"
         drawing = chart(series, across, gap_axis(found, f"Gap ({found.units})"), styles=styles, columns=2, height=160)
-        subject = f"{who} minus {found.name(found.reference)}, in {found.units}, at one threshold for everybody."
+        subject = f"{minus_reference(found)}, in {found.units}, at one threshold for everybody."
         warning = " A threshold picked from these figures will look fairer here than it is on new data."
         numbers = _numbers("threshold_gaps", panels, others, subject + source + warning)
         blocks.append(Figure("thresholds", drawing, "Gaps across thresholds", subject + shared + warning, numbers))
@@ -97,6 +96,7 @@ def _numbers(table: str, panels: _Panels, levels: Sequence[str], caption: str) -
                 else "undefined"
                 for view, column in zip(views, columns, strict=True)
             ]
-            rows.append([found.name(level), f"{threshold:g}" + (" (chosen)" if threshold == chosen else ""), *cells])
+            cut = f"{threshold:g}" + (" (chosen)" if threshold == chosen else "")
+            rows.append([found.bare_name(level), cut, *cells])
     caption += f" With pointwise {found.confidence} confidence intervals.{found.capped(_DRAWN_GROUPS)}"
-    return Table(["Group", "Threshold", *panels], rows, caption)
+    return Table([found.group_title, "Threshold", *panels], rows, caption)

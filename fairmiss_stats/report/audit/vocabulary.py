@@ -1,11 +1,13 @@
 """What the report calls things, and how it draws them."""
 
+from dataclasses import replace
+
 from fairmiss_stats.bounds.sensitivity import LARGEST_GAMMA
 from fairmiss_stats.report.audit.findings import Findings, Row
-from fairmiss_stats.report.document import Span
+from fairmiss_stats.report.document import Span, Table
 from fairmiss_stats.report.figures.drawing import BLUE, GREEN, GREY, INK, VERMILION, Style
 from fairmiss_stats.report.figures.scales import Axis
-from fairmiss_stats.report.words import joined, significant
+from fairmiss_stats.report.words import UNDEFINED, capital, joined, significant
 
 ESTIMATOR_NAMES = {
     "complete_case": "Complete case",
@@ -23,16 +25,23 @@ ESTIMATOR_STYLES = {
 }
 
 
-def capital(words: str) -> str:
-    return words[:1].upper() + words[1:]
-
-
 def metric_title(found: Findings, metric: str) -> str:
     return capital(found.label(metric))
 
 
 def badge(verdict: str) -> Span:
     return Span(verdict, "good" if verdict == "within" else "bad" if verdict == "outside" else "unsure")
+
+
+def without_empty_columns(table: Table) -> Table:
+    """A column of dashes is about something that does not apply to this run."""
+    kept = [at for at in range(len(table.header)) if any(row[at] != UNDEFINED for row in table.rows)]
+    return replace(
+        table,
+        header=[table.header[at] for at in kept],
+        rows=[[row[at] for at in kept] for row in table.rows],
+        align="".join("r" if table.is_right[at] else "l" for at in kept),
+    )
 
 
 def tally(verdicts: list[str], things: str) -> str:
@@ -48,6 +57,12 @@ def gamma_text(gamma: float) -> str:
     if gamma >= LARGEST_GAMMA:
         return f"over {LARGEST_GAMMA:,}"
     return significant(gamma, 3 if gamma < 1.2 else 2)
+
+
+def would_take(found: Findings, point: Row) -> str:
+    """A tipping point in plain words."""
+    factor = gamma_text(LARGEST_GAMMA) if point.status == "never" else f"{gamma_text(point.gamma)} or more"
+    return f"the unseen values would have to change the odds that {found.being_seen} by a factor of {factor}"
 
 
 def positive_scores(found: Findings) -> str:
@@ -66,6 +81,12 @@ def selected_means(found: Findings) -> str:
 
 def gap_name(found: Findings, gap: Row) -> str:
     return f"{found.label(gap.metric)}, {found.name(gap.level)} minus {found.name(gap.reference)}"
+
+
+def minus_reference(found: Findings) -> str:
+    others = [level for level in found.facts.levels if level != found.reference]
+    who = found.full_name(others[0]) if len(others) == 1 else "Each group"
+    return f"{who} minus {found.full_name(found.reference)}"
 
 
 def gap_label(found: Findings, gap: Row) -> str:

@@ -3,7 +3,7 @@
 from math import isnan
 
 from fairmiss_stats.report.audit.findings import Findings, Row
-from fairmiss_stats.report.audit.vocabulary import ESTIMATOR_NAMES, ESTIMATOR_STYLES, gap_label
+from fairmiss_stats.report.audit.vocabulary import ESTIMATOR_NAMES, ESTIMATOR_STYLES, gap_label, without_empty_columns
 from fairmiss_stats.report.document import Block, Figure, Paragraph, Table
 from fairmiss_stats.report.figures.curves import Series, chart
 from fairmiss_stats.report.figures.drawing import BLUE, VERMILION, Style
@@ -27,7 +27,7 @@ def weights(found: Findings) -> list[Block]:
         return []
     rows = [
         [
-            found.name(level),
+            found.bare_name(level),
             name,
             number(found.diagnostic("n_usable", level), 0),
             number(found.diagnostic("effective_sample_size", level, name), 0),
@@ -37,7 +37,14 @@ def weights(found: Findings) -> list[Block]:
         for level in found.shown_levels(_LISTED_GROUPS)
         for name in weighters
     ]
-    header = ["Group", "Weights of", "Usable rows", "Effective sample size", "Least chance", "Rows under a 1% chance"]
+    header = [
+        found.group_title,
+        "Weights of",
+        "Usable rows",
+        "Effective sample size",
+        "Least chance",
+        "Rows under a 1% chance",
+    ]
     caption = (
         "These are for the metrics that need every value. Overlap fails for a metric where over 1% of the rows that "
         "could count in it have under a 1% chance of being usable, and far less than is usual in their group. An "
@@ -48,7 +55,7 @@ def weights(found: Findings) -> list[Block]:
             "Each usable row is weighted by one over its chance of being usable, so that it stands in for similar rows "
             "that are not. That works only where every kind of row has some chance."
         ),
-        Table(header, rows, caption + found.capped(_LISTED_GROUPS), "llr"),
+        without_empty_columns(Table(header, rows, caption + found.capped(_LISTED_GROUPS), "llr")),
         *_overlap(found, weighters[-1]),
     ]
 

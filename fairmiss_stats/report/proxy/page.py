@@ -1,6 +1,6 @@
 """The report of an audit in which no group is known. It leads with the bounds, and every verdict is conditional."""
 
-from math import isinf, isnan
+from math import isnan
 
 from fairmiss_stats.auditing.proxy_tables import EXPECTED_ROWS
 from fairmiss_stats.base.run import Run
@@ -10,16 +10,23 @@ from fairmiss_stats.inference.contrasts import OUTSIDE, UNDETERMINED, WITHIN
 from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.inference.proxy import LINEAR, PROXY_ESTIMATORS, WEIGHTED
 from fairmiss_stats.report.audit import holes, methods, proxy
+from fairmiss_stats.report.audit.answer import OWN_MODEL
+from fairmiss_stats.report.audit.cautions import hidden_note
 from fairmiss_stats.report.audit.findings import Findings, Row
+from fairmiss_stats.report.audit.impact import NO_FINDING, ratio_estimate, ratio_range
 from fairmiss_stats.report.audit.next_step import next_step
+from fairmiss_stats.report.audit.page import headed, subtitle
+from fairmiss_stats.report.audit.parity import criterion_name
 from fairmiss_stats.report.audit.repeat import repeat
+from fairmiss_stats.report.audit.selection import withheld_lead
 from fairmiss_stats.report.audit.small_cells import HIDDEN
-from fairmiss_stats.report.audit.vocabulary import badge, capital, gap_label, metric_title, tolerance_words
-from fairmiss_stats.report.document import Block, Bullets, Details, Document, Heading, Paragraph, Span, Table, Text
-from fairmiss_stats.report.words import UNDEFINED, counted, joined, number, percent
+from fairmiss_stats.report.audit.vocabulary import badge, gap_label, metric_title, tolerance_words
+from fairmiss_stats.report.document import Block, Bullets, Details, Document, Paragraph, Span, Table, Text
+from fairmiss_stats.report.words import counted, joined, number, percent
 
 _SELECTION = "selection_rate"
-_NEXT = "find the true group for a random sample of the rows, and give it as --group. That tests the probabilities."
+_RATIO_DECIMALS = 2
+_NEXT = "find the true group for a random sample, and give it as --group, to test and mend the probabilities."
 _LACKS = {"probability": "a probability", "outcome": "an outcome", "prediction": "a prediction"}
 
 
@@ -27,33 +34,39 @@ def document(run: Run, brief: bool) -> Document:
     found = Findings(run)
     facts = found.facts
     title = f"Fairness audit: {facts.outcome or facts.prediction.name} by probable {joined(facts.group) or 'group'}"
-    subtitle = [facts.data, counted(facts.n_rows, "row"), counted(len(facts.levels), "group")]
-    subtitle += [f"predictions: {facts.prediction.name}", "survey-weighted" if facts.design.weights else ""]
     summary = [*_summary(found), next_step(_NEXT)]
-    return Document(title, " · ".join(filter(None, subtitle)), summary, [] if brief else _body(found))
+    return Document(title, subtitle(found), summary, [] if brief else _body(found))
 
 
 def _summary(found: Findings) -> list[Block]:
-    blocks: list[Block] = []
-    if found.facts.prediction.source == "learner":
-        blocks.append(Paragraph("No predictions or fitted model were given, so this audits a model trained here."))
-    if found.facts.slips:
-        blocks.append(Paragraph([Span("No verdict can be given. "), " ".join(found.facts.slips)], "lead"))
-    if not (shown := [gap for gap in found.judged if gap.status != HIDDEN]):
+    blocks: list[Block] = [Paragraph(OWN_MODEL)] if found.facts.prediction.source == "learner" else []
+    blocks += withheld_lead(found)
+    if (gap := _leading_gap(found)) is None:
         opening = Span("No gap can be shown, because the groups are expected to have too few people.")
-        return [*blocks, Paragraph(opening, "lead"), *_hidden(found)]
-    gap = max(shown, key=lambda each: _rank(found, each))
-    points = [_verdict(found, gap), _impact(found), _estimates(found, gap), _lacking(found), _other_target(found)]
+        return [*blocks, Paragraph(opening, "lead"), *hidden_note(found, expected=True)]
+    points = [_verdict(found, gap), _impact(found), _lacking(found), _other_target(found)]
     blocks += [Paragraph(_lead(found, gap), "lead"), Paragraph(_calibration(found), "warning")]
     blocks += [Bullets([point for point in points if point]), _criteria(found)]
     meaning = f"The {found.label(gap.metric)} is {found.metric(gap.metric).meaning}."
     if OTHER in found.facts.levels:
         meaning += f" {OTHER} is everybody in none of the named groups."
-    if len(shown) > 1 and _distance_from_zero(found, gap):
-        meaning += " This gap leads because its bounds lie farthest from 0."
-    elif len(shown) > 1:
-        meaning += " No bounds exclude 0, so the gap with the largest weighted estimate leads."
-    return [*blocks, Paragraph(meaning, "note"), *_hidden(found)]
+    return [*blocks, Paragraph(meaning, "note"), *hidden_note(found, expected=True)]
+
+
+def _leading_gap(found: Findings) -> Row | None:
+    return max((gap for gap in found.judged if gap.status != HIDDEN), key=lambda gap: _rank(found, gap), default=None)
+
+
+def _behind(found: Findings) -> list[Block]:
+    if (gap := _leading_gap(found)) is None:
+        return []
+    items = [_estimates(found, gap)]
+    if len(found.judged) > 1:
+        why = "Its bounds lie farthest from 0."
+        if not _distance_from_zero(found, gap):
+            why = "No bounds exclude 0, and this gap has the largest weighted estimate."
+        items.append([Span("Why it leads. "), why])
+    return [Bullets(items)]
 
 
 def _rank(found: Findings, gap: Row) -> tuple[bool, float, float]:
@@ -66,22 +79,17 @@ def _distance_from_zero(found: Findings, gap: Row) -> float:
     return max(ends.low, -ends.high, 0)
 
 
-def _sided(found: Findings, value: float, metric: str) -> str:
-    return f"{found.value(abs(value), metric)} {'lower' if value < 0 else 'higher'}"
-
-
 def _lead(found: Findings, gap: Row) -> Text:
-    ends, level, reference = proxy.bound(found, gap), found.name(gap.level), found.name(gap.reference)
+    ends, level, reference = proxy.bound(found, gap), found.full_name(gap.level), found.full_name(gap.reference)
     opening = "No row’s group is known, only its probability. "
     if not ends.informative:
         return [opening, Span(f"Those probabilities put no limit on the gap between {level} and {reference}.")]
     if ends.low < 0 < ends.high:
         opening += "That leaves open which group is ahead. "
     return [
-        f"{opening}If the probabilities are calibrated, the {found.label(gap.metric)} is from ",
-        Span(f"{_sided(found, ends.low, gap.metric)} to {_sided(found, ends.high, gap.metric)}"),
-        f" for {level} than for {reference}, in {found.units}. These bounds include sampling error, at a confidence "
-        f"of at least {found.confidence}.",
+        f"{opening}If the probabilities are accurate (calibrated), the {found.label(gap.metric)} is from ",
+        Span(f"{found.sided(ends.low, gap.metric)} to {found.sided(ends.high, gap.metric)}"),
+        f" for {level} than for {reference}, in {found.units}. That is with at least {found.confidence} confidence.",
     ]
 
 
@@ -90,13 +98,11 @@ def _calibration(found: Findings) -> Text:
     if not found.run.facts["hidden"]["uncounted"]:
         sizes = {level: found.diagnostic(EXPECTED_ROWS, level) for level in found.facts.levels}
         shares = [f"{percent(size / sum(sizes.values()), 0)} {found.name(level)}" for level, size in sizes.items()]
-        implied = f"They imply shares of {joined(shares, 6)}: compare that with what you know. "
+        implied = f" They imply shares of {joined(shares, 6)}: compare that with what you know."
     return [
         Span("Calibration is assumed, and cannot be checked without some known groups. "),
-        "Probabilities from national tables are often far off for one population, and then the bounds can miss and "
-        f"any verdict can be wrong. {implied}To test and mend them, learn the group of a random sample and give it as ",
-        Span("--group", "code"),
-        ".",
+        "Probabilities from national tables are often far off for one population, and then any verdict can be "
+        f"wrong.{implied}",
     ]
 
 
@@ -114,16 +120,6 @@ def _verdict(found: Findings, gap: Row) -> Text:
     return [Span(f"If calibrated, this gap is {gap.verdict} the tolerance. "), f"Its bounds lie {side} {allowed}."]
 
 
-def _ratio(value: float) -> str:
-    return number(value, 2)
-
-
-def _ratio_range(low: float, high: float) -> str:
-    if isnan(low + high):
-        return UNDEFINED
-    return f"{_ratio(low)} or more" if isinf(high) else f"{_ratio(low)} to {_ratio(high)}"
-
-
 def _impact(found: Findings) -> Text:
     rows = [row for row in found.rows("impact") if found.status(row) is Status.PROXY_BOUNDS]
     if not rows:
@@ -134,7 +130,7 @@ def _impact(found: Findings) -> Text:
         WITHIN: f"If calibrated, every impact ratio is at least {least}. ",
         UNDETERMINED: f"Whether every impact ratio reaches {least} is undetermined. ",
     }[_impact_verdict(found)]
-    ends = _ratio_range(row.conf_low, row.conf_high)
+    ends = ratio_range(row.conf_low, row.conf_high, _RATIO_DECIMALS)
     return [Span(label), f"The selection rate of {found.name(row.level)} is {ends} times the highest group’s."]
 
 
@@ -150,7 +146,7 @@ def _estimates(found: Findings, gap: Row) -> Text:
         Span("A single figure needs a further assumption, and carries no verdict. "),
         f"In points, weighting by the probabilities gives {weighted}, if the group says nothing more about the "
         f"result than they do. Regressing on them gives {linear}, if they say nothing about it within a group. Both "
-        "also need calibration among the rows that the rate counts.",
+        "also need calibration among the rows that the rate counts, and leave out rows that lack what it needs.",
     ]
 
 
@@ -161,8 +157,7 @@ def _lacking(found: Findings) -> Text:
         return ""
     return [
         Span(f"Of the {counted(found.facts.n_rows, 'row')}, some lack a value: "),
-        f"{joined(lacks)}. The bounds allow for any values there. The two estimates leave out rows that lack what a "
-        "metric needs.",
+        f"{joined(lacks)}. The bounds allow for any values there.",
     ]
 
 
@@ -178,41 +173,32 @@ def criterion_verdict(found: Findings, row: Row) -> str:
 
 
 def _criteria(found: Findings) -> Table:
-    rows: list[list[Text]] = []
-    for row in found.rows("parity", estimator=WEIGHTED):
-        metrics = found.criteria[row.criterion]
-        verdict = badge(criterion_verdict(found, row))
-        rows.append([capital(row.criterion.replace("_", " ")), joined(map(found.label, metrics)), verdict])
-    rows.append(["Impact ratio", "selection rate, over the highest", badge(_impact_verdict(found))])
+    rows: list[list[Text]] = [
+        [criterion_name(found, row), badge(criterion_verdict(found, row))]
+        for row in found.rows("parity", estimator=WEIGHTED)
+    ]
+    rows.append([["Impact ratio", Span(" (selection rate over the highest)", "muted")], badge(_impact_verdict(found))])
     caption = (
         f"From the bounds alone, between any two groups. A difference may be {tolerance_words(found)}, and a ratio as "
-        f"low as {found.facts.min_ratio:g}. Selection is within only if its ratio is too. These are figures, and no "
-        "finding of compliance."
+        f"low as {found.facts.min_ratio:g}. Selection is within only if its ratio is too. {NO_FINDING}"
     )
-    return Table(["Criterion", "Compares", "Verdict, if calibrated"], rows, caption, "l")
-
-
-def _hidden(found: Findings) -> list[Block]:
-    if not (groups := found.run.facts["hidden"]["groups"]):
-        return []
-    text = (
-        f"This report hides rates of {joined(map(found.name, groups), 4)} that are expected to be about fewer than "
-        f"{found.facts.min_cell:,} people, or would give such figures back. "
-    )
-    return [Paragraph([Span("Some figures are hidden. "), text, Span("--min-cell 1", "code"), " shows all."], "note")]
+    return Table(["Criterion", "Verdict, if calibrated"], rows, caption, "l")
 
 
 def _body(found: Findings) -> list[Block]:
-    blocks: list[Block] = [Heading("Gaps"), *proxy.gaps_figure(found), proxy.gaps_table(found), proxy.assumptions()]
-    blocks += [Heading("Ratios"), _impact_table(found), _ratios_table(found)]
-    blocks.append(Details("Each group’s own rates", [_rates_table(found)]))
+    ratios: list[Block] = [_impact_table(found), _ratios_table(found)]
+    ratios.append(Details("Each group’s own rates", [_rates_table(found)]))
     if found.other is not None:
-        blocks.append(Details("Allowing any prediction where a feature is missing", [proxy.gaps_table(found.other)]))
-    blocks += [Heading("Methods"), _methods(found)]
-    notes = methods.notes(found)
-    if closing := [*([notes] if notes.items else []), *holes.suspects(found)]:
-        blocks += [Heading("Notes"), *closing]
-    return [*blocks, Heading("Repeat this audit"), *repeat(found.run)]
+        ratios.append(Details("Allowing any prediction where a feature is missing", [proxy.gaps_table(found.other)]))
+    sections: dict[str, list[Block]] = {
+        "Behind the answer": _behind(found),
+        "Gaps": [*proxy.gaps_figure(found), proxy.gaps_table(found), proxy.assumptions()],
+        "Ratios": ratios,
+        "Methods": [_methods(found)],
+        "Notes": [*methods.notes(found), *holes.suspects(found)],
+        "Repeat this audit": repeat(found.run),
+    }
+    return headed(sections)
 
 
 def _impact_table(found: Findings) -> Table:
@@ -220,7 +206,7 @@ def _impact_table(found: Findings) -> Table:
         [
             found.name(row.level),
             number(found.diagnostic(EXPECTED_ROWS, row.level), 0),
-            HIDDEN if row.status == HIDDEN else _ratio_range(row.conf_low, row.conf_high),
+            HIDDEN if row.status == HIDDEN else ratio_range(row.conf_low, row.conf_high, _RATIO_DECIMALS),
             badge(row.verdict),
         ]
         for row in found.rows("impact")
@@ -232,16 +218,11 @@ def _impact_table(found: Findings) -> Table:
 
 
 def _ratios_table(found: Findings) -> Table:
-    def estimate(row: Row) -> str:
-        if isnan(row.estimate):
-            return HIDDEN if row.status == HIDDEN else "undefined"
-        return f"{_ratio(row.estimate)} ({_ratio_range(row.conf_low, row.conf_high)})"
-
     rows: list[list[Text]] = []
     for ratio in found.rows("ratios", estimator=WEIGHTED):
         ends = proxy.bound(found, ratio, "ratio_bounds")
-        shown = Span(HIDDEN if ratio.status == HIDDEN else _ratio_range(ends.low, ends.high))
-        own = map(estimate, proxy.estimates(found, ratio, "ratios"))
+        shown = Span(HIDDEN if ratio.status == HIDDEN else ratio_range(ends.low, ends.high, _RATIO_DECIMALS))
+        own = (ratio_estimate(each, _RATIO_DECIMALS) for each in proxy.estimates(found, ratio, "ratios"))
         rows.append([gap_label(found, ratio), shown, badge(ratio.verdict), *own])
     caption = f"Each rate over that of {found.name(found.reference)}. The verdict is that of the bounds."
     return Table(["Metric", "Proxy bounds", "Verdict", *proxy.NAMES.values()], rows, caption, "lrlr")
@@ -261,15 +242,13 @@ def _rates_table(found: Findings) -> Table:
 
 
 def _methods(found: Findings) -> Paragraph:
-    design = found.facts.design
-    parts = {"weights": design.weights, "strata": design.strata, "clusters": design.cluster}
-    used = joined(part for part, column in parts.items() if column)
+    used = methods.design_words(found)
     return Paragraph(
         "Group membership was known only as a probability. We bounded each group’s rates by the Fréchet limits given "
         "that probability (Kallus, Mao and Zhou 2022), assuming only that it is calibrated, which we could not check. "
         f"The limits were chosen out of fold and widened by Fieller’s method to a confidence of at least "
         f"{found.confidence}. Missing values took their least favourable values. We also estimated each rate by "
         f"weighting ({WEIGHTED}; Chen et al. 2019) and by regression on the probability ({LINEAR}; Elzayn et al.), "
-        "with intervals from influence functions." + (f" All of these allow for the survey’s {used}." if used else ""),
+        "with intervals from influence functions." + (f" All of these allow for the {used}." if used else ""),
         "quote",
     )

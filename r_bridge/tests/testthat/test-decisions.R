@@ -6,7 +6,7 @@ test_that("a table of counts is audited with no outcome", {
   expect_equal(setNames(audit$impact$ratio, audit$impact$level)[names(rates)], rates / max(rates))
   expect_identical(glance(audit)$nobs, as.integer(sum(UCBAdmissions)))
   expect_true("impact" %in% names(summary(audit)))
-  expect_match(fm_report(audit, format = "md"), "impact ratio for Female")
+  expect_match(fm_report(audit, format = "md"), "impact ratio for Gender = Female")
 })
 
 test_that("a model's scores are cut at their median, with no outcome in the data", {
