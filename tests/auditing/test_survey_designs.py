@@ -1,5 +1,7 @@
 """Replicate weights, finite-population corrections and lonely units from columns, against R's survey."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -141,6 +143,7 @@ def test_factors_names_and_stated_scales_agree(cli):
     frame.to_csv("t.csv", index=False)
     flags = "--outcome y --group g --prediction s --weights w --estimator complete_case --out t.md"
     cli("report", "t.csv", *flags.split(), "--replicate-weights", ",".join(names), "--replicate-mse", "false")
+    assert "16 replicate weights (from Fay’s" in " ".join(Path("t.md").read_text().split())
     assert errors(fm.load_run(1)).to_numpy() == pytest.approx(expected.to_numpy())
 
 

@@ -9,6 +9,7 @@ from fairmiss_stats.report.audit.censoring import (
     event_by_horizon,
     is_only_censored,
 )
+from fairmiss_stats.report.audit.design import sampling, variances
 from fairmiss_stats.report.audit.disagreement import scores_again
 from fairmiss_stats.report.audit.findings import Findings
 from fairmiss_stats.report.audit.selective import assumption
@@ -17,7 +18,6 @@ from fairmiss_stats.report.document import Block, Bullets, Paragraph, Span, Text
 from fairmiss_stats.report.words import counted, joined, percent
 
 _MOST_NAMES = 40
-_DESIGN = {"weights": "survey weights", "strata": "strata", "cluster": "clusters"}
 _LEARNERS = {
     "xgboost": "gradient-boosted trees (XGBoost)",
     "forest": "a random forest",
@@ -28,12 +28,10 @@ _LEARNERS = {
 
 def assumptions(found: Findings) -> Bullets:
     design, prediction = found.facts.design, found.facts.prediction
-    units = f"Clusters ({design.cluster})" if design.cluster else "Rows"
-    sampling = f"{units} are sampled independently" + f" within strata ({design.strata})" * bool(design.strata)
     whom = "The intervals speak for whatever these rows are a sample of, and for nobody else"
     if design.weights:
         whom = f"Weighted by {design.weights}, they represent the survey’s population"
-    items = {"Sampling": f"{sampling}. {whom}. People absent from the table are not corrected for."}
+    items = {"Sampling": f"{sampling(design)}. {whom}. People absent from the table are not corrected for."}
     if found.facts.follow_up:
         items |= follow_up.assumptions(found.facts.follow_up)
     elif found.corrected:
@@ -214,15 +212,8 @@ def _estimator(found: Findings, name: str) -> str:
     }[name]
 
 
-def design_words(found: Findings) -> str:
-    design = found.facts.design
-    return joined(f"{role} ({getattr(design, key)})" for key, role in _DESIGN.items() if getattr(design, key))
-
-
 def _inference(found: Findings) -> str:
-    text = "Variances came from influence functions"
-    if used := design_words(found):
-        text += f", allowing for the {used}, on {found.facts.design.degrees_of_freedom:,} design degrees of freedom"
+    text = variances(found.facts.design, found.corrected)
     if found.of_scores:
         return f"{text}."
     own = "t intervals corrected for skewness" if found.regression else "Wilson intervals on the effective sample size"

@@ -12,6 +12,7 @@ from fairmiss_stats.inference.proxy import LINEAR, PROXY_ESTIMATORS, WEIGHTED
 from fairmiss_stats.report.audit import holes, methods, proxy
 from fairmiss_stats.report.audit.answer import OWN_MODEL
 from fairmiss_stats.report.audit.cautions import hidden_note
+from fairmiss_stats.report.audit.design import design_words
 from fairmiss_stats.report.audit.findings import Findings, Row
 from fairmiss_stats.report.audit.impact import NO_FINDING, ratio_estimate, ratio_range
 from fairmiss_stats.report.audit.next_step import next_step
@@ -242,7 +243,7 @@ def _rates_table(found: Findings) -> Table:
 
 
 def _methods(found: Findings) -> Paragraph:
-    used = methods.design_words(found)
+    used = design_words(found.facts.design)
     return Paragraph(
         "Group membership was known only as a probability. We bounded each group’s rates by the Fréchet limits given "
         "that probability (Kallus, Mao and Zhou 2022), assuming only that it is calibrated, which we could not check. "
