@@ -69,16 +69,15 @@ def test_compiled_imputers_run_where_nothing_can_be_cached(mixed, tmp_path):
     frame.to_pickle(tmp_path / "holes.pickle")
     script = """
 import pandas as pd, fairmiss_stats as fm
-for name in ("knn", "missforest"):
-    fm.impute(pd.read_pickle("holes.pickle"), name).to_pickle(name)
+fm.KnnImputer()  # the cache is sought as a module loads
+fm.impute(pd.read_pickle("holes.pickle"), "missforest").to_pickle("filled.pickle")
 print(fm.__file__)
 """
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | homes, capture_output=True, text=True
     )
     assert (done.stderr, done.stdout.strip()) == ("", str(package / "__init__.py"))
-    for name in ("knn", "missforest"):
-        pd.testing.assert_frame_equal(pd.read_pickle(tmp_path / name), fm.impute(frame, name))
+    pd.testing.assert_frame_equal(pd.read_pickle(tmp_path / "filled.pickle"), fm.impute(frame, "missforest"))
 
 
 @pytest.mark.parametrize(

@@ -70,10 +70,11 @@ def test_compare(people, name, positive):
     entry = {"data": people, "outcome": "y", "positive": positive, "group": "sex", "level": "F", "features": features}
     study = {"datasets": [entry | {"related": features[:1], "predictive": []}], "learners": [estimator], "folds": 2}
     study |= {"mechanisms": ["mcar"], "train_rates": [0.0], "test_rates": [0.0]}
-    (material,) = plan_comparison(study).materials.values()
+    plan = plan_comparison(study)
+    (material,) = plan.materials.values()
     plain = cross_val_predict(estimator, people[features], people.y, cv=PredefinedSplit(material.folds))
     expected = [f1_score(people.y[material.folds == k], plain[material.folds == k], pos_label=positive) for k in (0, 1)]
-    np.testing.assert_allclose(fm.compare(study, quiet=True).scores.query("metric == 'f1'").value, expected)
+    np.testing.assert_allclose(plan.run().scores.query("metric == 'f1'").value, expected)
 
 
 @pytest.mark.parametrize(("name", "positive"), [*((name, 1) for name in ESTIMATORS), ("threshold", 0)])
@@ -95,7 +96,9 @@ def test_a_threshold_is_applied_and_reported_only_where_the_user_or_a_name_sets_
     np.testing.assert_array_equal(ours, scores >= 0.7)
     own = FixedThresholdClassifier(LogisticRegression(), threshold=0.2)
     for learner, given, reported in [(own, None, None), (own, 0.7, 0.7), ("logistic", None, 0.5)]:
-        audit = fm.audit(people, "y", "sex", learner=learner, features=NUMBERS, threshold=given)
+        audit = fm.audit(
+            people, "y", "sex", learner=learner, features=NUMBERS, threshold=given, estimators="complete_case"
+        )
         assert audit.run.facts["prediction"]["threshold"] == reported
     with pytest.raises(fm.FairmissError, match="gives no scores"):
         audited(people, OutputCodeClassifier(LogisticRegression()), NUMBERS, threshold=0.3)

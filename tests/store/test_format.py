@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import shutil
 from pathlib import Path
 
 import duckdb
@@ -11,9 +12,11 @@ import pytest
 
 import fairmiss_stats as fm
 from fairmiss_stats.api.sources import open_data
+from fairmiss_stats.report.render import render
 from fairmiss_stats.store import connection, datasets, masks, runs, schema
 
 HERE = Path(__file__).parent
+FORMATS = range(1, schema.newest_format() + 1)
 
 WITH_STATUS = ("rates", "gaps", "parity", "tipping")
 THIN = "'F' has an effective sample size of 12, under 30."
@@ -44,25 +47,32 @@ def unpacked(version, folder):
     return db
 
 
-@pytest.fixture(params=range(1, schema.newest_format() + 1))
-def old(request, tmp_path):
-    return unpacked(request.param, tmp_path), json.loads((HERE / f"format_{request.param}.json").read_text())
+@pytest.fixture(scope="module")
+def upgraded(tmp_path_factory):
+    """Each format's store, once it has been opened, and its runs."""
+    stores = {}
+    for version in FORMATS:
+        with connection.reading(db := unpacked(version, tmp_path_factory.mktemp("old"))) as con:
+            stores[version] = db, [runs.select_run(con, run_id) for run_id in runs.run_ids(con)]
+    return stores
 
 
-def test_every_view_holds_what_it_held(old):
-    db, views = old
-    with connection.reading(db) as con:
+@pytest.mark.parametrize("version", FORMATS)
+def test_every_view_holds_what_it_held(upgraded, version):
+    views = json.loads((HERE / f"format_{version}.json").read_text())
+    with connection.reading(upgraded[version][0]) as con:
         for view, held in views.items():
             assert con.execute(held["query"]).fetchone() == (held["n_rows"], held["digest"]), view
 
 
-def test_its_runs_data_and_masks_load_and_it_takes_more(old):
-    db, _ = old
-    ids = fm.query("FROM runs", db)["run_id"].tolist()
-    assert fm.load_run(1, db).gaps.query("metric == 'accuracy' and estimator == 'complete_case'")["estimate"].iloc[
-        0
-    ] == pytest.approx(-0.10535100638)
-    assert len({runs.save_run(db, runs.load_run(db, run_id)) for run_id in ids}.difference(ids)) == len(ids) > 1
+@pytest.mark.parametrize("version", FORMATS)
+def test_its_runs_data_and_masks_load_and_it_takes_more(upgraded, version, tmp_path):
+    db, stored = shutil.copy(upgraded[version][0], tmp_path), upgraded[version][1]
+    gaps = fm.load_run(1, db).gaps.query("metric == 'accuracy' and estimator == 'complete_case'")
+    assert gaps["estimate"].iloc[0] == pytest.approx(-0.10535100638)
+    with connection.writing(db) as con:
+        added = {runs.insert_run(con, run) for run in stored}
+    assert len(added - {run.run_id for run in stored}) == len(stored) > 1
     # The stored hash is still the hash of the content, so that importing it again stores nothing.
     assert open_data("clean", db=db).data_hash == open_data(HERE.parent / "inputs" / "clean.csv").data_hash
     assert fm.read("holey", db=db)["score"].hasnans
@@ -110,32 +120,36 @@ def test_an_old_store_is_read_beside_another_reader(tmp_path):
         assert "status" in fm.load_run(1, db).gaps
 
 
-def test_its_runs_render(old):
-    db, _ = old
-    for run_id in fm.query("FROM runs", db)["run_id"]:
-        assert "</html>" in fm.load_run(run_id, db).to_html()
+@pytest.mark.parametrize("version", FORMATS)
+def test_its_runs_render(upgraded, version):
+    for run in upgraded[version][1]:
+        assert "</html>" in render(run, "html")
 
 
-def test_r_reads_every_view_of_a_store_written_today(old, tmp_path, rscript):
-    db, new = old[0], tmp_path / "new.duckdb"
-    with connection.writing(new) as con:
+def test_r_reads_every_view_of_each_old_store_and_of_one_written_today(upgraded, tmp_path, rscript):
+    frame = fm.read(HERE.parent / "inputs" / "clean.csv")
+    with connection.writing(new := tmp_path / "new.duckdb") as con:
         datasets.import_frame(con, fm.read("adult").head(1000), "forty")
-        mask = fm.ampute(
-            frame := fm.read(HERE.parent / "inputs" / "clean.csv"), "mcar", rate=0.3, columns=["age"], seed=1
-        )
+        mask = fm.ampute(frame, "mcar", rate=0.3, columns=["age"], seed=1)
         masks.save_mask(con, datasets.import_frame(con, frame, "clean"), mask)
-    for run_id in fm.query("FROM runs", db)["run_id"]:
-        runs.save_run(new, runs.load_run(db, run_id))
-    for store in (db, new):
-        listing = "SELECT schema_name || '.' || view_name AS view FROM duckdb_views() WHERE NOT internal ORDER BY 1"
-        names = fm.query(listing, store)["view"].tolist()
-        printed = rscript(
-            """
-            con <- DBI::dbConnect(duckdb::duckdb(), commandArgs(TRUE)[1], read_only = TRUE)
-            for (view in commandArgs(TRUE)[-1]) cat(nrow(DBI::dbGetQuery(con, paste("SELECT * FROM", view))), "")
-            """,
-            store,
-            *names,
-        )
+        for run in upgraded[FORMATS[-1]][1]:
+            runs.insert_run(con, run)
+    stores, expected = [new, *(db for db, _ in upgraded.values())], []
+    listing = "SELECT schema_name || '.' || view_name FROM duckdb_views() WHERE NOT internal ORDER BY 1"
+    for store in stores:
         with connection.reading(store) as con:
-            assert list(map(int, printed.split())) == [len(con.sql(f"FROM {view}")) for view in names]
+            expected += [len(con.sql(f"FROM {view}")) for (view,) in con.sql(listing).fetchall()]
+    printed = rscript(
+        """
+        for (store in commandArgs(TRUE)[-1]) {
+          con <- DBI::dbConnect(duckdb::duckdb(), store, read_only = TRUE)
+          for (view in DBI::dbGetQuery(con, commandArgs(TRUE)[1])[[1]]) {
+            cat(nrow(DBI::dbGetQuery(con, paste("SELECT * FROM", view))), "")
+          }
+          DBI::dbDisconnect(con, shutdown = TRUE)
+        }
+        """,
+        listing,
+        *stores,
+    )
+    assert list(map(int, printed.split())) == expected

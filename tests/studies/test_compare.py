@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 
 import numpy as np
 import pandas as pd
@@ -103,12 +104,9 @@ def test_scores_equal_a_pipeline_written_by_hand():
     assert by_group.note["M", "imputation_nrmse"] == "No number was imputed."
 
 
-def test_two_workers_give_the_same(study_file, alone):
-    assert_same(fm.compare(study_file, jobs=2), alone)
-
-
 def test_a_dask_cluster_gives_the_same_though_a_worker_dies(study_file, alone):
     distributed = pytest.importorskip("distributed")
+    dask = pytest.importorskip("dask")
 
     class KillOneWorker(distributed.SchedulerPlugin):
         def __init__(self):
@@ -120,14 +118,21 @@ def test_a_dask_cluster_gives_the_same_though_a_worker_dies(study_file, alone):
                 self.killed = pids[details["worker"]]
                 os.kill(self.killed, signal.SIGKILL)
 
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
+    with ExitStack() as stack:
+        # Three workers start, and a fork server imports the libraries once for them all.
+        stack.enter_context(dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}))
+        libraries = ["distributed", work.__name__, "fairlearn.postprocessing", "fairmiss_stats.imputers.knn"]
+        distributed.utils.get_mp_context().set_forkserver_preload(libraries)
+        cluster = stack.enter_context(
+            distributed.LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None)
+        )
         pids = {nanny.worker_address: nanny.pid for nanny in cluster.workers.values()}
         cluster.scheduler.add_plugin(killer := KillOneWorker())
         assert_same(fm.compare(study_file, scheduler=cluster.scheduler_address), alone)
     assert killer.killed
 
 
-def test_a_killed_study_resumes_and_leaves_no_worker_behind(study_file, alone, tmp_path, capsys):
+def test_a_killed_study_leaves_no_worker_behind_and_two_workers_finish_it_alike(study_file, alone, tmp_path, capsys):
     db = tmp_path / "s.duckdb"
     wanted = list(keys(study_file))
     command = [sys.executable, "-m", "fairmiss_stats", "compare", study_file, "--db", db, "--jobs", "2"]
@@ -138,7 +143,7 @@ def test_a_killed_study_resumes_and_leaves_no_worker_behind(study_file, alone, t
         process.kill()
     done = len(CellLedger(db).load(wanted))
     assert 0 < done < len(wanted)
-    resumed = fm.compare(study_file, db=db)
+    resumed = fm.compare(study_file, db=db, jobs=2)
     assert f"To run: {len(wanted) - done} cells" in capsys.readouterr().err
     assert_same(resumed, alone)
     assert_same(fm.load_run(resumed.run.run_id, db), alone)
@@ -262,8 +267,8 @@ def test_the_report_leads_with_the_advice_and_keeps_names_as_text(alone):
     result = fm.compare(study(datasets=entries, imputers=["mean-mode", "mice", "none"], name="<img src=x>"))
     means = result.scores.query("metric == 'f1'")
     assert result.run.facts["rankings"][0]["statistic"] == fm.rank(means, method="imputer", score="value").statistic
-    assert "<script>0" not in result.to_html()
-    assert "<img src" not in result.to_html()
+    page = result.to_html()
+    assert "<script>0" not in page and "<img src" not in page
 
 
 def test_there_is_no_recommendation_if_nothing_applies():
@@ -345,7 +350,7 @@ def test_command_counts_first_and_keeps_data_folds_and_masks(cli, tmp_path):
     assert fm.query("FROM cells").empty
     cli("compare", "s.toml", "--out", "s.toml", exit_code=2)
     cli("compare", "s.toml", "--jobs", 1, "--out", "r.html")
-    assert "To run: 0 cells" in cli("compare", "s.toml").stderr
+    assert "To run: 0 cells" in cli("compare", "s.toml", "--out", "r.json").stderr
     counts = [len(fm.query(f"FROM {view}")) for view in ("folds", "masks", "scores")]
     assert counts == [240, 4, 2 * 32 * 7]
     assert "<svg" in (tmp_path / "r.html").read_text()

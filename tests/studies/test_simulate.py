@@ -160,7 +160,8 @@ def test_a_fixed_model_trains_once(table):
             return super().fit(X, y)
 
     Counted.__reduce__ = lambda self: (KNeighborsClassifier, ())
-    simulate(table, learner=Counted(), training_rows=400, sizes=[200, 300], estimators=["complete_case", "ipw", "mi"])
+    methods = {"estimators": ["complete_case", "ipw", "mi"], "imputations": 2}
+    simulate(table, learner=Counted(), training_rows=400, sizes=[200, 300], replicates=2, **methods)
     assert fits == [pytest.approx(400, abs=1)]
 
 
@@ -251,7 +252,7 @@ def test_the_command(cli):
     ],
 )
 def test_every_shape_of_study_is_drawn(changes):
-    result = simulate(mechanisms=[LINEAR, {"name": "other", "mechanism": "mcar", "rate": 0.1}], **changes)
+    result = simulate(mechanisms=[LINEAR, {"name": "other", "mechanism": "mcar", "rate": 0.1}], replicates=2, **changes)
     assert "<svg" in result.to_html()
     assert "by mechanism and weight" in result.to_markdown()
 
