@@ -22,7 +22,14 @@ from fairmiss_stats.base.progress import progress
 from fairmiss_stats.data.groups import UNKNOWN
 from fairmiss_stats.data.slices import Slice, read_slices
 from fairmiss_stats.inference.estimate import Status
-from fairmiss_stats.inference.homogeneity import Wald, correlations_between, gap_influence, shared_units, wald_test
+from fairmiss_stats.inference.homogeneity import (
+    Wald,
+    correlations_between,
+    gap_influence,
+    moderation,
+    shared_units,
+    wald_test,
+)
 from fairmiss_stats.inference.intervals import t_quantile
 
 _GAPS = layout("target slice metric level reference estimator", "estimate std_error conf_low conf_high")
@@ -144,6 +151,9 @@ def _tests(whole: Target, parts: dict[Slice, Target]) -> Iterator[dict[str, Any]
                 if not design.simple:
                     influences = [_influence(parts[each], metric, level) for each in sound]
                     correlations = correlations_between(design, rows, influences, std_errors)
+                if design.clusters is not None:
+                    factors = moderation((falls + rises) / 2, df)
+                    falls, rises = factors * falls, factors * rises
                 test = wald_test(values, falls, rises, correlations, df, shared_units(design, rows))
             keys = {"target": whole.name, "metric": name, "level": groups.names[level], "estimator": headline}
             keys |= {"reference": groups.names[groups.reference]}

@@ -1,5 +1,7 @@
 """The `fairmiss-stats` command. Command modules import their libraries late, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import pkgutil
 import sys
@@ -30,6 +32,8 @@ class _Commands(click.Group):
         # A console that lacks a letter must not cost the user a report.
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
+        # Otherwise Python searches every loaded library for garbage as it exits, which takes a second.
+        atexit.register(gc.freeze)
         return super().main(*args, **kwargs)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[Any, Any, list[str]]:

@@ -15,6 +15,11 @@ is, with the d of a Wishart matrix that has the same total variance as C V C' in
 P projects the standardised gaps off their weighted mean, and shared_st is the number of sampling units in both slices
 over the geometric mean of their numbers. Where every cluster is in every slice, d is the design's degrees of freedom.
 Where none is in two, the test is close to Welch's analysis of variance.
+
+That takes a variance to be independent of its estimate. Among a few clusters with skewed effects it is not: a slice
+whose clusters all miss the tail has both an odd gap and a small variance. So with clusters each variance v is
+moderated as in Smyth (2004), to (df v + 4 v0) / (df + 4), where v0 is what the slices' mean variance per cluster would
+give it. It is only ever raised, so a slice that really varies more keeps its own. With many clusters nothing changes.
 """
 
 from collections.abc import Sequence
@@ -27,6 +32,7 @@ from fairmiss_stats.data.design import Design
 from fairmiss_stats.inference.influence import Contributions, Influence, totals_covariance
 
 _LEAST_EIGENVALUE = 1e-10
+_PRIOR_DF = 4
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,13 @@ def wald_test(
         return Wald()
     statistic = float(np.sum((gaps / errors @ axes[:, 1:]) ** 2 / variances[1:]))
     return Wald(statistic, k, d - k + 1, float(fdtrc(k, d - k + 1, statistic * (d - k + 1) / (d * k))))
+
+
+def moderation(errors: np.ndarray, df: np.ndarray) -> np.ndarray:
+    """The factor, of 1 or more, for each slice's standard error."""
+    variances, n_clusters = errors**2, df + 1
+    typical = np.mean(variances * n_clusters) / n_clusters
+    return np.sqrt(np.maximum(1, (df + _PRIOR_DF * typical / variances) / (df + _PRIOR_DF)))
 
 
 def gap_influence(influence: Influence, level: int, reference: int) -> np.ndarray:

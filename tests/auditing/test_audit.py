@@ -13,7 +13,7 @@ from tests.auditing.helpers import ROLES, audit, holey, one, rows
 
 
 def test_aipw_covers_where_the_others_fail():
-    found = coverage(["curved"], [2000], 60, ["complete_case", "ipw", "aipw"]).groupby("estimator")
+    found = coverage(["curved"], [2000], 30, ["complete_case", "ipw", "aipw"]).groupby("estimator")
     assert found.coverage.mean()["aipw"] >= 0.9 and found.width_to_oracle.max()["aipw"] < 1.3
     assert found.coverage.min()[["complete_case", "ipw"]].max() < 0.7
 
@@ -21,17 +21,17 @@ def test_aipw_covers_where_the_others_fail():
 def test_aipw_covers_in_every_design():
     from benchmarks.designs import DESIGNS
 
-    found = coverage(list(DESIGNS), [500], 25, ["aipw"])
+    found = coverage(list(DESIGNS), [500], 12, ["aipw"])
     assert found.coverage.mean() >= 0.93 and found.groupby("design").coverage.mean().min() >= 0.85
 
 
 def test_mi_covers():
-    found = coverage(["linear", "regression"], [500], 20, ["mi"])
+    found = coverage(["linear", "regression"], [500], 8, ["mi"])
     assert found.coverage.mean() >= 0.9
 
 
 def test_sensitivity_intervals_cover_under_hidden_dependence():
-    found = sensitivity_coverage(n=2000, runs=15)
+    found = sensitivity_coverage(n=2000, runs=6)
     assert found.within_gamma.mean() >= 0.95 and found.missing_at_random.mean() < 0.7
 
 

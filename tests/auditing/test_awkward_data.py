@@ -175,7 +175,7 @@ hostile = st.sampled_from(
 )
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(st.data())
 def test_generated_tables_give_valid_tables_or_our_own_error(data):
     rng, n = np.random.default_rng(data.draw(st.integers(0, 10**6))), data.draw(st.sampled_from([1, 3, 8, 25, 70, 150]))

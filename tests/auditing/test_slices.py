@@ -7,7 +7,7 @@ from scipy import stats
 
 import fairmiss_stats as fm
 from benchmarks.slices import DESIGNS, draw, simulate, true_gaps
-from fairmiss_stats.inference.homogeneity import wald_test
+from fairmiss_stats.inference.homogeneity import moderation, wald_test
 from tests.auditing.helpers import audit, holey, one, rows
 
 FIGURES = ["estimate", "std_error", "conf_low", "conf_high"]
@@ -176,3 +176,16 @@ def test_few_positives_in_a_slice_hide_all_but_its_selection_rate():
     gaps = pd.DataFrame(json.loads(audit(frame, by="month", **PLAIN).to_json())["tables"]["slices"])
     hidden = gaps[gaps["status"] == "hidden"]
     assert hidden["slice"].nunique() == 2 and set(gaps["metric"]) - set(hidden["metric"]) == {"selection_rate"}
+
+
+def test_a_few_skewed_clusters_do_not_make_equal_gaps_differ():
+    def size(n_clusters, moderated):
+        df, rejected = np.full(12, n_clusters - 1.0), []
+        for effects in np.random.default_rng(0).gamma(4, size=(1500, 12, n_clusters)):
+            errors = stats.sem(effects, axis=1)
+            errors *= moderation(errors, df) if moderated else 1
+            rejected.append(wald_test(effects.mean(axis=1), errors, errors, np.eye(12), df, np.eye(12)).p_value < 0.05)
+        return np.mean(rejected)
+
+    assert size(10, moderated=True) < 0.06 < 0.075 < size(10, moderated=False)
+    assert size(200, moderated=True) == pytest.approx(0.05, abs=0.015)
