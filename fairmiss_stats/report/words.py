@@ -1,6 +1,7 @@
 """Numbers and lists as a report writes them."""
 
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
 from math import floor, isinf, log10
 
 import pandas as pd
@@ -67,6 +68,13 @@ def capital(words: str) -> str:
     return words[:1].upper() + words[1:]
 
 
-def shortened(name: str, most: int) -> str:
+def shortened(words: str, room: float, width: Callable[[str], float] = len) -> str:
     """Cut in the middle, because long names often differ only at one end."""
-    return name if len(name) <= most else f"{name[: most // 2]}…{name[-(most // 2) :]}"
+
+    def cut(kept: int) -> str:
+        return f"{words[:kept]}…{words[-kept:]}"
+
+    if width(words) <= room:
+        return words
+    fitting = bisect_left(range(1, len(words) // 2), True, key=lambda kept: width(cut(kept)) > room)
+    return cut(max(fitting, 1))

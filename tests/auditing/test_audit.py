@@ -157,7 +157,7 @@ def test_the_command_stores_what_python_returns(cli, tmp_path):
     cli("report", "--run", 1, "--out", "again.html")
     assert (tmp_path / "again.html").read_text() == (tmp_path / "fairmiss-1.html").read_text()
     assert "Did you mean 'sex'" in cli("report", "d.parquet", *roles[:4], "--group", "sec", exit_code=2).stderr
-    assert ".html, .md or .json" in cli("report", "d.parquet", *roles, "--out", "x.pdf", exit_code=2).stderr
+    assert "End it in .html, .docx" in cli("report", "d.parquet", *roles, "--out", "x.pdf", exit_code=2).stderr
 
 
 def test_many_noise_covariates_do_not_spoil_the_weights():

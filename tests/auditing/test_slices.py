@@ -179,13 +179,13 @@ def test_few_positives_in_a_slice_hide_all_but_its_selection_rate():
 
 
 def test_a_few_skewed_clusters_do_not_make_equal_gaps_differ():
-    def size(n_clusters, moderated):
+    def size(n_clusters, shape, moderated):
         df, rejected = np.full(12, n_clusters - 1.0), []
-        for effects in np.random.default_rng(0).gamma(4, size=(1500, 12, n_clusters)):
-            errors = stats.sem(effects, axis=1)
+        for effects in np.random.default_rng(0).gamma(shape, size=(1500, 12, n_clusters)):
+            errors = effects.std(axis=1, ddof=1) / np.sqrt(n_clusters)
             errors *= moderation(errors, df) if moderated else 1
             rejected.append(wald_test(effects.mean(axis=1), errors, errors, np.eye(12), df, np.eye(12)).p_value < 0.05)
         return np.mean(rejected)
 
-    assert size(10, moderated=True) < 0.06 < 0.075 < size(10, moderated=False)
-    assert size(200, moderated=True) == pytest.approx(0.05, abs=0.015)
+    assert size(10, 1, moderated=True) < 0.05 < 0.09 < size(10, 1, moderated=False)
+    assert size(200, 4, moderated=True) == pytest.approx(0.05, abs=0.015)

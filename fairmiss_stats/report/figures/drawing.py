@@ -1,6 +1,5 @@
 """A figure that is not drawn yet, and the styles of its marks."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -79,15 +78,3 @@ class Drawing:
         from fairmiss_stats.report.figures.files import file
 
         return file(self.draw, format)
-
-
-def shortened(words: str, room: float, width: Callable[[str], float] = len) -> str:
-    """Cut in the middle, because long names often differ only at one end."""
-
-    def cut(kept: int) -> str:
-        return f"{words[:kept]}…{words[-kept:]}"
-
-    if width(words) <= room:
-        return words
-    fitting = bisect_left(range(1, len(words) // 2), True, key=lambda kept: width(cut(kept)) > room)
-    return cut(max(fitting, 1))

@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.font_manager import FontPath, FontProperties, findfont, fontManager, get_font
 from matplotlib.ft2font import FT2Font, LoadFlags
 
-from fairmiss_stats.report.figures.drawing import shortened
+from fairmiss_stats.report.words import shortened
 
 # Both come with matplotlib. The second has a box for every letter, and naming it spares a warning for each.
 FONT, _BOXES = "DejaVu Sans", "Last Resort High-Efficiency"
