@@ -18,9 +18,19 @@ people <- function(n = 600) {
   data
 }
 
-quick_audit <- function(data, ..., group = "sex") {
+full_audit <- function(data, ..., group = "sex") {
   fm_audit(data, outcome = "y", group = group, ..., estimators = "complete_case")
 }
+
+# Most of an audit's time goes on its other tables and its printed text. Within `code`, Python leaves those out.
+rates_only <- function(code) {
+  if (is.null(session$rates_only)) session$rates_only <- reticulate::py_run_file(test_path("rates_only.py"))
+  whole <- python_job
+  local_mocked_bindings(python_job = function(job, ...) whole(if (job == "audit") "rates_only" else job, ...))
+  code
+}
+
+quick_audit <- function(...) rates_only(full_audit(...))
 
 rates_of <- function(audit, metric, estimator = "complete_case", target = "complete_data", column = "estimate") {
   rates <- audit$rates

@@ -2,7 +2,7 @@ test_that("rates are those that R computes, and no NA is read as a value", {
   needs_python()
   data <- people()
   data$guess[1:30] <- NA
-  audit <- quick_audit(data, prediction = "guess", group = "work", seed = 1, imputations = 5)
+  audit <- full_audit(data, prediction = "guess", group = "work", seed = 1, imputations = 5)
   expect_equal(rates_of(audit, "accuracy")[c("NA", "farm")], means_by(data$y == data$guess, data$work)[c("NA", "farm")])
   expect_identical(glance(audit)$n_usable, sum(complete.cases(data)))
   expect_identical(unique(lapply(unname(audit[names(audit)]), class)), list("data.frame"))
@@ -45,7 +45,7 @@ test_that("a glm is scored as R scores it, whichever class is positive", {
   audit <- suppressWarnings(quick_audit(data, model = fit))
   expect_equal(rates_of(audit, "selection_rate"), means_by(risk >= 0.5, data$sex))
   expect_identical(attr(audit, "facts")$features, c("age", "work"))
-  flipped <- quick_audit(data, model = fit, positive = "paid", threshold = 0.7, imputer = "mean-mode")
+  flipped <- full_audit(data, model = fit, positive = "paid", threshold = 0.7, imputer = "mean-mode")
   expect_equal(rates_of(flipped, "selection_rate"), means_by(1 - risk >= 0.7, data$sex))
   expect_setequal(flipped$rates$target, c("complete_data", "deployed"))
   derived <- glm(I(y == "default") ~ poly(age, k) + work, binomial, data)
@@ -88,7 +88,9 @@ test_that("a mids is pooled by Rubin's rules, with the model scored on each comp
   data <- transform(people(), work = factor(work), y = factor(as.integer(y)))
   imp <- mice::mice(data, m = 3, maxit = 1, seed = 1, printFlag = FALSE)
   fit <- glm(y ~ age + work, binomial, data)
-  pooled <- function(...) suppressWarnings(fm_audit(..., outcome = "y", group = "sex", model = fit, estimators = "mi"))
+  pooled <- function(...) {
+    suppressWarnings(rates_only(fm_audit(..., outcome = "y", group = "sex", model = fit, estimators = "mi")))
+  }
   audit <- pooled(imp)
   each <- sapply(mice::complete(imp, "all"), function(d) means_by(as.integer(predict(fit, d) > 0) == d$y, d$sex))
   expect_equal(rates_of(audit, "accuracy", "mi"), rowMeans(each))
@@ -100,10 +102,10 @@ test_that("the random state is untouched, and is not created", {
   data <- people()
   noisy <- function(rows) runif(nrow(rows))
   before <- .Random.seed
-  first <- quick_audit(data, model = noisy, features = "age")
+  first <- full_audit(data, model = noisy, features = "age")
   expect_identical(.Random.seed, before)
   rm(.Random.seed, envir = globalenv())
   fm_impute(data, "mean-mode")
-  expect_identical(quick_audit(data, model = noisy, features = "age")$rates, first$rates)
+  expect_identical(full_audit(data, model = noisy, features = "age")$rates, first$rates)
   expect_false(exists(".Random.seed", globalenv()))
 })

@@ -3,7 +3,7 @@ test_that("vcov is survey's covariance of the gaps, across groups and metrics", 
   data <- transform(na.omit(people()), w = 1 + age %% 3, psu = seq_along(age) %% 40)
   data$work <- factor(data$work, c("farm", "NA", "caf\u00e9"))
   design <- survey::svydesign(~psu, strata = ~sex, weights = ~w, nest = TRUE, data = data)
-  audit <- unserialize(serialize(quick_audit(design, prediction = "guess", group = "work", reference = "NA"), NULL))
+  audit <- unserialize(serialize(full_audit(design, prediction = "guess", group = "work", reference = "NA"), NULL))
 
   terms <- with(data, cbind(guess * y, y, guess == y, 1))
   cells <- model.matrix(~ 0 + work, data)[, rep(1:3, 4)] * terms[, rep(1:4, each = 3)]
@@ -39,7 +39,7 @@ test_that("a plot of many groups shows no more than a page has room for", {
   needs_python()
   set.seed(1)
   data <- data.frame(site = sprintf("site %02d", 1:40), y = rbinom(800, 1, 0.5), guess = rbinom(800, 1, 0.5))
-  audit <- quick_audit(data, prediction = "guess", group = "site")
+  audit <- full_audit(data, prediction = "guess", group = "site")
   grDevices::pdf(NULL)
   on.exit(grDevices::dev.off())
   expect_identical(lengths(lapply(plot(audit)[c("metric", "level")], unique)), c(metric = 3L, level = 30L))

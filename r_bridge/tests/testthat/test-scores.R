@@ -45,7 +45,7 @@ test_that("each scale has its own panel and tolerance", {
 
 test_that("a score with no threshold is summarised and plotted", {
   needs_python()
-  audit <- suppressWarnings(quick_audit(people(), prediction = "age", tolerances = c(auc = 0.1)))
+  audit <- suppressWarnings(full_audit(people(), prediction = "age", tolerances = c(auc = 0.1)))
   expect_identical(unique(audit$gaps$metric), "auc")
   expect_output(print(summary(audit)), "auc")
   expect_equal(drawn(audit), list(c(-0.1, 0.1)))

@@ -72,7 +72,9 @@ test_that("a Cox model is audited as its column of risks is, also in a survey de
   fit <- survival::coxph(survival::Surv(rfstime, status) ~ age + nodes, data)
   scored <- transform(data, risk = 1 - as.vector(summary(survival::survfit(fit, data), times = 1826)$surv))
   audit <- function(data, ...) {
-    fm_audit(data, ..., group = "meno", horizon = 1826, covariates = "age", estimators = "ipw", threshold = 0.5)$rates
+    rates_only(
+      fm_audit(data, ..., group = "meno", horizon = 1826, covariates = "age", estimators = "ipw", threshold = 0.5)
+    )$rates
   }
   expected <- audit(scored, "status", time = "rfstime", prediction = "risk", weights = "w")
   expect_true("auc" %in% expected$metric)
@@ -96,10 +98,10 @@ test_that("a classifier predicts the event by the horizon, however its response 
   needs_python("survival")
   data <- transform(patients(), status = ifelse(status == 0 & age %% 5 == 0, 2, status))
   audit <- function(data, ..., positive = 1) {
-    audit <- fm_audit(
+    audit <- rates_only(fm_audit(
       data, "status", "meno", ..., time = "rfstime", horizon = 1095, positive = positive, covariates = character(),
       estimators = "ipw"
-    )
+    ))
     audit$rates$estimate
   }
   early <- glm(I(status == 1 & rfstime <= 1095) ~ age + nodes, binomial, data)
