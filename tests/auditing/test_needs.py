@@ -35,7 +35,7 @@ def test_an_approval_gap_is_exact_when_only_repayment_is_missing():
     plain = one(result.gaps, metric="ppv", estimator="complete_case")
     assert list(gaps.loc["ppv", ["estimate", "std_error"]]) == pytest.approx([plain.estimate, plain.std_error])
     assert gaps.drop(["selection_rate", "ppv"]).estimate.isna().all()
-    assert "15.4 percentage points lower" in repr(result)
+    assert "15.4 percentage points lower" in " ".join(repr(result).split())
 
 
 def test_a_group_without_positives_does_not_hide_a_huge_false_positive_gap():
