@@ -4,13 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from fairmiss_stats.base.errors import FairmissError, listed, require_known
-from fairmiss_stats.data.names import as_list, resolve_column
+from fairmiss_stats.base.errors import FairmissError, listed
+from fairmiss_stats.data.names import resolve_column
 from fairmiss_stats.data.survey.replicate_columns import replicate_columns
-from fairmiss_stats.data.survey.replicate_types import TYPES
-from fairmiss_stats.data.survey.stages import LONELY_RULES
 
 if TYPE_CHECKING:
     from fairmiss_stats.auditing.options import AuditOptions
@@ -21,18 +17,11 @@ _OF_STAGES = ("fpc", "subcluster", "lonely_psu")
 
 
 def with_design_checked(options: AuditOptions) -> AuditOptions:
-    options = replace(
-        options,
-        subcluster=as_list(options.subcluster) or None,
-        # Two stages may have the same sampling fraction, and so the same column.
-        fpc=(list(options.fpc) if np.ndim(options.fpc) else as_list(options.fpc)) or None,  # type: ignore[arg-type]
-        replicate_weights=None if options.replicate_weights is None else as_list(options.replicate_weights),
-    )
+    options = replace(options, subcluster=options.subcluster or None, fpc=options.fpc or None)
     if options.replicate_weights is not None:
         _refuse_any(options, _OF_STAGES, "has no effect on replicate weights, which hold the whole design.")
         return _with_replication_checked(options)
     _refuse_any(options, _OF_REPLICATES, "needs --replicate-weights.")
-    require_known("rule for lonely units", as_list(options.lonely_psu), LONELY_RULES)
     n_stages, n_named = len(options.fpc or ()), 1 + len(options.subcluster or ())
     if options.subcluster and (options.cluster is None or not options.fpc):
         raise FairmissError("Later stages count only with --cluster and --fpc. Give both, or leave out --subcluster.")
@@ -61,35 +50,15 @@ def _with_replication_checked(options: AuditOptions) -> AuditOptions:
     if not options.replicate_weights:
         raise FairmissError("--replicate-weights names no column. Name them, or leave it out.")
     name, rho, scales = options.replicate_type, options.fay_rho, options.replicate_scale
-    if name is not None:
-        name = {each.lower(): each for each in TYPES}.get(str(name).lower(), name)
-        require_known("replicate type", [name], TYPES)
     if name == "other" and scales is None:
         raise FairmissError("The replicate type 'other' has no scale of its own. Give --replicate-scale.")
     if rho is not None:
         if name not in (None, "Fay") or scales is not None:
             raise FairmissError("--fay-rho gives the scale of the type Fay. With another type or scale, leave it out.")
-        if len(numbers := _numbers(rho)) != 1 or not 0 <= numbers[0] < 1:
-            raise FairmissError(f"Fay's coefficient is a number from 0 to under 1, such as 0.5, not {rho!r}.")
-        name, rho = "Fay", float(numbers[0])
-    if scales is not None:
-        if not (((numbers := _numbers(scales)) >= 0).all() and 0 < numbers.sum() < np.inf):
-            raise FairmissError("--replicate-scale is a number above 0, such as 0.05, or one for each replicate.")
-        scales = numbers.tolist()
-    if options.replicate_mse not in (None, True, False):
-        raise FairmissError(f"--replicate-mse is true or false, not {options.replicate_mse!r}.")
-    if (df := options.replicate_df) is not None:
-        if len(numbers := _numbers(df)) != 1 or not (numbers[0] >= 1 and numbers[0].is_integer()):
-            raise FairmissError(f"--replicate-df is a whole number of 1 or more, not {df!r}.")
-        df = int(numbers[0])
-    return replace(options, replicate_type=name, fay_rho=rho, replicate_scale=scales, replicate_df=df)
-
-
-def _numbers(given: Any) -> np.ndarray:
-    try:
-        return np.array(given, dtype=float).ravel()
-    except TypeError, ValueError:
-        return np.array([np.nan])
+        name = "Fay"
+    if scales is not None and not any(scales):
+        raise FairmissError("--replicate-scale is a number above 0, such as 0.05, or one for each replicate.")
+    return replace(options, replicate_type=name)
 
 
 def _has_fpc(options: AuditOptions) -> bool:

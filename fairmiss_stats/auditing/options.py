@@ -24,6 +24,8 @@ from fairmiss_stats.base.validation import (
     refusal,
 )
 from fairmiss_stats.data.names import as_list
+from fairmiss_stats.data.survey.replicate_types import TYPES
+from fairmiss_stats.data.survey.stages import LONELY_RULES
 from fairmiss_stats.imputers.registry import ENGINES, IMPUTERS
 from fairmiss_stats.inference.proxy import PROXY_ESTIMATORS
 from fairmiss_stats.learners.models import LEARNERS, learner_name
@@ -56,6 +58,10 @@ def _one_line(label: Any) -> str:
     return str(label).strip()
 
 
+def _type_in_any_case(name: Any) -> Any:
+    return {each.lower(): each for each in TYPES}.get(str(name).lower(), name)
+
+
 def _in_lower_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -69,11 +75,14 @@ Column = SkipValidation[Hashable]
 Level = SkipValidation[Hashable]
 type Several[T] = Annotated[list[T], BeforeValidator(as_list)]
 """One value or several, without repeats."""
+type _Each[T] = Annotated[list[T], BeforeValidator(lambda given: list(given) if np.ndim(given) else [given])]
+"""The same with repeats, as where two stages have one sampling fraction."""
 
 ConfidenceLevel = Annotated[float, Number(ge=0.5, le=0.9999)]
 Imputations = Annotated[int, Number(ge=2, le=MAX_IMPUTATIONS)]
 UpToBillion = Annotated[int, Number(ge=1, le=10**9)]
 _Amount = Annotated[float, Number(ge=0)]
+_ReplicateType = Annotated[str, BeforeValidator(_type_in_any_case), one_of("replicate type", TYPES)]
 _Threshold = Annotated[Real | Literal["median"], BeforeValidator(_in_lower_case)]
 _Cuts = Annotated[
     Mapping[Column, Annotated[Several[Real], AfterValidator(_at_least_one)]],
@@ -129,16 +138,15 @@ class AuditOptions:
     weights: Column | None = None
     strata: Column | None = None
     cluster: Column | None = None
-    # `with_design_checked` checks these.
-    subcluster: SkipValidation[list[Hashable] | None] = None
-    fpc: SkipValidation[list[Hashable] | None] = None
-    lonely_psu: SkipValidation[str | None] = None
-    replicate_weights: SkipValidation[list[Hashable] | None] = None
-    replicate_type: SkipValidation[str | None] = None
-    fay_rho: SkipValidation[float | None] = None
-    replicate_scale: SkipValidation[list[float] | None] = None
-    replicate_mse: SkipValidation[bool | None] = None
-    replicate_df: SkipValidation[int | None] = None
+    subcluster: Several[Column] | None = None
+    fpc: _Each[Column] | None = None
+    lonely_psu: Annotated[str, one_of("rule for lonely units", LONELY_RULES)] | None = None
+    replicate_weights: Several[Column] | None = None
+    replicate_type: _ReplicateType | None = None
+    fay_rho: Annotated[float, Number(ge=0, lt=1, example="0.5")] | None = None
+    replicate_scale: _Each[_Amount] | None = None
+    replicate_mse: bool | None = None
+    replicate_df: UpToBillion | None = None
     r_design: SkipValidation[Mapping[str, Any] | None] = None
     tolerance: _Amount | None = None
     tolerances: _Tolerances = field(default_factory=dict)

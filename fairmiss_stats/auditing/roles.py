@@ -24,7 +24,7 @@ from fairmiss_stats.data.event_status import read_event_outcome
 from fairmiss_stats.data.group_probabilities import PROBABILITY_ROLE, GroupProbabilities
 from fairmiss_stats.data.groups import JOIN, Groups, assign_groups
 from fairmiss_stats.data.labels import finite_numbers
-from fairmiss_stats.data.names import as_list, resolve_column
+from fairmiss_stats.data.names import as_list, column_resolver
 from fairmiss_stats.data.outcomes import Outcome, no_outcome, read_outcome
 from fairmiss_stats.data.withheld import withheld_columns
 from fairmiss_stats.inference.estimate import Estimate, Status
@@ -236,10 +236,12 @@ def _propensity_column(options: AuditOptions) -> str | None:
 
 
 def with_names_resolved(frame: pd.DataFrame, options: AuditOptions) -> AuditOptions:
+    resolve = column_resolver(frame.columns)
+
     def find(name: Any) -> Any:
         if np.ndim(name):
             raise FairmissError("A role is given by the name of a column, not by its values. Add them to the table.")
-        return None if name is None else resolve_column(name, frame.columns)
+        return None if name is None else resolve(name)
 
     changes: dict[str, Any] = {role: find(getattr(options, role)) for role in ("outcome", "prediction", *_DESIGN_ROLES)}
     changes |= {role: find(getattr(options, role)) for role in ("count", "baseline", "time", "id", "cost", "by")}

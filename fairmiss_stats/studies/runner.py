@@ -155,7 +155,8 @@ def _run_batch(work: Work, cells: Sequence[Cell], payload: Any) -> list[CellResu
             try:
                 text = json.dumps(work(cell, context), default=lambda value: value.tolist(), separators=(",", ":"))
             except Exception as error:
-                message = str(error) if isinstance(error, FairmissError) else f"{type(error).__name__}: {error}"
+                # As written, since a worker does not know the caller's language.
+                message = error.args[0] if isinstance(error, FairmissError) else f"{type(error).__name__}: {error}"
             outcomes.append(CellResult(cell.key, text, message, time.process_time() - start))
     return outcomes
 

@@ -168,7 +168,7 @@ def test_hidden_clusters_are_held_out_together_and_no_replicate_is_a_covariate()
         (lambda f: f, {"replicate_weights": "rep*"}, "needs several columns"),
         (lambda f: f, {"covariates": ["x", "r3"]}, "is a replicate weight"),
         (lambda f: f, {"replicate_scale": [1, 2]}, "2 numbers for 16"),
-        (lambda f: f, {"fay_rho": 1}, "Fay's coefficient"),
+        (lambda f: f, {"fay_rho": 1}, "`fay_rho` takes a number"),
         (lambda f: f, {"fpc": "x"}, "no effect on replicate weights"),
         (lambda f: f, {"rehearse": True}, "rehearsal draws"),
         (lambda f: f.assign(r0=1), {}, "'r0' is far from"),

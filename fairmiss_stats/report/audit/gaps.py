@@ -50,11 +50,13 @@ def _forest(
     if all(isnan(gap.estimate) for _, gap in gaps):
         return []
     single = len(levels) == 2 and not found.regression
+    # Once for each group, since a name with and without its mark would make two rows.
+    unsound = {gap.level for _, gap in gaps if not found.is_sound(found.rate(gap.metric, gap.level))}
     marks = [
         Mark(
             metric_title(found, gap.metric)
             if single
-            else found.name(gap.level) + ("" if found.is_sound(found.rate(gap.metric, gap.level)) else " †"),
+            else found.name(gap.level) + (" †" if gap.level in unsound else ""),
             found.factor * gap.estimate,
             found.factor * gap.conf_low,
             found.factor * gap.conf_high,
@@ -71,8 +73,8 @@ def _forest(
         marks, gap_axis(found, label, tolerance=not found.regression), styles=styles, share=not found.regression
     )
     caption = f"Points are estimates, and lines are pointwise {found.confidence} confidence intervals."
-    if not single and found.lacking.keys() & set(levels) - {found.reference}:
-        caption += " † marks a group with too few usable rows or too little overlap."
+    if unsound and not single:
+        caption += " † marks a group with too few usable rows or too little overlap for some of the metrics."
     named, judged = len(series) > 1, found.tolerance is not None
     numbers = Table(
         ["Gap", *["Estimated as"] * named, f"Estimate ({found.confidence} CI)", *["Verdict"] * judged],

@@ -21,8 +21,11 @@ _REPEATED = ("keep_levels", "na", "positive", "predicted_positive")
 def repeat(run: Run) -> list[Block]:
     # In an order of our own, because a store need not keep the order of the options.
     options = {name: run.options[name] for name in [*_FIRST, *sorted(run.options)] if name in run.options}
+    # R makes plain columns and options of a survey design, a Surv or a mids, and will do so again.
+    from_r = run.facts.get("from_r", {})
+    options = {name: value for name, value in options.items() if name not in from_r.get("derived", ())}
     # An object is recorded as <its class>.
-    objects = [name for name in _OBJECTS if str(options.get(name)).startswith("<")]
+    objects = [name for name in _OBJECTS if str(options.get(name)).startswith("<")] + from_r.get("objects", [])
     if "data" not in options:
         objects.insert(0, "data")
     if run.language == "shell" and not objects:
