@@ -4,7 +4,7 @@ import json
 import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -136,10 +136,11 @@ def _classes_with_probabilities(predicted: pd.DataFrame, probabilities: _Output,
 def _audit(
     factors: Sequence[Sequence[Any]] = (),
     r_model: Mapping[str, Any] | None = None,
+    from_r: Mapping[str, list[str]] | None = None,
     planning: bool = False,
     **arguments: Any,
 ) -> Wire:
-    """`factors` pairs the names of columns with their levels."""
+    """`factors` pairs the names of columns with their levels. `from_r` says which arguments R made itself."""
     if r_model is not None:
         arguments["model"] = _wrapped(r_model["name"], r_model["score"], arguments)
     if planning:
@@ -150,7 +151,8 @@ def _audit(
     except fm.GateError as error:
         audit, gate = cast(Audit, error.audit), {"message": str(error), "failures": error.failures}
     orders = {name: as_list(levels) for name, levels in factors}
-    shown = Result(in_level_order(audit.run, audit._analysis.roles.groups, orders))
+    run = replace(audit.run, facts={**audit.run.facts, "from_r": from_r or {}})
+    shown = Result(in_level_order(run, audit._analysis.roles.groups, orders))
     with one_blas_thread():
         covariances = list(map(vars, gap_covariances(audit._analysis)))
     sets = [each.metrics for target in audit._analysis.targets for each in (target, target.scores) if each]

@@ -18,8 +18,8 @@ Where none is in two, the test is close to Welch's analysis of variance.
 
 That takes a variance to be independent of its estimate. Among a few clusters with skewed effects it is not: a slice
 whose clusters all miss the tail has both an odd gap and a small variance. So with clusters each variance v is
-moderated as in Smyth (2004), to (df v + 4 v0) / (df + 4), where v0 is what the slices' mean variance per cluster would
-give it. It is only ever raised, so a slice that really varies more keeps its own. With many clusters nothing changes.
+moderated to (df v + 4 v0) / (df + 4), where v0 is what the slices' mean variance per cluster would give it. It is only
+ever raised, so a slice that really varies more keeps its own. With many clusters it hardly changes.
 """
 
 from collections.abc import Sequence

@@ -21,7 +21,9 @@ def as_json(run: Run) -> str:
         "versions": run.versions,
         "options": run.options,
         # Where the input lay, and which language asked for it, is no business of the report's readers.
-        "facts": {name: value for name, value in run.facts.items() if name not in ("input_files", "language")},
+        "facts": {
+            name: value for name, value in run.facts.items() if name not in ("input_files", "language", "from_r")
+        },
         "tables": {name: run.tables[name].to_dict("records") for name in sorted(run.tables)},
     }
     return json.dumps(_strict(record), indent=1, allow_nan=False, default=str) + "\n"

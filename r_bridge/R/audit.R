@@ -27,6 +27,7 @@ fm_follow_up <- function(data, outcome = NULL, group = NULL, prediction = NULL, 
 
 run_audit <- function(arguments, outcome_call, caller) {
   force(caller)
+  own <- arguments
   data <- arguments$data <- collected(arguments$data)
   model <- arguments$model
   if (inherits(data, "mids")) {
@@ -40,9 +41,18 @@ run_audit <- function(arguments, outcome_call, caller) {
   if (in_r) arguments$model <- prepared(model, rows_in(arguments$data), caller)
   arguments <- with_surv(arguments, outcome_call)
   if (inherits(data, c("survey.design", "svyrep.design"))) arguments <- with_design(arguments)
+  arguments$from_r <- rewritten(own, arguments)
   if (!in_r) return(python_job("audit", arguments))
   job <- model_job(arguments, caller)
   python_job("audit", job$arguments, as_is = job["r_model"])
+}
+
+# So that the report's call to repeat the audit has the user's own arguments, and not those made from them.
+rewritten <- function(own, arguments) {
+  made <- c(design_arguments, "outcome", "time", "completions")
+  derived <- Filter(function(name) is.null(own[[name]]) && !is.null(arguments[[name]]), made)
+  was_surv <- "time" %in% derived && !"outcome" %in% derived
+  list(derived = as.list(derived), objects = as.list(if (was_surv) "outcome"))
 }
 
 # Results show groups and slices in their factors' order. Python finds a column whatever the case of its name.

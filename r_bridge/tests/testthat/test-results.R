@@ -95,3 +95,15 @@ test_that("masks, comparisons and simulations are presented", {
   expect_presented(simulation, "performance")
   expect_match(fm_report(restored(simulation), format = "md"), "mcar")
 })
+
+test_that("the report's call repeats an audit of a design and a Surv", {
+  skip_if_not_installed("survey")
+  skip_if_not_installed("survival")
+  rows <- with(survival::gbsg, data.frame(rfstime, status, meno, flag = nodes > 3, w = 1 + grade))
+  data <- survey::svydesign(~1, weights = ~ I(2 * w), data = rows)
+  outcome <- ~ survival::Surv(rfstime, status)
+  first <- fm_audit(data, outcome, "meno", "flag", horizon = 1000, estimators = "ipw")
+  call <- sub("(?s).*```r\n(.*?)```.*", "\\1", fm_report(first, format = "md"), perl = TRUE)
+  expect_false(grepl("weights|time =", call))
+  expect_equal(eval(parse(text = call))$gaps, first$gaps)
+})
