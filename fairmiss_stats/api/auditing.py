@@ -334,7 +334,7 @@ def audit(
     Returns
     -------
     Audit
-        Print it for the answer. Its tables, such as `gaps`, are DataFrames.
+        Print it for the answer. Its tables, such as `gaps`, are DataFrames. `to_docx` and `to_html` write its report.
 
     Raises
     ------

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
-from fairmiss_stats.base.errors import require_known
+from fairmiss_stats.base.errors import FairmissError, require_known
 from fairmiss_stats.base.files import check_folder, write_bytes, write_text
 from fairmiss_stats.base.run import Run
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fairmiss_stats.report import document
 
 FIGURE_FORMATS = ("pdf", "svg", "png")
+_REPORT_SUFFIXES = (".docx", ".html", ".json", ".md", ".pdf", ".tex")
 
 
 class Table:
@@ -93,6 +94,11 @@ class Result:
         """
         from fairmiss_stats.store.runs import save_run
 
+        if Path(db).suffix.lower() in _REPORT_SUFFIXES and not Path(db).exists():
+            raise FairmissError(
+                f"`save` adds the run to a DuckDB store, and {Path(db).name} is named as a report. For a report, use "
+                "`to_docx` or `to_html`, or in R `fm_report`."
+            )
         run_id = save_run(db, self.run)
         self.run = replace(self.run, run_id=run_id)
         return run_id

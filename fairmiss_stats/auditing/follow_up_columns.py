@@ -4,6 +4,7 @@ A column that restates the time or the status is not known at baseline. As a fea
 a covariate it makes censoring seem certain for some rows and impossible for the others.
 """
 
+import shlex
 from collections.abc import Iterable
 from typing import Any
 
@@ -27,6 +28,8 @@ _PAIR_EXPLAINS = 0.98
 _STATUS_CORRELATION = 0.3
 _LOG_CHANCE = np.log(1e-9)
 _STRAYS, _SHARED, _MOST_ROWS = 0.005, 0.1, 0.5
+_EXCESS_EMPTY = 3
+"""In standard errors."""
 _WINDOWS, _DRIFT = np.array([40, 160]), 0.2
 """In rows with an outcome; and three standard errors of the difference in their shares of events."""
 _MOST_EVENTS, _RISE_IN_EVENTS = 0.7, 1.25
@@ -121,10 +124,12 @@ def signs_of_censoring(frame: pd.DataFrame, names: Iterable[Any], outcome: np.nd
     names = sorted((name for name in names if frame[name].dtype.kind in "iufmM"), key=str)
     biased = "They are then not missing at random, and every estimate that needs the outcome is biased."
     for name in names:
-        if _is_follow_up_time(as_numbers(frame[name]), outcome):
+        values = as_numbers(frame[name])
+        if _is_follow_up_time(values, outcome) or _splits_at_horizon(values, outcome):
             return (
-                f"The empty outcomes look like censoring: they all have a small {str(name)!r}, where only one class is "
-                f"ever seen. {biased} Give --time {name} --horizon T, with T the time at which the outcome is judged."
+                f"The empty outcomes look like censoring: they gather at a small {str(name)!r}, where only one class "
+                f"is ever seen. {biased} Give --time {shlex.quote(str(name))} --horizon T, with T the time at which "
+                "the outcome is judged."
             )
     for name in names:
         values = as_numbers(frame[name])
@@ -148,6 +153,24 @@ def _is_follow_up_time(values: np.ndarray, outcome: np.ndarray) -> bool:
     mingled = np.median(values[~empty & (values < cut)]) < np.nanquantile(values[empty], 0.9)
     by_chance = len(early) * np.log(np.mean(outcome[~empty] == early[0])) > _LOG_CHANCE
     return bool(mingled and not by_chance and len(late) and np.mean(late != early[0]) > _MOST_ROWS)
+
+
+def _splits_at_horizon(values: np.ndarray, outcome: np.ndarray) -> bool:
+    """Where outcomes are also empty for other reasons, the sign is that one cut tells the seen classes apart, as no
+    predictor would, and that more outcomes are empty before it. Those would all be taken for events."""
+    empty, known = np.isnan(outcome), ~np.isnan(values)
+    classes = [values[known & (outcome == each)] for each in (0, 1)]
+    if min(map(len, classes)) < _FEWEST_ROWS or values[known].min() < 0:
+        return False
+    events, others = sorted(classes, key=np.median)
+    cut = np.quantile(others, _STRAYS, method="lower")
+    early, late = known & (values < cut), known & (values >= cut)
+    if np.mean(events > cut) > _STRAYS or not (early & empty).any():
+        return False
+    mingled = np.median(events) < np.quantile(values[early & empty], 0.9)
+    share = empty[known].mean()
+    std_error = np.sqrt(share * (1 - share) * (1 / early.sum() + 1 / late.sum()))
+    return bool(mingled and empty[early].mean() - empty[late].mean() > _EXCESS_EMPTY * std_error)
 
 
 def _is_entry(values: np.ndarray, outcome: np.ndarray, event: int) -> bool:

@@ -21,6 +21,7 @@ from fairmiss_stats.data.codebook import with_plain_types
 from fairmiss_stats.data.covariates import has_infinity, why_uninformative
 from fairmiss_stats.data.design import Design
 from fairmiss_stats.data.event_status import read_event_outcome
+from fairmiss_stats.data.follow_up_times import horizon_notes
 from fairmiss_stats.data.group_probabilities import PROBABILITY_ROLE, GroupProbabilities
 from fairmiss_stats.data.groups import JOIN, Groups, assign_groups
 from fairmiss_stats.data.labels import finite_numbers
@@ -104,6 +105,7 @@ class Table:
             *self.unknown_level_notes,
             *(note for part in self.groups.parts for note in part.notes),
             *self.design.notes,
+            *horizon_notes(self.outcome.follow_up),
             *band_notes(self.banded),
             *(self.probabilities.notes if self.probabilities else ()),
         ]

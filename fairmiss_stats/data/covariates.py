@@ -25,7 +25,7 @@ _FEWEST_ROWS_TO_JUDGE = 20
 _ROWS_JUDGED = 50_000
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|key|seqn|index|row|no|nr|number|unnamed)([\W_]|$))|(?<![abclpu])id$|(Id|ID)$|^$"
+    r"(?i:(^|[\W_])(id|key|mrn|seqn|index|row|no|nr|number|unnamed)([\W_]|$))|(?<![abclpu])id$|(Id|ID)$|^$"
 )
 
 

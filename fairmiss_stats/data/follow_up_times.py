@@ -13,6 +13,8 @@ from functools import cached_property
 
 import numpy as np
 
+_SHORT_HORIZON = 100
+
 
 class End(IntEnum):
     UNRECORDED = -1
@@ -58,3 +60,15 @@ class FollowUp:
     @property
     def outcome(self) -> np.ndarray:
         return np.where(self.recorded & ~self.censored, self.ends == End.EVENT, np.nan)
+
+
+def horizon_notes(follow_up: FollowUp | None) -> list[str]:
+    """A horizon in years, with times in days, is a valid question that nobody meant to ask."""
+    if follow_up is None:
+        return []
+    if follow_up.horizon * _SHORT_HORIZON >= np.median(follow_up.full_times[follow_up.recorded]):
+        return []
+    return [
+        f"Most rows are followed for over {_SHORT_HORIZON} times the horizon of {follow_up.horizon:g}. Check that "
+        "--horizon is in the units of the times."
+    ]

@@ -192,7 +192,8 @@ def _evident_levels(column: pd.Series, outcome: Outcome) -> ByLevel | None:
     if not classes:
         raise FairmissError(
             f"The prediction {_name(column)} has the levels {listed(sorted(strangers))}. Name each that counts as "
-            "selected with --predicted-positive, and declare any missing code with --na."
+            "selected with --predicted-positive. Declare any missing code with --na, and leave out with --where those "
+            "who got no decision, as by withdrawing."
         )
     raise FairmissError(
         f"The prediction {_name(column)} holds {listed(sorted(strangers))}, but the outcome's classes are "

@@ -50,6 +50,9 @@ def _blank() -> Any:
     page = word.sections[0]
     page.page_width, page.page_height = Cm(21), Cm(29.7)
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Cm(2.5)
+    footer = page.footer.paragraphs[0]
+    footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    _append(footer._p, "fldSimple", instr="PAGE").append(footer.add_run("1")._r)
     for name in ("Lead", "Note", "Warning", "Code", "Table Text"):
         word.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH).base_style = word.styles["Normal"]
     sizes = {"Normal": 10, "Title": 20, "Subtitle": 10, "Lead": 13, "Note": 9, "Code": 9, "Table Text": 8}
@@ -59,7 +62,7 @@ def _blank() -> Any:
         word.styles[name].font.color.rgb = colour
     word.styles["Normal"].font.name, word.styles["Code"].font.name = "Arial", _MONOSPACE
     word.styles["Normal"].paragraph_format.space_after = Pt(6)
-    word.styles["Caption"].font.bold = False
+    word.styles["Caption"].font.bold = word.styles["Quote"].font.italic = False
     word.styles["Caption"].paragraph_format.space_before = Pt(4)
     cell = word.styles["Table Text"].paragraph_format
     cell.space_before, cell.space_after, cell.line_spacing = Pt(2), Pt(2), 1

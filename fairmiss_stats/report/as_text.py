@@ -38,7 +38,9 @@ def _block(block: doc.Block) -> str:
 
 
 def _plain(text: doc.Text) -> str:
-    return printable(doc.plain(text)).translate(_PLAIN_SIGNS)
+    # A bare keyword would read as a word of the sentence.
+    pieces = (f"`{s.text}`" if s.style == "code" and s.text.isidentifier() else s.text for s in doc.spans(text))
+    return printable("".join(pieces)).translate(_PLAIN_SIGNS)
 
 
 def _wrapped(text: doc.Text, bullet: str = "") -> str:

@@ -85,7 +85,7 @@ class Table:
         in that order.
         """
         longest_words = [max(len(word) for cell in column for word in cell.split(" ")) for column in self._columns]
-        widths = [_BOLD * length + _PADDING for length in longest_words]
+        widths = [_BOLD * (length + 1) + _PADDING for length in longest_words]
         cells = [max(map(len, column[1:]), default=0) + _PADDING for column in self._columns]
         numbers = [width if right else 0 for width, right in zip(cells, self.is_right, strict=True)]
         for wanted in (numbers, cells, [_BOLD * length + _PADDING for length in self.lengths]):

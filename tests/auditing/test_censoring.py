@@ -171,6 +171,26 @@ def test_flchain_at_twelve_years(shared_data):
     )
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_censoring_is_noticed_among_other_holes_and_a_strong_predictor_is_not_taken_for_it(seed):
+    rng, n = np.random.default_rng(seed), 2000
+    event, leaving, lost = rng.exponential(25, n), rng.exponential(150, n), rng.random(n) < 0.08
+    times = pd.DataFrame({"days": np.minimum(event, leaving)})
+    outcome = np.where(lost, np.nan, event <= 5)
+    censored = np.where(leaving < np.minimum(event, 5), np.nan, outcome)
+    assert "--time days" in signs_of_censoring(times, ["days"], censored)
+    assert signs_of_censoring(pd.DataFrame({"days": event}), ["days"], outcome) is None
+    marker = rng.uniform(0, 10, n)
+    verified = np.where(rng.random(n) < 0.3 + 0.06 * marker, rng.logistic(size=n) < 4 * (marker - 5), np.nan)
+    assert signs_of_censoring(pd.DataFrame({"marker": marker}), ["marker"], verified) is None
+
+
+def test_a_horizon_in_other_units_than_the_times_is_doubted(shared_data):
+    rows, roles = pd.read_csv(shared_data / "flchain.csv"), {"outcome": "death", "time": "futime", "group": "sex"}
+    notes = {horizon: assign_roles(rows, AuditOptions.of(horizon=horizon, **roles)).notes for horizon in (5, 365)}
+    assert "units of the times" in str(notes[5]) and not notes[365]
+
+
 @pytest.mark.parametrize(
     ("name", "roles", "later"),
     [

@@ -341,7 +341,7 @@ def test_each_result_gets_the_next_step_that_fits():
     small = pd.concat(
         [small.assign(sex="F"), small.assign(sex="M", y=small.y.mask(small.index % 40 == 0, 0))], ignore_index=True
     )
-    assert step(small.assign(y=small.y.mask(small.index % 9 == 0))).startswith("more data is needed, not more follow")
+    assert step(small.assign(y=small.y.mask(small.index % 9 == 0))).startswith("more people are needed, and not")
     assert step(large.assign(y=large.y.mask(rng.random(len(x)) < 0.93))).startswith("chase about")
     assert step(large.assign(flag=expit(x - (large.sex == "F")))).startswith("look at the thresholds")
     shifted = large.assign(

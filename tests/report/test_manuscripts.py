@@ -82,3 +82,9 @@ def test_users_text_is_no_latex_command():
         r"{[}1{]} \textbackslash{}input\{x\} 5\% \& \$2 \#3 \textasciicircum{}\textasciicircum{}M \\",
         r"\textbf{$-$1} \\",
     ]
+
+
+def test_a_store_is_not_saved_under_a_reports_name(audit, tmp_path):
+    with pytest.raises(fm.FairmissError, match="to_docx"):
+        audit.save(tmp_path / "audit.docx")
+    assert not list(tmp_path.iterdir())

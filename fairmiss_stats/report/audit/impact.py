@@ -116,7 +116,10 @@ def _legend(found: Findings, rows: list[Row]) -> str:
         "and allows for the choice of the highest rate."
     )
     if lacking := [row for row in rows if not found.is_sound(row)]:
-        said.append("A category with too little to go on gets no verdict, and could itself be the most selected.")
+        said.append(
+            "A category with too little to go on is undetermined. It could be the most selected, so no other, not even "
+            "the highest, is called within."
+        )
         said += [*dict.fromkeys(map(found.note, lacking))][:_MOST_REASONS]
     return " ".join([*said, NO_FINDING])
 

@@ -53,6 +53,8 @@ def advice(found: Findings) -> Text:
         return "check the roles against the warning above, and run the audit again."
     if gap.status == HIDDEN and found.lowest_ratio is None:
         return "audit more people, or merge the smallest groups."
+    if found.own.doubts:
+        return "settle the doubt in the warning above, since the estimates rest on it."
     if horizon_is_too_far(found):
         return (
             "give a shorter --horizon, if some kinds of row cannot reach this one, as late entrants cannot. Or, if the "
@@ -98,8 +100,8 @@ def _chase(found: Findings, gap: Row, verdict: str, outlook: OutlookFacts) -> Te
 def _more_data(found: Findings, gap: Row) -> Text:
     if found.facts.outlook:
         text = (
-            "more data is needed, not more follow-up, if the estimate is about right: with every row complete, "
-            f"{_which(found, gap)} would probably stay undetermined."
+            "more people are needed, and not more of their values, if the estimate is about right: with every row "
+            f"complete, {_which(found, gap)} would probably stay undetermined."
         )
         return f"{text} If incomplete rows may be unlike the rest, chase a sample anyway." if found.at_random else text
     if not found.n_unusable or found.is_exact(gap):

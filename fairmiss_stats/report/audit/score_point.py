@@ -29,9 +29,19 @@ def score_point(found: Findings) -> Text:
             label += f", and {'' if gap.metric == 'auc' else 'the model '}is miscalibrated {_whom(scores)}"
         return [Span(f"{label}. "), _outside(scores, gap), f" {_evidence(scores)}" if wrong else ""]
     if not wrong:
-        return ""
+        return "" if found.of_scores or found.facts.prediction.source == "learner" else _aucs(scores)
     opening, ranking = _ranking(scores)
     return [Span(f"{opening} miscalibrated {_whom(scores)}. "), _evidence(scores), "" if found.of_scores else ranking]
+
+
+def _aucs(scores: ScoreFindings) -> Text:
+    """Whoever brings a score looks for these, also where nothing is amiss."""
+    rates = [rate for rate in scores.rows("rates", metric="auc", estimator=scores.headline) if scores.is_sound(rate)]
+    if len(rates) < 2:
+        return ""
+    ends = min(rates, key=lambda rate: rate.estimate), max(reversed(rates), key=lambda rate: rate.estimate)
+    low, high = (f"{scores.estimate(rate, signed=False)} for {scores.name(rate.level)}" for rate in ends)
+    return [Span("The AUC "), f"is {low}, and {high}." if len(rates) == 2 else f"runs from {low} to {high}."]
 
 
 def _outside(scores: ScoreFindings, gap: Row) -> str:

@@ -33,7 +33,8 @@ def section(found: ScoreFindings) -> list[Block]:
     if "brier" in found.metrics:
         text += " Calibration says whether the probabilities can be taken at their word. Either can fail alone."
     else:
-        text += " Calibration and net benefit need probabilities from 0 to 1: divide percentages by 100 with --query."
+        text += " Calibration and net benefit need probabilities from 0 to 1. For percentages, give"
+        text += ' --query "SELECT * REPLACE (risk / 100 AS risk) FROM data", with the score’s name for risk.'
     return [Paragraph(text), *tables(found), *explanation(found), *gaps.errors(found), *_calibration(found)]
 
 
