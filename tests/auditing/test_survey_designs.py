@@ -237,3 +237,17 @@ def test_a_correction_does_not_shrink_a_follow_up():
     )
     complete = errors(fm.audit(people, **options), estimator="aipw")["accuracy"]
     assert census**2 == pytest.approx(sample**2 - complete**2, rel=0.25)
+
+
+@pytest.mark.parametrize("fault", ["a column short", "a built-in correction", "copies of the weight", "no zeros"])
+def test_factors_that_only_resemble_a_type_are_refused(fault):
+    halves = np.vstack([hadamard(32)[1:], -hadamard(32)[1:]])
+    factors = {
+        "a column short": ((1 - np.eye(80)) * 80 / 79)[:, 1:],
+        "a built-in correction": 1 + 0.45 * halves,
+        "copies of the weight": np.hstack([1 + 0.5 * halves, np.ones((62, 2))]),
+        "no zeros": np.random.default_rng(0).lognormal(-0.35, 0.83, (300, 32)),
+    }[fault]
+    with pytest.raises(fm.FairmissError, match="do not show how they were made"):
+        find_scheme(factors, np.ones(len(factors)), None, None)
+    assert find_scheme(1 + 0.5 * halves, np.ones(62), None, None).rho == 0.5

@@ -145,8 +145,8 @@ def test_sql_formats(cli, db):
     assert list(row.values())[:4] == ["=1+1", 1.5, None, None]
     assert cli("sql", query, "--format", "csv").stdout.startswith("t,d,x,n,at\n'=1+1,1.5,nan,,19")
     assert cli("sql", "SELECT level, n_rows FROM ledger ORDER BY 2").stdout.splitlines()[2:] == [
-        "F'; --       3",
-        "NULL         4",
+        "F'; --          3",
+        "NULL            4",
     ]
     assert "ledger" in cli("sql", "SHOW TABLES").stdout and "ledger" in cli("sql", "FROM ledgr", exit_code=2).stderr
 

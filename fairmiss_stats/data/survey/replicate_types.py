@@ -32,8 +32,10 @@ TYPES = {
 _PLAUSIBLE_SUM = (0.55, 1.8)
 _MOST_IDLE_ROWS = 0.05
 _UNITS_COMPARED = 200
-_SURELY_FAY = 0.3
-"""As a bootstrap's, it would need over half of every stratum to have been drawn."""
+_CUSTOMARY_RHO = (0, 0.3, 0.5)
+"""Any other may be one of these with a finite-population correction built in."""
+_LEAST_UNDRAWN = 0.2
+"""A bootstrap leaves out a third of its units or more. Raked half-samples can have its variance, but not that."""
 
 
 class Scheme(NamedTuple):
@@ -51,15 +53,16 @@ def find_scheme(factors: np.ndarray, weights: np.ndarray, stated: str | None, rh
     to_units = summing(units, units.max() + 1, weights[~idle])
     by_unit = to_units @ factors[~idle] / to_units.sum(axis=1)[:, None]
     if stated is None:
-        # Many rows that no replicate moves are a sign that columns were left out.
-        if idle.mean() > _MOST_IDLE_ROWS or (found := _recognised(by_unit)) is None:
+        # Rows that no replicate moves are a sign that columns were left out. In a jackknife, one column leaves few.
+        found = _recognised(by_unit)
+        if found is None or idle.mean() > (0 if found.type.startswith("JK") else _MOST_IDLE_ROWS):
             raise FairmissError(
                 "The replicate weights do not show how they were made, and the standard errors depend on it. Check "
                 "that all of their columns are named. Then give --replicate-type from the survey's documentation "
                 f"({', '.join(list(TYPES)[:-1])}), or its variance formula's multiplier with --replicate-scale."
             )
         return found
-    if stated == "JK1" and idle.mean() > _MOST_IDLE_ROWS:
+    if stated == "JK1" and idle.any():
         raise FairmissError(
             f"JK1 drops every unit once, but no replicate drops {np.count_nonzero(idle):,} of the rows. Check that all "
             "the columns are named. If those rows were taken with certainty, give --replicate-scale."
@@ -96,9 +99,11 @@ def _recognised(factors: np.ndarray) -> Scheme | None:
     """`factors` is units x replicates."""
     if (found := _jackknife(factors)) is not None:
         return found
-    # A bootstrap of pairs has halves too, and with a correction for a rate f its rho is 1 - sqrt(1 - f).
-    if (rho := _half_sample_rho(factors)) is not None and (rho >= _SURELY_FAY or _is_balanced(factors)):
-        return _stated(factors, "Fay" if rho else "BRR", rho)
+    # A bootstrap of pairs has halves too, but they are not balanced.
+    if (rho := _half_sample_rho(factors)) is not None and _is_balanced(factors):
+        # A copy of the weight adds no variance, but would count in the scale.
+        sure = rho in _CUSTOMARY_RHO and not is_idle(factors.T).any()
+        return _stated(factors, "Fay" if rho else "BRR", rho) if sure else None
     return _stated(factors, "ACS", None) if _is_successive_difference(factors) else _bootstrap(factors)
 
 
@@ -128,7 +133,7 @@ def _half_sample_rho(factors: np.ndarray) -> float | None:
         return None
     rho = float(np.median(factors[~high]))
     scatter = np.quantile(np.abs(factors - np.where(high, 2 - rho, rho)), 0.75) / max(1 - rho, 1e-9)
-    if not 0 <= rho < 1 or scatter > 0.25:
+    if not 0 <= rho < 0.99 or scatter > 0.25:
         return None
     # Adjustments blur the factors, and then only a customary value can be told.
     customary = round(rho * 20) / 20
@@ -153,6 +158,8 @@ def _is_successive_difference(factors: np.ndarray) -> bool:
 
 def _bootstrap(factors: np.ndarray) -> Scheme | None:
     """The factors have a variance of 1. Whole numbers are draws of n units from n, whose variance is (n - 1) / n."""
+    if np.mean(factors < 0.1) < _LEAST_UNDRAWN:
+        return None
     n_replicates, inflation = factors.shape[1], 1.0
     if np.allclose(factors, np.round(factors), atol=0.01) and np.mean(np.round(factors) == 1) > 0.2:
         axes, lengths, _ = np.linalg.svd(np.round(factors) - 1, full_matrices=False)
