@@ -9,7 +9,7 @@ from fairmiss_stats.reading.r_columns import frame_to_r
 from fairmiss_stats.store.runs import as_json
 
 
-def rates_only(factors=(), r_model=None, **arguments):
+def rates_only(factors=(), r_model=None, from_r=None, **arguments):
     if r_model is not None:
         arguments["model"] = r_bridge._wrapped(r_model["name"], r_model["score"], arguments)
     audit = fm.audit(**arguments)
