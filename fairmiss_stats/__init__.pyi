@@ -1,9 +1,9 @@
 # The public names. `__init__.py` reads this file, and imports each name on first use.
-from .api.auditing import Audit as Audit
 from .api.auditing import audit as audit
 from .api.comparing import compare as compare
 from .api.gate import GateError as GateError
 from .api.imputing import impute as impute
+from .api.live_audit import Audit as Audit
 from .api.masking import ampute as ampute
 from .api.ranking import rank as rank
 from .api.results import Result as Result

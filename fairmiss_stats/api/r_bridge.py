@@ -14,7 +14,7 @@ import pandas as pd
 from tqdm import tqdm
 
 import fairmiss_stats as fm
-from fairmiss_stats.api.auditing import Audit
+from fairmiss_stats.api.live_audit import Audit
 from fairmiss_stats.api.results import Result
 from fairmiss_stats.api.sources import open_data
 from fairmiss_stats.auditing.gap_covariance import gap_covariances

@@ -8,7 +8,7 @@ from cloup import option, option_group
 from fairmiss_stats.cli.options import COMMA_LIST, na_option, text_options, together, where_option
 
 if TYPE_CHECKING:
-    from fairmiss_stats.api.auditing import Audit
+    from fairmiss_stats.api.live_audit import Audit
 
 
 def _cuts(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, list[str]]:
