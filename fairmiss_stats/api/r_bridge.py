@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -20,7 +19,7 @@ from fairmiss_stats.api.sources import open_data
 from fairmiss_stats.auditing.gap_covariance import gap_covariances
 from fairmiss_stats.auditing.level_order import in_level_order
 from fairmiss_stats.base.errors import FairmissError, FairmissWarning, require_known
-from fairmiss_stats.base.files import write_text
+from fairmiss_stats.base.files import REPORT_FORMATS, report_format, write_text
 from fairmiss_stats.base.language import speaking
 from fairmiss_stats.base.run import Run
 from fairmiss_stats.base.threads import one_blas_thread
@@ -31,7 +30,7 @@ from fairmiss_stats.reading.r_columns import Wire, column_to_r, frame_from_r, fr
 from fairmiss_stats.store.runs import as_json
 
 _READING = ("db", "where", "query", "na", "encoding", "skip", "names")
-_FORMATS = {name: name for name in ("html", "docx", "tex", "md", "json", "text")} | {"htm": "html", "txt": "text"}
+
 
 # R exits without shutting Python down, so tqdm's own lock would be reported as a leaked semaphore.
 tqdm.set_lock(threading.RLock())
@@ -133,21 +132,24 @@ def _classes_with_probabilities(predicted: pd.DataFrame, probabilities: _Output,
     return names if len(names) > 1 and classes <= set(map(class_key, names)) else []
 
 
+def _audited(r_model: Mapping[str, Any] | None = None, **arguments: Any) -> Audit:
+    if r_model is not None:
+        arguments["model"] = _wrapped(r_model["name"], r_model["score"], arguments)
+    return fm.audit(**arguments)
+
+
 def _audit(
     factors: Sequence[Sequence[Any]] = (),
-    r_model: Mapping[str, Any] | None = None,
     from_r: Mapping[str, list[str]] | None = None,
     planning: bool = False,
     **arguments: Any,
 ) -> Wire:
     """`factors` pairs the names of columns with their levels. `from_r` says which arguments R made itself."""
-    if r_model is not None:
-        arguments["model"] = _wrapped(r_model["name"], r_model["score"], arguments)
     if planning:
         aim = {name: arguments.pop(name, None) for name in ("budget", "metric", "level")}
-        return frame_to_r(fm.audit(**arguments).follow_up(**aim))
+        return frame_to_r(_audited(**arguments).follow_up(**aim))
     try:
-        audit, gate = fm.audit(**arguments), None
+        audit, gate = _audited(**arguments), None
     except fm.GateError as error:
         audit, gate = cast(Audit, error.audit), {"message": str(error), "failures": error.failures}
     orders = {name: as_list(levels) for name, levels in factors}
@@ -184,16 +186,14 @@ def _unpacked(record: str, tables: Mapping[str, pd.DataFrame]) -> Result:
 def _report(
     record: str, tables: Any, path: str | None = None, form: str | None = None, table: str | None = None
 ) -> str | None:
-    if form is None:
-        form = "html" if path is None else Path(path).suffix.lower().lstrip(".")
-    require_known("report format", [form], _FORMATS)
+    form = form or ("html" if path is None else report_format(path))
+    form = REPORT_FORMATS.get(f".{form}", form)
+    require_known("report format", [form], dict.fromkeys(REPORT_FORMATS.values()))
     if table is not None and form != "tex":
         raise FairmissError("`table` chooses a table for LaTeX. End the file's name in .tex, or leave out `table`.")
     result = _unpacked(record, tables)
-    if form == "tex":
-        return result.to_latex(table, path)
     if form != "docx":
-        return result._render(_FORMATS[form], path)
+        return result._render(form, path) if table is None else result.to_latex(table, path)
     if path is None:
         raise FairmissError("A Word report is a file. Give its `path`.")
     result.to_docx(path)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 import pandas as pd
 
 from fairmiss_stats.base.errors import FairmissError, require_known
-from fairmiss_stats.base.files import check_folder, write_bytes, write_text
+from fairmiss_stats.base.files import REPORT_FORMATS, check_folder, report_format, write_bytes, write_text
 from fairmiss_stats.base.run import Run
 
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from fairmiss_stats.report import document
 
 FIGURE_FORMATS = ("pdf", "svg", "png")
-_REPORT_SUFFIXES = (".docx", ".html", ".json", ".md", ".pdf", ".tex")
 
 
 class Table:
@@ -94,14 +93,27 @@ class Result:
         """
         from fairmiss_stats.store.runs import save_run
 
-        if Path(db).suffix.lower() in _REPORT_SUFFIXES and not Path(db).exists():
+        if Path(db).suffix.lower() in (*REPORT_FORMATS, ".pdf") and not Path(db).exists():
             raise FairmissError(
                 f"`save` adds the run to a DuckDB store, and {Path(db).name} is named as a report. For a report, use "
-                "`to_docx` or `to_html`, or in R `fm_report`."
+                "`write`, or in R `fm_report`."
             )
         run_id = save_run(db, self.run)
         self.run = replace(self.run, run_id=run_id)
         return run_id
+
+    def write(self, path: str | Path) -> None:
+        """Write the report, in the format that the file's name gives.
+
+        Parameters
+        ----------
+        path : str or Path
+            It ends in .html, .docx, .md, .json or .tex, or in .txt for the summary alone.
+        """
+        if (form := report_format(path)) == "docx":
+            self.to_docx(path)
+        else:
+            self._render(form, path)
 
     def to_html(self, path: str | Path | None = None) -> str:
         """The report as one HTML page, which needs no network.

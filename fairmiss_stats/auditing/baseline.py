@@ -145,7 +145,8 @@ class Comparison:
         return (new.estimate(estimator), old.estimate(estimator)), pairs
 
     def _plain(self, sample: Sample) -> Estimate:
-        return score_estimate(plain_weighing(sample)) if self.of_scores else complete_case(sample)
+        estimate = score_estimate(plain_weighing(sample)) if self.of_scores else complete_case(sample)
+        return self.new.table.doubting_censored(estimate)
 
     def _fitted(self, fit: Fit, estimator: str) -> Estimate:
         return fit.score_estimate(estimator) if self.of_scores else fit.estimate(estimator)

@@ -12,7 +12,7 @@ from fairmiss_stats.data.membership import Membership, kept_entries
 from fairmiss_stats.data.sample import Sample
 from fairmiss_stats.inference import estimators
 from fairmiss_stats.inference.augmentation import Augmented, augment, stage_factors
-from fairmiss_stats.inference.estimate import Estimate, Status
+from fairmiss_stats.inference.estimate import Estimate
 from fairmiss_stats.inference.masses import at_own_scores, augmented_masses, weighted_masses
 from fairmiss_stats.inference.overlap import Overlap, effective_sizes, measure_overlap
 from fairmiss_stats.inference.score_estimates import Weighing
@@ -95,7 +95,7 @@ class Part:
         else:
             chances = self._chances(self.propensity("aipw"))
             estimate = estimators.aipw(self._weighted, chances, self._overlap(), self.augmented)
-        return replace(estimate, status=np.maximum(estimate.status, Status.AMBIGUOUS)) if self.doubts else estimate
+        return estimate.doubted(bool(self.doubts))
 
     def weighing(self, estimator: str) -> Weighing:
         like, propensity = self.estimate(estimator), self.propensity(estimator)

@@ -28,7 +28,7 @@ from fairmiss_stats.data.labels import finite_numbers
 from fairmiss_stats.data.names import as_list, column_resolver
 from fairmiss_stats.data.outcomes import Outcome, no_outcome, read_outcome
 from fairmiss_stats.data.withheld import withheld_columns
-from fairmiss_stats.inference.estimate import Estimate, Status
+from fairmiss_stats.inference.estimate import Estimate
 from fairmiss_stats.metrics import FAMILIES, Family, Role
 from fairmiss_stats.reading.mixed import band_notes
 
@@ -74,8 +74,7 @@ class Table:
         """Where the empty outcomes look censored, no estimator is right for a metric that needs the outcome."""
         if self.censoring_doubt is None:
             return estimate
-        doubted = np.array([Role.OUTCOME in metric.needs for metric in estimate.family.metrics])
-        return replace(estimate, status=np.maximum(estimate.status, np.where(doubted, Status.AMBIGUOUS, Status.OK)))
+        return estimate.doubted(np.array([Role.OUTCOME in metric.needs for metric in estimate.family.metrics]))
 
     @property
     def family(self) -> Family:

@@ -67,7 +67,7 @@ def calibration(target: Target) -> Iterator[Block]:
         banded = _banded(fit.main, estimator, lambda groups, scores: bins_of(edges, groups, scores))
         splits.append([cut.confusion() for cut in banded.cuts(np.eye(MOST_BINS, dtype=np.intp))])
         means.append(banded.mean_scores(MOST_BINS))
-    by_bin = [pool_estimates(each) for each in zip(*splits, strict=True)]
+    by_bin = [target.table.doubting_censored(pool_estimates(each)) for each in zip(*splits, strict=True)]
     limits = [confidence_limits(each, target.table.options.conf_level) for each in by_bin]
     status = np.column_stack([each.status[:, _PPV] for each in by_bin])
     figures = {
@@ -149,7 +149,7 @@ def sweep(target: Target) -> list[AtThreshold]:
         return threshold_bands(sample, grid, scores)
 
     def moved(splits: list[Estimate], tolerances: float | None) -> Target:
-        found = pool_estimates(splits)
+        found = target.table.doubting_censored(pool_estimates(splits))
         return _Moved(target.name, target.table, target.splits, original=target, found=found, tolerances=tolerances)
 
     confusions: list[list[Estimate]] = [[] for _ in grid]

@@ -33,8 +33,7 @@ class _Subpopulation(Target):
         return _OfScores(self.name, self.table, self.splits, of_classes=self, whole=self.whole.scores)
 
     def _computed(self, estimator: str) -> Estimate:
-        estimate, doubted = super()._computed(estimator), self.whole.estimate(estimator).status == Status.AMBIGUOUS
-        return replace(estimate, status=np.maximum(estimate.status, np.where(doubted, Status.AMBIGUOUS, Status.OK)))
+        return super()._computed(estimator).doubted(self.whole.estimate(estimator).status == Status.AMBIGUOUS)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

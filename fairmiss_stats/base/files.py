@@ -11,6 +11,17 @@ from tempfile import TemporaryDirectory
 from fairmiss_stats.base.descriptors import first_bytes
 from fairmiss_stats.base.errors import FairmissError
 
+REPORT_FORMATS = {".html": "html", ".htm": "html", ".docx": "docx", ".md": "md", ".json": "json", ".tex": "tex"}
+REPORT_FORMATS |= {".txt": "text"}
+
+
+def report_format(path: str | Path) -> str:
+    if (form := REPORT_FORMATS.get(Path(path).suffix.lower())) is None:
+        raise FairmissError(
+            f"Cannot tell a report's format from {Path(path).name!r}. End it in .html, .docx, .md, .json or .tex."
+        )
+    return form
+
 
 def check_output(path: str | Path, inputs: Iterable[str | Path | None] = ()) -> Path:
     """The real path to write. Call it before long work too, so that a mistyped path costs nothing."""

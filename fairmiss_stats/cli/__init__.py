@@ -32,7 +32,8 @@ class _Commands(click.Group):
         # A console that lacks a letter must not cost the user a report.
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
-        # Otherwise Python searches every loaded library for garbage as it exits, which takes a second.
+        # Otherwise Python searches the libraries for garbage as it loads them and as it exits, which takes a second.
+        gc.set_threshold(50_000)
         atexit.register(gc.freeze)
         return super().main(*args, **kwargs)
 

@@ -1,27 +1,20 @@
 """What every command does with a finished run: store it, write its report and print its summary."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import click
 
 from fairmiss_stats.base.errors import FairmissError
-from fairmiss_stats.base.files import check_folder, check_output
+from fairmiss_stats.base.files import check_folder, check_output, report_format
 
 if TYPE_CHECKING:
     from fairmiss_stats.api.results import Result
-
-_WRITERS = {
-    ".html": "to_html",
-    ".htm": "to_html",
-    ".docx": "to_docx",
-    ".md": "to_markdown",
-    ".json": "to_json",
-    ".tex": "to_latex",
-}
 
 
 @dataclass(frozen=True)
@@ -35,10 +28,7 @@ class Destination:
         """Called before the work, so that a mistyped path costs nothing."""
         if self.out is not None:
             check_output(self.out, [self.db, *inputs])
-            if self.out.suffix.lower() not in _WRITERS:
-                raise FairmissError(
-                    f"Cannot tell a report's format from {self.out.name!r}. End it in .html, .docx, .md, .json or .tex."
-                )
+            report_format(self.out)
         if self.figures is not None:
             check_folder(self.figures)
         elif self.figure_format is not None:
@@ -48,12 +38,19 @@ class Destination:
         """A store that fails does not cost the user the report."""
         try:
             if result.run.run_id is None:
-                click.echo(f"Saved as run {result.save(self.db)} in {self.db}.", err=True)
+                click.echo(f"Saved as run {self._save(result)} in {self.db}.", err=True)
         finally:
             _report(result, self.out or _unused_path(f"fairmiss-{result.run.run_id or 'unsaved'}"))
         if self.figures is not None:
             files = result.save_figures(self.figures, self.figure_format or "pdf")
             click.echo(f"Wrote {', '.join(file.name for file in files) or 'no figures'} in {self.figures}.", err=True)
+
+    def _save(self, result: Result) -> int:
+        """DuckDB leaves Python idle while it writes, so matplotlib is loaded then."""
+        with ThreadPoolExecutor(1) as pool:
+            if self.out is None or report_format(self.out) in ("html", "docx"):
+                pool.submit(import_module, "fairmiss_stats.report.figures.files")
+            return result.save(self.db)
 
 
 @contextmanager
@@ -76,7 +73,7 @@ def _report(result: Result, out: Path) -> None:
     try:
         click.echo(repr(result))
     finally:
-        getattr(result, _WRITERS[out.suffix.lower()])(path=out)
+        result.write(out)
         click.echo(f"Wrote {out}.", err=True)
 
 

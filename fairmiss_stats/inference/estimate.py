@@ -99,6 +99,10 @@ class Estimate:
         scale = deviations[:, None] * deviations[None]
         return np.clip(np.divide(self.covariance, scale, out=np.zeros_like(scale), where=scale > 0), -1, 1)
 
+    def doubted(self, where: np.ndarray | bool) -> Estimate:
+        """With no interval `where` the data leave open how the values went missing."""
+        return replace(self, status=np.maximum(self.status, np.where(where, Status.AMBIGUOUS, Status.OK)))
+
     def with_metrics(self, chosen: np.ndarray, other: Estimate) -> Estimate:
         """With the `chosen` metrics taken from the other."""
         names = (each.name for each in fields(self) if isinstance(getattr(self, each.name), np.ndarray))

@@ -104,7 +104,8 @@ class Cut:
 
     def _estimate(self, sample: Sample, overlap: Overlap) -> Estimate:
         found = ratios_of_totals(sample, overlap, None, self.totals, self.covariance, self.weights, self.like.df[:, 0])
-        return replace(found, pads_errors=self.like.pads_errors)
+        # A doubt about how the values went missing holds wherever the score is cut.
+        return replace(found, pads_errors=self.like.pads_errors).doubted((self.like.status == Status.AMBIGUOUS).any())
 
     def net_benefit(self, scale: Scale) -> Estimate:
         """At the threshold of this `scale`. It is estimated as a mean from 0 to 1, and then stretched back."""

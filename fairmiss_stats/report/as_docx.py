@@ -40,7 +40,12 @@ def as_docx(document: doc.Document) -> bytes:
             appendix += [doc.Heading(f"Figure {number}. {figure.title}", 3), figure.numbers]
     if appendix:
         appendix.insert(0, doc.Heading("Appendix: the figures’ numbers"))
-    _add_blocks(word, [*document.summary, *document.body, *appendix, doc.Paragraph(document.footer, "note")], count(1))
+    figures = count(1)
+    _add_blocks(word, document.summary, figures)
+    n_in_summary = len(word.paragraphs)
+    _add_blocks(word, [*document.body, *appendix, doc.Paragraph(document.footer, "note")], figures)
+    # The summary has a page to itself, as it has a screen in HTML.
+    word.paragraphs[n_in_summary].paragraph_format.page_break_before = bool(document.body)
     return _saved(word)
 
 

@@ -12,16 +12,28 @@ def figures(document: doc.Document) -> dict[str, doc.Figure]:
 
 def tables(document: doc.Document) -> dict[str, tuple[str, doc.Table]]:
     """Each with its title. A figure's numbers are named as the figure is, and any other table after its heading."""
-    found, heading = [], "Summary"
-    for block in _blocks(document):
+    return _numbered(_tables([*document.summary, *document.body], ["Summary"], "Summary"))
+
+
+def _tables(blocks: Iterable[doc.Block], within: list[str], name: str) -> Iterator[tuple[str, tuple[str, doc.Table]]]:
+    """A title has the headings that lead to its table, since they may be all that says which model it is of."""
+    under = within
+    for block in blocks:
         match block:
-            case doc.Heading():
-                heading = block.text
+            case doc.Heading(name, 2):
+                within = under = [name]
+            case doc.Heading(name):
+                under = [*within, name]
+            case doc.Details(title, folded):
+                yield from _tables(folded, [*under, title], name)
             case doc.Table():
-                found.append((_name(heading), (heading, block)))
-            case doc.Figure(numbers=doc.Table() as numbers):
-                found.append((block.kind, (block.title, numbers)))
-    return _numbered(found)
+                yield _name(name), (_title(under), block)
+            case doc.Figure(kind, title=title, numbers=doc.Table() as numbers):
+                yield kind, (_title([*within, title]), numbers)
+
+
+def _title(headings: list[str]) -> str:
+    return "".join(each + (" " if each.endswith("?") else ". ") for each in headings[:-1]) + headings[-1]
 
 
 def _blocks(document: doc.Document) -> Iterator[doc.Block]:

@@ -1,4 +1,4 @@
-"""A run as HTML, Markdown, JSON, a terminal summary or a notebook's display."""
+"""A run as HTML, Markdown, LaTeX, JSON, a terminal summary or a notebook's display."""
 
 from dataclasses import replace
 from importlib import import_module
@@ -10,12 +10,13 @@ from fairmiss_stats.data.private_cells import without_private_cells
 from fairmiss_stats.inference.proxy import PROXY_ESTIMATORS
 from fairmiss_stats.report.as_html import as_fragment, as_html
 from fairmiss_stats.report.as_json import as_json
+from fairmiss_stats.report.as_latex import as_latex
 from fairmiss_stats.report.as_markdown import as_markdown
 from fairmiss_stats.report.as_text import as_text
 from fairmiss_stats.report.document import Document
 from fairmiss_stats.report.in_language import in_language
 
-_FORMATS = {"html": as_html, "md": as_markdown, "text": as_text, "notebook": as_fragment}
+_FORMATS = {"html": as_html, "md": as_markdown, "tex": as_latex, "text": as_text, "notebook": as_fragment}
 
 
 def render(run: Run, form: str) -> str:

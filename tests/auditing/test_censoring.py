@@ -148,6 +148,17 @@ def test_empty_outcomes_that_are_censored_get_no_interval_until_the_time_is_name
     np.testing.assert_allclose(*(audit(each, estimators="ipw").rates.estimate for each in (cut, frame)))
 
 
+@pytest.mark.parametrize("estimator", ["aipw", "complete_case"])
+def test_censored_outcomes_give_no_curve_and_no_change_from_a_baseline(estimator):
+    frame, _ = simulation.cohort("informative", 600, 1)
+    cut = frame.assign(status=cut_at_horizon(frame.time, frame.status == 1), old=frame.risk**2)
+    result = fm.audit(cut, "status", "group", "risk", baseline="old", estimators=estimator)
+    assert len(result.calibration) and result.calibration.observed.isna().all()
+    for table in (result.thresholds, result.threshold_gaps, result.changes):
+        assert table.conf_low.isna().equals(table.metric != "selection_rate")
+    assert "look like censoring" in result.to_markdown()
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_late_entry_is_told_from_a_strong_predictor(seed):
     rng = np.random.default_rng(seed)

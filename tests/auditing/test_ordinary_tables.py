@@ -153,6 +153,8 @@ def test_an_amount_that_may_precede_or_follow_the_outcome_is_left_to_the_user():
     holed = full.assign(debt=debt, y=full.y.where((debt > 0) | (rng.random(N) < 0.5)))
     found = rows(gaps(holed, prediction="p"), estimator="aipw").set_index("metric").status
     assert (found["accuracy"], found["selection_rate"]) == ("ambiguous", "ok")
+    curves = fm.audit(holed.assign(p=0.5 * holed.p + rng.uniform(0, 0.5, N)), **ROLES, prediction="p").threshold_gaps
+    assert curves.conf_low.isna().equals(curves.metric != "selection_rate")
     assert (errors(full.assign(debt=debt), holed, prediction="p", covariates=["debt", "p", "x"]) < 3).all()
 
 

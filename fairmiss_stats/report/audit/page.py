@@ -185,12 +185,15 @@ def _bounds(found: Findings) -> list[Block]:
 def _other_target(found: Findings) -> list[Block]:
     if (other := found.other) is None:
         return []
-    more = [] if other.of_scores else [*gaps.rates(other), *impact.impact_tables(other)]
+    more = [] if other.of_scores else gaps.rates(other)
+    if not other.of_scores and (ratios := impact.impact_tables(other)):
+        more += [Heading("Impact ratios", 3), *ratios]
     more += scores.tables(other.scores) if other.scores else []
     if other.n_unusable:
         gap = ladder.open_gap(other)
         more += [*gaps.by_estimator(other), *explanation(other), *(ladder.ladder(other, gap) if gap else [])]
-        more += [*ladder.every_gap(other), holes.ledger(other), *weights.weights(other)]
+        more += [*ladder.every_gap(other), Heading("Usable rows", 3), holes.ledger(other)]
+        more += weights.weights(other)
         more += weights.imputations(other)
     title = "More on the deployed model" if other.as_deployed else "More on the gaps with nothing missing"
     return [*gaps.by_target(found, other), Details(title, [*more, *gaps.errors(other)])]

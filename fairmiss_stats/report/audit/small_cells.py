@@ -52,14 +52,15 @@ def without_small_cells(run: Run, min_cell: int) -> Run:
         tables["parity"] = _parity(run, tables, facts, note)
     for name in tables.keys() & {*_CURVES, "pooling", "errors", "rehearsal"}:
         tables[name] = _without(tables[name], RATE, rates)
+    few_holes = _gaps_with_few_holes(run, min_cell)
     for name in tables.keys() & _BOUNDS:
         uses_rows = ~tables[name]["method"].isin(["fixed_model", "uniform"]).to_numpy()
-        tables[name] = blanked(tables[name], _spans_few_rows(tables[name], run, min_cell) & uses_rows, note)
+        tables[name] = blanked(tables[name], _is_among(tables[name], few_holes) & uses_rows, note)
     if (assumed := tables.get("one_sided")) is not None:
-        telling = about(assumed, RATE, rates) | _spans_few_rows(assumed, run, min_cell)
+        telling = about(assumed, RATE, rates) | _is_among(assumed, few_holes)
         tables["one_sided"] = blanked(assumed, telling, note)
     for name in tables.keys() & _CURVES:
-        tables[name] = tables[name][~_spans_few_rows(tables[name], run, min_cell)]
+        tables[name] = tables[name][~_is_among(tables[name], few_holes)]
     if "impact" in tables:
         tables["impact"] = _impact(tables["impact"], tables["impact_shown"], facts, min_cell, note)
         tables["impact_shown"] = tables["impact_shown"][:0]
@@ -139,15 +140,22 @@ def _score_curves(run: Run, facts: AuditFacts, rates: _Keys, min_cell: int, note
     return {name: of_leading_target(table, facts) for name, table in tables.items()}
 
 
-def _spans_few_rows(table: pd.DataFrame, run: Run, min_cell: int) -> np.ndarray:
-    """The gaps on which few incomplete rows bear. Which of their bounds have width tells what those rows hold."""
-    unusable, ledger = counts(run, "n_rows") - counts(run, "n_usable"), run.tables["ledger"]
-    unknown = ledger[ledger["level"] == UNKNOWN].groupby("target")["n_rows"].sum()
-    people = unknown.reindex(table["target"], fill_value=0).to_numpy()
-    for side in ("level", "reference"):
-        people = people + unusable.reindex(pd.MultiIndex.from_frame(table[["target", side]])).to_numpy()
-    n_not_found = (run.facts.get("follow_up") or {}).get("n_not_found", 0)
-    return ((people > 0) & (people < min_cell)) | (0 < n_not_found < min_cell)
+def _gaps_with_few_holes(run: Run, min_cell: int) -> _Keys:
+    """By target and level: the gaps on which few incomplete rows bear. Which of their bounds have width tells what
+    those rows hold."""
+    unusable, ledger = (counts(run, "n_rows") - counts(run, "n_usable")).to_dict(), run.tables["ledger"]
+    if 0 < (run.facts.get("follow_up") or {}).get("n_not_found", 0) < min_cell:
+        return set(unusable)
+    unknown = ledger[ledger["level"] == UNKNOWN].groupby("target")["n_rows"].sum().to_dict()
+    return {
+        (target, level)
+        for (target, level), own in unusable.items()
+        if 0 < own + unusable[target, run.facts["reference"]] + unknown.get(target, 0) < min_cell
+    }
+
+
+def _is_among(gaps: pd.DataFrame, keys: _Keys) -> np.ndarray:
+    return about(gaps[_GROUP], _GROUP, keys)
 
 
 def about(table: pd.DataFrame, columns: list[str], keys: _Keys) -> np.ndarray:
@@ -163,6 +171,8 @@ def _without(table: pd.DataFrame, columns: list[str], keys: _Keys) -> pd.DataFra
 
 
 def blanked(table: pd.DataFrame, rows: np.ndarray, note: str, *more: str) -> pd.DataFrame:
+    if not rows.any():
+        return table
     blanks = dict.fromkeys((*_FIGURES, *more), np.nan) | {"note": note, "status": HIDDEN, "verdict": UNDETERMINED}
     blanks |= {"informative": False, "value": np.nan}
     return table.assign(**{name: table[name].mask(rows, blank) for name, blank in blanks.items() if name in table})
