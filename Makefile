@@ -7,13 +7,16 @@ R_PACKAGES = r-base r-mice r-reticulate r-duckdb r-survey r-missforest r-pmcmrpl
 	r-dbplyr r-ggplot2 r-glmnet r-litedown qpdf
 IN_TEST_ENV = PATH="$(CURDIR)/.venv-test/bin:$$PATH"
 
-.PHONY: report test lint bench
+.PHONY: report test simulations lint bench
 
 report: .venv/ready
 	.venv/bin/fairmiss-stats report adult --out report.html
 
 test: .venv-test/ready
-	$(IN_TEST_ENV) python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(IN_TEST_ENV) OMP_NUM_THREADS=1 python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+simulations: .venv-test/ready
+	$(IN_TEST_ENV) python -m pytest -n auto benchmarks/test_coverage.py $(ARGS)
 
 lint: .venv-test/ready
 	$(IN_TEST_ENV) sh -c 'ruff check . && ruff format --check . && mypy && lint-imports'

@@ -1,5 +1,6 @@
 """Fixtures for what a machine may lack. Each skips with the reason, or fails under CI=true."""
 
+import gc
 import importlib.util
 import os
 import shutil
@@ -15,6 +16,8 @@ from hypothesis import HealthCheck, settings
 from fairmiss_stats.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
+
+gc.set_threshold(50_000)  # as the command does
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")

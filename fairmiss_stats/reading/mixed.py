@@ -3,6 +3,7 @@
 A reader does not know which columns matter, so it refuses none. The job that gives them roles decides.
 """
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,6 +15,7 @@ from fairmiss_stats.reading.spelling import FEW_VALUES, Numerals
 
 BANDS = 20
 _GLANCE = 1000
+_DIGIT = re.compile(r"\d")
 
 
 def require_plain(frame: pd.DataFrame, names: Iterable[Any]) -> None:
@@ -74,7 +76,8 @@ def _numerals(column: pd.Series) -> tuple[np.ndarray, Numerals] | None:
         return None
     for part in (column.iloc[:_GLANCE], column):
         rows, distinct = pd.factorize(part if kind == "string" else part.astype(object).map(str, na_action="ignore"))
-        numerals = Numerals.of(pd.Series(distinct.to_numpy(), dtype="str").str.strip(), None)
-        if len(numerals.strays) > FEW_VALUES:
+        has_digits = any(map(_DIGIT.search, distinct))
+        numerals = Numerals.of(pd.Series(distinct.to_numpy(), dtype="str").str.strip(), None) if has_digits else None
+        if len(distinct if numerals is None else numerals.strays) > FEW_VALUES:
             return None
-    return rows, numerals
+    return None if numerals is None else (rows, numerals)

@@ -47,6 +47,7 @@ def _flag_like_names(run: Run) -> set[str]:
     """A level or a column may be called anything, and stays as it is."""
     names = [str(run.options)]
     for table in run.tables.values():
-        for column in table.select_dtypes(exclude=["number", "bool"]).columns.difference(["note"]):
-            names += map(str, table[column].unique())
+        for name, column in table.items():
+            if column.dtype.kind == "O" and name != "note":
+                names += map(str, set(column.tolist()))
     return set(re.findall(r"--[a-z-]+", " ".join(names)))

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import fairmiss_stats as fm
-from benchmarks.coverage import coverage, sensitivity_coverage
+from benchmarks.coverage import coverage
 from tests.auditing.helpers import ROLES, audit, holey, one, rows
 
 
@@ -16,23 +16,6 @@ def test_aipw_covers_where_the_others_fail():
     found = coverage(["curved"], [2000], 30, ["complete_case", "ipw", "aipw"]).groupby("estimator")
     assert found.coverage.mean()["aipw"] >= 0.9 and found.width_to_oracle.max()["aipw"] < 1.3
     assert found.coverage.min()[["complete_case", "ipw"]].max() < 0.7
-
-
-def test_aipw_covers_in_every_design():
-    from benchmarks.designs import DESIGNS
-
-    found = coverage(list(DESIGNS), [500], 12, ["aipw"])
-    assert found.coverage.mean() >= 0.93 and found.groupby("design").coverage.mean().min() >= 0.85
-
-
-def test_mi_covers():
-    found = coverage(["linear", "regression"], [500], 8, ["mi"])
-    assert found.coverage.mean() >= 0.9
-
-
-def test_sensitivity_intervals_cover_under_hidden_dependence():
-    found = sensitivity_coverage(n=2000, runs=6)
-    assert found.within_gamma.mean() >= 0.95 and found.missing_at_random.mean() < 0.7
 
 
 @pytest.mark.parametrize("propensity", ["forest", "svm", "xgboost", LogisticRegression()])

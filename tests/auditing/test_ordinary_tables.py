@@ -7,8 +7,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import fairmiss_stats as fm
-from benchmarks import hard_cases, ordinary
-from benchmarks.random_worlds import random_worlds, summary
+from benchmarks import ordinary
 from benchmarks.worlds import draw_world
 from tests.auditing.helpers import one, rows
 
@@ -46,26 +45,8 @@ def scored(n_features, seed=0):
     return x.assign(g=np.where(b, "B", "A"), y=y), LogisticRegression().fit(x, y), b, rng
 
 
-def test_random_worlds():
-    results = random_worlds(5000, 8, real=False)
-    found = summary(results[results.table == "gaps"])
-    assert summary(results[results.table != "gaps"])["coverage"] >= 0.9
-    assert found["coverage"] >= 0.9 > 0.8 > found["complete_case"]
-    assert found["with_interval"] >= 0.95 and found["far_off"] == found["errors"] == 0
-
-
-def test_the_shared_cases(shared_data):
-    names = [case.__name__ for case in ordinary.script().CASES if case.__name__ != "two_million_rows"]
-    found = rows(ordinary.coverage(names, runs=1, first=5000), estimator="aipw")
-    assert found.misses.sum() <= 2 and not found.no_interval.any() and (found.bias.abs() < found.width).all()
-
-
 def test_many_holey_features_cost_little_width():
     assert ordinary.feature_width(runs=1, first=5000).width_to_unmasked.max() < 1.45
-
-
-def test_heavy_tailed_losses_are_covered():
-    assert hard_cases.heavy_tails(runs=25, sizes=[900]).coverage.mean() >= 0.87
 
 
 @pytest.mark.parametrize(
@@ -169,11 +150,6 @@ def test_mi_has_the_covariates_of_the_default():
     full, holed, rng = confounded()
     holed = holed.assign(x=holed.x.mask(rng.random(N) < 0.03))
     assert (errors(full, holed, "mi", prediction="p", estimators=["aipw", "mi"], imputations=5) < 3).all()
-
-
-def test_a_learner_moves_less_with_the_seed_than_its_interval_allows():
-    found = hard_cases.fold_noise(seeds=4, n=1500)
-    assert (found.between_seeds / found.std_error).mean() < 0.4
 
 
 def test_a_cell_that_drew_no_row_widens_the_interval_when_clusters_are_lost_too():

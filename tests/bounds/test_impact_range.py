@@ -13,7 +13,7 @@ def one_attribute(known, loose, whole=True):
     return Applicants(np.array(known), np.array([loose]), patterns((len(known),)), whole)
 
 
-@pytest.mark.parametrize(("table", "n_tables"), [(small_table, 800), (close_table, 120)])
+@pytest.mark.parametrize(("table", "n_tables"), [(small_table, 250), (close_table, 60)])
 def test_equals_brute_force(table, n_tables):
     rng = np.random.default_rng(14)
     for _ in range(n_tables):

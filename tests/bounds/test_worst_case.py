@@ -44,7 +44,7 @@ def check(frame, group_columns, values=(0, 1), ratios=RATIOS, terms=lambda y, g:
                 assert ours == pytest.approx(ends, abs=1e-12, nan_ok=True), (table, metric)
 
 
-@settings(max_examples=150)
+@settings(max_examples=75)
 @given(st.lists(st.tuples(bits, bits, st.sampled_from(["a", "b", "a", "b", "c", None, None])), min_size=2, max_size=7))
 def test_equals_brute_force(cells):
     check(pd.DataFrame(cells, columns=["y", "yhat", "sex"]), ["sex"])

@@ -92,15 +92,15 @@ def test_the_two_packages_have_one_version():
 def test_the_command_line_python_sql_and_r_give_the_same_numbers(cli, in_r):
     frame = people()
     frame.to_csv("people.csv", index=False, na_rep="NA")
-    roles = ["--outcome", "y", "--group", "sex", "--prediction", "guess", "--seed", 3]
+    roles = ["--outcome", "y", "--group", "sex", "--prediction", "guess", "--seed", 3, "--imputations", 3]
     estimators = ["complete_case", "ipw", "aipw", "mi"]
     cli("report", "people.csv", *roles, *(f"--estimator={name}" for name in estimators), "--out", "out.json")
-    python = fm.audit(frame, "y", "sex", "guess", seed=3, estimators=estimators).gaps
+    python = fm.audit(frame, "y", "sex", "guess", seed=3, imputations=3, estimators=estimators).gaps
     code = """
     data <- read.csv("people.csv")
     data$sex <- factor(data$sex, c("m", "f"))
     data$y <- as.logical(data$y)
-    audit <- fm_audit(data, "y", "sex", "guess", seed = 3, estimators = commandArgs(TRUE)[-1])
+    audit <- fm_audit(data, "y", "sex", "guess", seed = 3, imputations = 3, estimators = commandArgs(TRUE)[-1])
     write.csv(audit$gaps, "r.csv")
     saveRDS(audit, "audit.rds")
     """

@@ -85,6 +85,6 @@ def test_users_text_is_no_latex_command():
 
 
 def test_a_store_is_not_saved_under_a_reports_name(audit, tmp_path):
-    with pytest.raises(fm.FairmissError, match="to_docx"):
+    with pytest.raises(fm.FairmissError, match="use `write`"):
         audit.save(tmp_path / "audit.docx")
     assert not list(tmp_path.iterdir())

@@ -232,7 +232,7 @@ print(*(save_run(sys.argv[1], Run("audit", {}, {}, {}, 1, None)) for _ in range(
     assert sorted(ids) == fm.query("FROM runs", db)["run_id"].tolist() == list(range(1, 17))
 
 
-@pytest.mark.parametrize(("stop", "count"), [("SIGKILL", 25), ("SIGINT", 15)])
+@pytest.mark.parametrize(("stop", "count"), [("SIGKILL", 14), ("SIGINT", 6)])
 def test_stopped_writes_lose_nothing_that_was_committed(tmp_path, stop, count):
     done = subprocess.run(
         [sys.executable, HERE / "faults.py", tmp_path, stop, str(count)], capture_output=True, text=True

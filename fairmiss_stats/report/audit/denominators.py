@@ -14,7 +14,9 @@ RATE = ["target", "level", "metric"]
 def counts(run: Run, name: str) -> pd.Series:
     """One of the counts in `diagnostics`, by target and level."""
     table = run.tables["diagnostics"]
-    return table[table["name"] == name].set_index(["target", "level"])["value"]
+    rows = (table["name"] == name).to_numpy()
+    index = pd.MultiIndex.from_arrays([table[key].to_numpy()[rows] for key in RATE[:2]], names=RATE[:2])
+    return pd.Series(table["value"].to_numpy()[rows], index, name="value")
 
 
 def denominators(run: Run) -> pd.Series:

@@ -1,7 +1,7 @@
 """One target of an audit, as its report looks things up: rows by key, names, units, and the gap that leads."""
 
-from collections import defaultdict
-from functools import cached_property
+from collections import defaultdict, namedtuple
+from functools import cache, cached_property
 from math import comb, inf, isfinite, isnan
 from statistics import NormalDist, median
 from typing import Any, Self
@@ -23,6 +23,11 @@ MISCALIBRATION = {"observed_expected": 0.1, "calibration_slope": 0.2}
 _LONGEST_NAME = 70
 _VAGUE_LEVELS = {"true", "false", "yes", "no", "none", "low", "medium", "high", "pre", "post"}
 _SHORT_LABELS = {"auc": "AUC", "observed_expected": "ratio of observed to expected"}
+
+
+@cache
+def _row_type(columns: tuple[str, ...]) -> Any:
+    return namedtuple("Row", columns, rename=True)
 
 
 class Findings:
@@ -65,11 +70,13 @@ class Findings:
     def _records(self, table: str) -> list[Row]:
         if (frame := self.run.tables.get(table)) is None:
             return []
-        texts = {name: "" for name, dtype in frame.dtypes.items() if dtype.kind == "O"}
-        if "metric" in frame:
-            frame = frame[frame["metric"].map(self._covers).astype(bool)]
-        rows = frame.fillna(texts).itertuples(index=False)
-        return [row for row in rows if getattr(row, "target", self.target) == self.target]
+        columns = [
+            column.to_numpy(object, na_value="").tolist() if column.dtype.kind == "O" else column.tolist()
+            for _, column in frame.items()
+        ]
+        rows = map(_row_type(tuple(frame.columns))._make, zip(*columns, strict=True))
+        own = (row for row in rows if getattr(row, "target", self.target) == self.target)
+        return [row for row in own if "metric" not in frame or self._covers(row.metric)]
 
     def about(self, gap: Row, table: str, **keys: str) -> Row | None:
         """The row of another table that is about this gap."""

@@ -1,5 +1,6 @@
 """An audit without the figures of fewer than `min_cell` people. docs/report.md states the rule and its limits."""
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -162,7 +163,8 @@ def about(table: pd.DataFrame, columns: list[str], keys: _Keys) -> np.ndarray:
     """A gap is about its reference as much as its level."""
     found = np.zeros(len(table), dtype=bool)
     for side in {"level", "reference"}.intersection(table.columns) if keys else ():
-        found |= pd.MultiIndex.from_frame(table[[side if name == "level" else name for name in columns]]).isin(keys)
+        rows = zip(*(table[side if name == "level" else name].tolist() for name in columns), strict=True)
+        found |= np.fromiter((row in keys for row in rows), bool, len(table))
     return found
 
 
@@ -180,33 +182,38 @@ def blanked(table: pd.DataFrame, rows: np.ndarray, note: str, *more: str) -> pd.
 
 def _parity(run: Run, shown: dict[str, pd.DataFrame], facts: AuditFacts, note: str) -> pd.DataFrame:
     """A largest gap, or an end of its interval, may be a hidden rate less a shown one."""
-    parity = run.tables["parity"].copy()
-    for at, row in run.tables["parity"].iterrows():
-        metrics = FAMILIES[facts.task].criteria[row["criterion"]]
-        rates, gaps, whole = (
-            table[
-                (table["target"] == row["target"])
-                & (table["estimator"] == row["estimator"])
-                & table["metric"].isin(metrics)
-            ]
-            for table in (shown["rates"], shown["gaps"], run.tables["rates"])
-        )
-        if not (hidden := rates["status"] == HIDDEN).any():
+    whole, criteria = run.tables["rates"], FAMILIES[facts.task].criteria
+    rates = shown["rates"].assign(lacks=[Status[code.upper()] for code in whole["status"]])
+    keys = ["target", "estimator", "metric"]
+    own_rates, own_gaps = (_rows_by(table, keys) for table in (rates, shown["gaps"]))
+    parity = run.tables["parity"].to_dict("records")
+    for row in parity:
+        of_criterion = [(row["target"], row["estimator"], metric) for metric in criteria[row["criterion"]]]
+        if not (hidden := [rate for key in of_criterion for rate in own_rates[key] if rate.status == HIDDEN]):
             continue
-        status = whole["status"].map(lambda code: Status[code.upper()])
-        values = rates.assign(estimate=rates["estimate"].where(status < Status.POOR_OVERLAP))
-        by_others = row["status"] == Status.OK.code and (status[hidden] > Status.WIDENED).all()
-        outside = (gaps["verdict"] == OUTSIDE).any() or (row["verdict"] == OUTSIDE and by_others)
-        changes = {
-            "estimate": largest_gap(values.pivot_table("estimate", "level", "metric", dropna=False).to_numpy()),
+        values = [
+            [rate.estimate if rate.lacks < Status.POOR_OVERLAP else np.nan for rate in own_rates[key]]
+            for key in of_criterion
+        ]
+        by_others = row["status"] == Status.OK.code and all(rate.lacks > Status.WIDENED for rate in hidden)
+        outside = any(gap.verdict == OUTSIDE for key in of_criterion for gap in own_gaps[key])
+        outside |= row["verdict"] == OUTSIDE and by_others
+        row |= {
+            "estimate": largest_gap(np.transpose(values)),
             "conf_low": 0.0 if row["conf_low"] == 0 else np.nan,
             "conf_high": np.nan,
             "verdict": OUTSIDE if outside else UNDETERMINED,
             "note": f"Over the groups that are shown. The rest, and the interval: {note}",
             "status": Status.OK.code if outside else HIDDEN,
         }
-        parity.loc[at, list(changes)] = list(changes.values())
-    return parity
+    return pd.DataFrame(parity, columns=run.tables["parity"].columns).astype(run.tables["parity"].dtypes)
+
+
+def _rows_by(table: pd.DataFrame, columns: list[str]) -> dict[tuple[Any, ...], list[Any]]:
+    rows = defaultdict(list)
+    for row in table.itertuples():
+        rows[tuple(getattr(row, name) for name in columns)].append(row)
+    return rows
 
 
 def _changes(shown: dict[str, pd.DataFrame], facts: AuditFacts, min_cell: int, note: str) -> dict[str, pd.DataFrame]:

@@ -43,7 +43,7 @@ test_that("an audit is presented, stored and reported after saveRDS", {
   expect_true("word/document.xml" %in% utils::unzip(word, list = TRUE)$Name)
   expect_true("gaps.svg" %in% list.files(folder))
   expect_match(readLines(fm_report(audit, tempfile(fileext = ".tex"), table = "summary")), "toprule", all = FALSE)
-  expect_error(fm_report(audit, "audit.pptx"), "format 'pptx'", class = "fairmiss_error")
+  expect_error(fm_report(audit, "audit.pptx"), "format from 'audit.pptx'", class = "fairmiss_error")
   expect_error(tidy(audit, "gap"), "Choose from rates", class = "fairmiss_error")
   audit$gaps <- NULL
   expect_error(fm_report(audit), "'gaps' was removed", class = "fairmiss_error")
