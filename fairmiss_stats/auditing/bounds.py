@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fairmiss_stats.auditing.model_range import NUMERIC_VALUES, model_range
+from fairmiss_stats.auditing.model_range import NUMERIC_VALUES
 from fairmiss_stats.auditing.one_sided import one_sided_bound
-from fairmiss_stats.auditing.predictions import COMPLETE_DATA
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.auditing.target import Target
 from fairmiss_stats.auditing.tidy import Block, by_gap
@@ -76,9 +75,7 @@ def _identification_bounds(target: Target, pairs: Contrast) -> Iterator[Block]:
     yield block("worst_case", target.worst_case, in_range or "Nothing.")
     if target.table.options.unseen_rate is not None:
         yield one_sided_bound(target, pairs)
-    scorers = [(fit.predictions.scorer, target.span(fit.sample.prediction)) for fit in target.fits]
-    if scorers[0][0] and target.name == COMPLETE_DATA and not target.fit.predictions.features_known.all():
-        ranges = [model_range(target.table, scorer, widest) for scorer, widest in scorers if scorer]
+    if ranges := target.model_ranges:
         found = ranges[0]
         assumes = "A missing feature has one of its observed values."
         if found.thinned:

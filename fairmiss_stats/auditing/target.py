@@ -10,7 +10,8 @@ import numpy as np
 from fairmiss_stats.auditing.fit import Fit
 from fairmiss_stats.auditing.imputation import Imputed, impute_and_pool
 from fairmiss_stats.auditing.judgement import Judgement, settling_ends
-from fairmiss_stats.auditing.predictions import Predictions
+from fairmiss_stats.auditing.model_range import ModelRange, model_range
+from fairmiss_stats.auditing.predictions import COMPLETE_DATA, Predictions
 from fairmiss_stats.auditing.roles import Table
 from fairmiss_stats.bounds.finite_sample import WeightedRows
 from fairmiss_stats.bounds.sensitivity import Curves, sensitivity_curves
@@ -146,6 +147,14 @@ class Target:
     @cached_property
     def worst_case(self) -> Ranges:
         return self.ranges([self.span(fit.sample.prediction) for fit in self.fits])
+
+    @cached_property
+    def model_ranges(self) -> list[ModelRange]:
+        """For each split. Empty unless the model is at hand, and this target lacks some of its features."""
+        if self.name != COMPLETE_DATA or self.fit.predictions.features_known.all():
+            return []
+        scorers = ((fit.predictions.scorer, fit.sample.prediction) for fit in self.fits)
+        return [model_range(self.table, scorer, self.span(values)) for scorer, values in scorers if scorer]
 
     def span(self, values: np.ndarray) -> Span:
         """The least and greatest value that each row can have."""

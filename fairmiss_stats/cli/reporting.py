@@ -1,10 +1,8 @@
 """What every command does with a finished run: store it, write its report and print its summary."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -38,19 +36,12 @@ class Destination:
         """A store that fails does not cost the user the report."""
         try:
             if result.run.run_id is None:
-                click.echo(f"Saved as run {self._save(result)} in {self.db}.", err=True)
+                click.echo(f"Saved as run {result.save(self.db)} in {self.db}.", err=True)
         finally:
             _report(result, self.out or _unused_path(f"fairmiss-{result.run.run_id or 'unsaved'}"))
         if self.figures is not None:
             files = result.save_figures(self.figures, self.figure_format or "pdf")
             click.echo(f"Wrote {', '.join(file.name for file in files) or 'no figures'} in {self.figures}.", err=True)
-
-    def _save(self, result: Result) -> int:
-        """DuckDB leaves Python idle while it writes, so matplotlib is loaded then."""
-        with ThreadPoolExecutor(1) as pool:
-            if self.out is None or report_format(self.out) in ("html", "docx"):
-                pool.submit(import_module, "fairmiss_stats.report.figures.files")
-            return result.save(self.db)
 
 
 @contextmanager

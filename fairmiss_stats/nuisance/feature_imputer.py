@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
 
 from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.nuisance.basis import Basis
@@ -94,6 +93,8 @@ class FeatureImputer:
 
     def draw(self, rows: np.ndarray, means: np.ndarray, holes: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """Rows x features: the row to take each value from, which is the row itself where there is no hole."""
+        from scipy.special import ndtr
+
         residuals = self.normal.completed(self.scores[rows] - means, holes, noise)
         conditional_residuals = self.normal.conditional_residuals(residuals)
         sources = np.empty(holes.shape, dtype=np.intp, order="F")

@@ -10,10 +10,12 @@ To second order this is what the log-likelihood of the holes gains, twice over, 
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 
 from fairmiss_stats.base.seeds import derive_seed
+from fairmiss_stats.base.threads import thread_map
 from fairmiss_stats.data.covariates import Covariate
 from fairmiss_stats.metrics import Role
 from fairmiss_stats.nuisance.basis import Basis, switch_columns
@@ -49,11 +51,17 @@ def dependence(stages: Sequence[Stage], covariates: Sequence[Covariate], counted
     linear = (context @ np.linalg.solve(gram, context.T @ seen)).astype(np.float32)
     switches = [covariates[at].values == level for at, level in switch_columns(covariates, everyone)]
     subsets = np.column_stack([np.ones(len(rows), bool), *switches, *(~each for each in switches)])
+
+    def chances(pair: tuple[int, int]) -> np.ndarray:
+        """Of the second stage being seen, learnt where the first is."""
+        return crossfit.predict("the order", seen[:, pair[1]], seen[:, pair[0]], covariates)[0]
+
+    pairs = list(permutations(range(min(len(stages), _MOST_ADAPTIVE)), 2))
+    adaptive = dict(zip(pairs, thread_map(chances, pairs, "Modelling the order"), strict=True))
     for at, stage in enumerate(stages):
         own, fitted = seen[:, at], linear.copy()
-        for other in range(min(len(stages), _MOST_ADAPTIVE) if at < _MOST_ADAPTIVE else 0):
-            if other != at:
-                (fitted[:, other],) = crossfit.predict("the order", seen[:, other], own, covariates)
+        for other in (other for first, other in pairs if first == at):
+            fitted[:, other] = adaptive[at, other]
         values = _terms(stage.shows, rows, _MOST_VALUE_TERMS)[:, 1:] * own[:, None]
         values -= context @ np.linalg.solve(gram - context[~own].T @ context[~own], context.T @ values)
         values = _within_levels(values, covariates, own).astype(np.float32)
