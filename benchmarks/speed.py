@@ -79,6 +79,12 @@ def share_of_bounds(call, setup, folder):
     return python(setup + "\nmade = [rest(), rest()]", bounds, folder, 2), python(setup, "rest()", folder, 2)
 
 
+def in_turn(ours, theirs, rounds):
+    """The best time of each side. They take turns, since a shared machine's speed drifts within minutes."""
+    pairs = [(ours(), theirs()) for _ in range(rounds)]
+    return [min(costs, key=lambda cost: cost.seconds) for costs in zip(*pairs, strict=True)]
+
+
 def peers(folder):
     def gaps(n_rows, estimator):
         return python(
@@ -90,7 +96,11 @@ def peers(folder):
         return {"job": job, "peer": peer} | seconds | {"speedup": scale * theirs.seconds / ours.seconds}
 
     big, drawn = on_disk(folder, MILLION), f"n_boot={BOOTSTRAP_DRAWS}, ci_quantiles=[0.025, 0.975]"
-    points = python(in_memory(MILLION) + FAIRLEARN, "MetricFrame(**given).difference()", folder)
+    report, points = in_turn(
+        lambda: cli(f"report {big} {ROLES}", folder),
+        lambda: python(in_memory(MILLION) + FAIRLEARN, "MetricFrame(**given).difference()", folder),
+        rounds=2,
+    )
     yield row("complete-case gaps, 1M", gaps(MILLION, "complete_case"), "fairlearn MetricFrame", points)
     bootstrap = python(in_memory(10_000) + FAIRLEARN, f"MetricFrame(**given, {drawn}).difference_ci()", folder)
     label = f"fairlearn, 1,000 draws (from {BOOTSTRAP_DRAWS})"
@@ -99,9 +109,11 @@ def peers(folder):
         f"library(survey); d <- read.csv('{big}', colClasses = c(rep('numeric', 20), NA, NA, NA))", R_IPW, folder
     )
     yield row("ipw, all metrics, 1M", gaps(MILLION, "ipw"), "R glm and survey, one metric", survey)
-    yield row("report, CSV to HTML, 1M", cli(f"report {big} {ROLES}", folder, 2), "fairlearn MetricFrame", points)
-    bare = run([sys.executable, "-c", BARE_XGBOOST], folder, 3)
-    yield row("report adult", cli("report adult", folder, 3), "bare XGBoost cross-validation", bare)
+    yield row("report, CSV to HTML, 1M", report, "fairlearn MetricFrame", points)
+    report, bare = in_turn(
+        lambda: cli("report adult", folder), lambda: run([sys.executable, "-c", BARE_XGBOOST], folder), rounds=3
+    )
+    yield row("report adult", report, "bare XGBoost cross-validation", bare)
     imports = run([sys.executable, "-c", "import click, duckdb"], folder, 5)
     yield row("--help", cli("--help", folder, 5), "import click, duckdb", imports)
     yield row("sql", cli(["sql", "FROM parity LIMIT 5"], folder, 5), "import click, duckdb", imports)
