@@ -12,6 +12,7 @@ from fairmiss_stats.data.groups import JOIN, UNKNOWN
 from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.metrics import FAMILIES, Metric
 from fairmiss_stats.metrics.scores import SCORES
+from fairmiss_stats.report.audit.lookup import rows_by
 from fairmiss_stats.report.audit.small_cells import HIDDEN
 from fairmiss_stats.report.words import UNDEFINED, counted, decimals_for, number, shortened, with_interval
 
@@ -59,9 +60,7 @@ class Findings:
     def rows(self, table: str, **keys: str) -> list[Row]:
         """This target's rows that have these values."""
         if (table, *keys) not in self._indexes:
-            index = self._indexes[table, *keys] = defaultdict(list)
-            for row in self.rows(table) if keys else self._records(table):
-                index[tuple(getattr(row, name) for name in keys)].append(row)
+            self._indexes[table, *keys] = rows_by(self.rows(table) if keys else self._records(table), list(keys))
         return self._indexes[table, *keys].get(tuple(keys.values()), [])
 
     def _covers(self, metric: str) -> bool:

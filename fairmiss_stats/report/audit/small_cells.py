@@ -1,6 +1,5 @@
 """An audit without the figures of fewer than `min_cell` people. docs/report.md states the rule and its limits."""
 
-from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +13,7 @@ from fairmiss_stats.inference.contrasts import OUTSIDE, UNDETERMINED, largest_ga
 from fairmiss_stats.inference.estimate import Status
 from fairmiss_stats.metrics import FAMILIES, Role
 from fairmiss_stats.report.audit.denominators import RATE, counts, denominators
+from fairmiss_stats.report.audit.lookup import rows_by
 from fairmiss_stats.report.audit.small_curves import of_leading_target, telling_curves
 from fairmiss_stats.report.audit.small_slices import telling_slices, telling_tests
 
@@ -185,7 +185,7 @@ def _parity(run: Run, shown: dict[str, pd.DataFrame], facts: AuditFacts, note: s
     whole, criteria = run.tables["rates"], FAMILIES[facts.task].criteria
     rates = shown["rates"].assign(lacks=[Status[code.upper()] for code in whole["status"]])
     keys = ["target", "estimator", "metric"]
-    own_rates, own_gaps = (_rows_by(table, keys) for table in (rates, shown["gaps"]))
+    own_rates, own_gaps = (rows_by(table.itertuples(), keys) for table in (rates, shown["gaps"]))
     parity = run.tables["parity"].to_dict("records")
     for row in parity:
         of_criterion = [(row["target"], row["estimator"], metric) for metric in criteria[row["criterion"]]]
@@ -207,13 +207,6 @@ def _parity(run: Run, shown: dict[str, pd.DataFrame], facts: AuditFacts, note: s
             "status": Status.OK.code if outside else HIDDEN,
         }
     return pd.DataFrame(parity, columns=run.tables["parity"].columns).astype(run.tables["parity"].dtypes)
-
-
-def _rows_by(table: pd.DataFrame, columns: list[str]) -> dict[tuple[Any, ...], list[Any]]:
-    rows = defaultdict(list)
-    for row in table.itertuples():
-        rows[tuple(getattr(row, name) for name in columns)].append(row)
-    return rows
 
 
 def _changes(shown: dict[str, pd.DataFrame], facts: AuditFacts, min_cell: int, note: str) -> dict[str, pd.DataFrame]:
